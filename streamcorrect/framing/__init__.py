@@ -1,0 +1,1 @@
+"""Which part of the undistorted scene the output shows."""

@@ -1,0 +1,1 @@
+"""Data synthesis, training and export. Nothing that corrects video imports this."""

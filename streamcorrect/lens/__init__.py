@@ -1,0 +1,1 @@
+"""Lens models, and where a lens comes from: profiles, camera metadata, the catalogue, the pictures."""

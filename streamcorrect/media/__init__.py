@@ -1,0 +1,1 @@
+"""Pictures, clips and stills, in and out."""

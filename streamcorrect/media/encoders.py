@@ -1,0 +1,128 @@
+"""Which encoder, pixel format and options a clip gets."""
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+
+from streamcorrect.arrays import Size
+from streamcorrect.errors import SettingsError
+from streamcorrect.settings import Settings
+
+CONTAINERS = {
+    **dict.fromkeys((".mp4", ".m4v"), "mp4"),
+    **dict.fromkeys((".ts", ".mts", ".m2ts"), "mpegts"),
+    ".mov": "mov",
+    ".mkv": "matroska",
+    ".webm": "webm",
+    ".avi": "avi",
+}
+_ENCODERS = {"h264": "libx264", "hevc": "libx265", "av1": "libsvtav1", "prores": "prores_ks"}
+_HOLDS = {
+    "mp4": ("h264", "hevc", "av1"),
+    "mov": ("h264", "hevc", "prores"),
+    "matroska": ("h264", "hevc", "av1", "prores"),
+    "mpegts": ("h264", "hevc"),
+    "webm": ("av1",),
+    "avi": ("h264",),
+}
+_CRF = {"h264": 17, "hevc": 18, "av1": 22}
+_PRESETS = ("veryslow", "slower", "slow", "medium", "fast", "faster", "veryfast", "superfast", "ultrafast")
+_DEFAULT_PRESET = "faster"
+_HDR_NAMES = {
+    "DOVI_METADATA": "Dolby Vision",
+    "DYNAMIC_HDR_PLUS": "HDR10+",
+    "DYNAMIC_HDR_VIVID": "HDR Vivid",
+    "AMBIENT_VIEWING_ENVIRONMENT": "ambient viewing environment",
+    "MASTERING_DISPLAY_METADATA": "mastering display",
+    "CONTENT_LIGHT_LEVEL": "content light level",
+}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    container: str
+    codec: str
+    pixel_format: str
+    options: dict[str, str]
+    lost_hdr: list[str]
+
+    @property
+    def encoder(self) -> str:
+        return _ENCODERS[self.codec]
+
+    def rounded(self, size: Size) -> Size:
+        """Subsampled chroma needs even sides."""
+        layout = av.VideoFormat(self.pixel_format)
+        x, y = 64 // layout.chroma_width(64), 64 // layout.chroma_height(64)
+        return size[0] // x * x, size[1] // y * y
+
+
+def container_for(path: Path) -> str:
+    if path.suffix.lower() not in CONTAINERS:
+        raise SettingsError(f"{path}: a video's name must end in one of {', '.join(CONTAINERS)}")
+    return CONTAINERS[path.suffix.lower()]
+
+
+def choose_encoding(
+    container: str, source_codec: str, layout: av.VideoFormat, side_data: dict[str, bytes], settings: Settings
+) -> Encoding:
+    bits, holds = layout.components[0].bits, _HOLDS[container]
+    if settings.codec and settings.codec not in holds:
+        raise SettingsError(f"{container} files cannot hold {settings.codec}; name the output .mov or .mkv")
+    codec = settings.codec or next(c for c in (source_codec, "hevc" if bits > 8 else "h264", *holds) if c in holds)
+    pixel_format = _pixel_format(codec, layout)
+    options, kept = _quality(codec, pixel_format, settings), {}
+    if container == "avi":
+        options["bf"] = "0"  # AVI has no presentation times, so reordered frames would play late
+    if codec == "hevc":
+        kept = _static_hdr(side_data)
+        options["x265-params"] = ":".join(["log-level=none", *kept.values()])
+    lost = [name for kind, name in _HDR_NAMES.items() if kind in side_data and kind not in kept]
+    return Encoding(container, codec, pixel_format, options, lost)
+
+
+def _pixel_format(codec: str, layout: av.VideoFormat) -> str:
+    supported = [option.name for option in av.Codec(_ENCODERS[codec], "w").video_formats or ()]
+    if layout.name in supported and not layout.name.startswith(("gray", "yuva") if codec != "prores" else "gray"):
+        return layout.name
+    halved = (layout.chroma_width(64) < 64, layout.chroma_height(64) < 64)
+    own = "420" if halved[1] or layout.name.startswith("gray") else "422" if halved[0] else "444"
+    bits = layout.components[0].bits
+    depths = ("12le", "10le") if bits > 10 else ("10le",) if bits > 8 else ("", "10le")
+    alphas = ("a", "") if codec == "prores" and layout.name.startswith("yuva") else ("",)
+    names = (f"yuv{a}{chroma}p{depth}" for chroma in (own, "422", "420") for depth in depths for a in alphas)
+    return next(name for name in names if name in supported)
+
+
+def _quality(codec: str, pixel_format: str, settings: Settings) -> dict[str, str]:
+    if codec == "prores":
+        if settings.crf is not None or settings.preset:
+            raise SettingsError("ProRes takes no --crf or --preset; pass --codec to use another codec")
+        return {"profile": "4444" if "444" in pixel_format else "hq"}
+    crf, preset = _CRF[codec] if settings.crf is None else settings.crf, settings.preset or _DEFAULT_PRESET
+    if codec == "av1" and preset in map(str, range(14)):
+        return {"crf": str(max(1, round(crf))), "preset": preset}
+    if preset not in _PRESETS:
+        raise SettingsError(f"preset '{preset}' is not one of {', '.join(reversed(_PRESETS))}")
+    if codec == "av1":
+        return {"crf": str(max(1, round(crf))), "preset": str(3 + _PRESETS.index(preset))}
+    if crf > 51:
+        raise SettingsError(f"{codec} takes a crf of 0 to 51, not {crf:g}")
+    return {"crf": f"{crf:g}", "preset": preset}
+
+
+def _static_hdr(side_data: dict[str, bytes]) -> dict[str, str]:
+    """x265's parameters for HDR10's metadata, from FFmpeg's structures."""
+    kept = {}
+    if data := side_data.get("MASTERING_DISPLAY_METADATA"):
+        *parts, has_primaries, has_luminance = struct.unpack_from("22i", data)
+        if has_primaries and has_luminance and all(parts[1::2]):
+            values = [top / bottom for top, bottom in zip(parts[::2], parts[1::2], strict=True)]
+            red, green, blue, white = (f"({values[i] * 5e4:.0f},{values[i + 1] * 5e4:.0f})" for i in (0, 2, 4, 6))
+            light = f"({values[9] * 1e4:.0f},{values[8] * 1e4:.0f})"
+            kept["MASTERING_DISPLAY_METADATA"] = f"master-display=G{green}B{blue}R{red}WP{white}L{light}"
+    if data := side_data.get("CONTENT_LIGHT_LEVEL"):
+        kept["CONTENT_LIGHT_LEVEL"] = "max-cll={},{}".format(*struct.unpack_from("2I", data))
+    return kept

@@ -1,0 +1,49 @@
+"""How a stored picture is turned to be seen upright."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from streamcorrect.arrays import Array
+
+_Number = TypeVar("_Number", int, float)
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """Transpose first, then mirror."""
+
+    transpose: bool = False
+    mirror_x: bool = False
+    mirror_y: bool = False
+
+    @classmethod
+    def from_exif(cls, code: object) -> "Orientation":
+        return cls(code in (5, 6, 7, 8), code in (2, 3, 6, 7), code in (3, 4, 7, 8))
+
+    @classmethod
+    def from_display_matrix(cls, matrix: Sequence[int]) -> "Orientation":
+        """FFmpeg's matrix shows the stored (x, y) at (a·x + c·y, b·x + d·y)."""
+        a, b, _, c, d = matrix[:5]
+        return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
+
+    def pair(self, xy: tuple[_Number, _Number]) -> tuple[_Number, _Number]:
+        """A size or extent in the other orientation."""
+        return (xy[1], xy[0]) if self.transpose else xy
+
+    def upright(self, stored: Array) -> Array:
+        return self._mirrored(stored.swapaxes(0, 1) if self.transpose else stored)
+
+    def stored(self, upright: Array) -> Array:
+        unmirrored = self._mirrored(upright)
+        return unmirrored.swapaxes(0, 1) if self.transpose else unmirrored
+
+    def stored_flow(self, upright: Array) -> Array:
+        """A field of (x, y) vectors, which turn with the picture."""
+        flow = self.stored(upright * np.array([-1 if self.mirror_x else 1, -1 if self.mirror_y else 1]))
+        return flow[..., ::-1] if self.transpose else flow
+
+    def _mirrored(self, picture: Array) -> Array:
+        return picture[:: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]

@@ -1,0 +1,133 @@
+"""One view of NumPy arrays and PyAV frames alike: planes of samples, and what their values mean."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import av
+import cv2
+import numpy as np
+
+from streamcorrect.arrays import Array, Size
+from streamcorrect.errors import MediaError
+
+ChromaSiting = Literal["left", "center", "topleft", "top", "bottomleft", "bottom"]
+
+FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
+_PQ = 16  # AVCOL_TRC_SMPTE2084
+# The luma weights of red and blue, by AVColorSpace.
+_BT709, _BT601, _BT2020 = (0.2126, 0.0722), (0.299, 0.114), (0.2627, 0.0593)
+_LUMA_WEIGHTS = {1: _BT709, 5: _BT601, 6: _BT601, 9: _BT2020, 10: _BT2020}
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Sample (i, j) lies at the luma position (i, j)·step + offset."""
+
+    samples: Array  # (rows, cols) of uint8 or uint16, each row contiguous
+    black: int
+    step: tuple[int, int] = (1, 1)
+    offset: tuple[float, float] = (0, 0)
+
+
+@dataclass(frozen=True)
+class Picture:
+    planes: tuple[Plane, ...]
+    peak: int  # the largest code value
+    to_rgb: Array  # (3, colour planes + 1): an affine map from code values to RGB 0..255
+    pq: bool = False
+
+    @property
+    def size(self) -> Size:
+        height, width = self.planes[0].samples.shape
+        return width, height
+
+    def part(self, left: int, top: int, size: Size) -> "Picture":
+        """A window onto the same samples."""
+
+        def window(plane: Plane) -> Plane:
+            x, y = plane.step
+            rows, cols = slice(top // y, -(-(top + size[1]) // y)), slice(left // x, -(-(left + size[0]) // x))
+            return replace(plane, samples=plane.samples[rows, cols])
+
+        return replace(self, planes=tuple(map(window, self.planes)))
+
+    def grey(self, size: Size) -> Array:
+        """Brightness as uint8 with black at 0, shrunk to `size`."""
+        plane = self.planes[1 if len(self.planes) > 2 and self.planes[1].black == 0 else 0]  # green, or luma
+        small = cv2.resize(plane.samples, size, interpolation=cv2.INTER_AREA)
+        return cv2.addWeighted(small, 255 / (self.peak - plane.black), small, 0, -plane.black * 255 / self.peak, dtype=0)
+
+
+def is_planar(layout: av.VideoFormat) -> bool:
+    """Whether frames of this pixel format can be resampled as they are."""
+    components = layout.components
+    yuv = layout.name.startswith(("yuv", "gray")) and not layout.is_big_endian and "f" not in layout.name
+    return yuv and all(part.plane == index and 8 <= part.bits <= 16 for index, part in enumerate(components))
+
+
+def planar_format(layout: av.VideoFormat) -> str:
+    """The planar YUV format that holds this one's samples with the least change."""
+    if is_planar(layout):
+        return layout.name
+    halved = [layout.chroma_width(64) < 64, layout.chroma_height(64) < 64]
+    deep = max(part.bits for part in layout.components) > 8
+    return f"yuv{'420' if halved[1] else '422' if halved[0] else '444'}p{'10le' if deep else ''}"
+
+
+def is_full_range(frame: av.VideoFrame) -> bool:
+    return frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj")
+
+
+def from_frame(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:
+    """A planar YUV frame's own memory: writing to the planes writes to the frame."""
+    bits = frame.format.components[0].bits
+    unit, peak, full = 1 << bits - 8, (1 << bits) - 1, is_full_range(frame)
+    step = (64 // frame.format.chroma_width(64), 64 // frame.format.chroma_height(64))
+    across = 0 if siting.endswith("left") else 0.5
+    down = 0 if siting.startswith("top") else 1 if siting.startswith("bottom") else 0.5
+    offset = (across * (step[0] - 1), down * (step[1] - 1))
+    planes = []
+    for index, plane in enumerate(frame.planes):
+        flat = np.frombuffer(plane, np.uint8 if bits == 8 else np.uint16)  # type: ignore[call-overload]
+        samples = flat.reshape(plane.height, -1)[:, : plane.width]
+        black = 0 if full or index == 3 else 16 * unit
+        planes.append(Plane(samples, 128 * unit, step, offset) if index in (1, 2) else Plane(samples, black))
+
+    red, blue = _LUMA_WEIGHTS.get(frame.colorspace, _BT709 if frame.height > 576 else _BT601)
+    from_chroma = np.array([[0, 1 - red], [blue * (blue - 1), red * (red - 1)], [1 - blue, 0]]) * 2
+    from_chroma[1] /= 1 - red - blue
+    spans = np.array([peak] * 3 if full else [219 * unit, 224 * unit, 224 * unit])
+    linear = (255 * np.column_stack([np.ones(3), from_chroma]) / spans)[:, : len(planes)]
+    to_rgb = np.column_stack([linear, -linear @ [plane.black for plane in planes[:3]]])
+    return Picture(tuple(planes), peak, to_rgb, frame.color_trc == _PQ)
+
+
+def blank_frame(like: av.VideoFrame, size: Size) -> av.VideoFrame:
+    """An unfilled frame with another's format, colour tags and time."""
+    frame = av.VideoFrame(*size, like.format.name)
+    frame.colorspace, frame.color_range = like.colorspace, like.color_range
+    frame.color_primaries, frame.color_trc = like.color_primaries, like.color_trc
+    frame.pts, frame.duration = like.pts, like.duration
+    if like.time_base:
+        frame.time_base = like.time_base
+    return frame
+
+
+def from_array(array: Array, bgr: bool = False) -> Picture:
+    """A copy of grey (height, width) or of 1 to 4 channels: grey or colour, then any alpha."""
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.dtype not in (np.uint8, np.uint16) or array.ndim not in (2, 3) or not 1 <= channels <= 4:
+        raise MediaError(f"a frame is uint8 or uint16 with 1 to 4 channels, not {array.dtype} of shape {array.shape}")
+    peak = int(np.iinfo(array.dtype).max)
+    colours = np.ones((3, 1)) if channels < 3 else np.eye(3)[:: -1 if bgr else 1]
+    planes = tuple(Plane(samples, 0) for samples in cv2.split(np.ascontiguousarray(array)))
+    return Picture(planes, peak, np.column_stack([colours * 255 / peak, np.zeros(3)]))
+
+
+def blank_picture(like: Picture, size: Size) -> Picture:
+    """An unfilled picture like one from `from_array`."""
+    return replace(like, planes=tuple(Plane(np.empty(size[::-1], p.samples.dtype), 0) for p in like.planes))
+
+
+def to_array(picture: Picture) -> Array:
+    return cv2.merge([plane.samples for plane in picture.planes])

@@ -1,0 +1,53 @@
+"""A few frames from all over a clip, at a cost that does not grow with its length."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import av
+
+from streamcorrect.media.opening import open_video
+from streamcorrect.media.picture import Picture, from_frame
+from streamcorrect.media.reader import to_planar
+
+_PIXEL_BUDGET = 200 * 1920 * 1080  # decoded in all
+
+
+def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
+    """Runs of consecutive frames, each from a keyframe, spread over the clip. A run must be read before the next."""
+    with open_video(path) as (container, video):
+        video.thread_type = "AUTO"
+        budget = max(places, _PIXEL_BUDGET // max(1, video.width * video.height))
+        times = _keyframe_times(container, video, places)
+        for index, time in enumerate(times):
+            try:
+                if time is not None:
+                    container.seek(time, stream=video)
+            except av.FFmpegError:
+                return
+            stop = times[index + 1] if index + 1 < len(times) else None
+            yield islice(_pictures(container, video, stop), min(budget // len(times), 600))
+
+
+def _keyframe_times(container: av.container.InputContainer, video: av.VideoStream, most: int) -> list[int | None]:
+    if not container.duration or not video.time_base:
+        return [None]
+    start, length = video.start_time or 0, int(container.duration / av.time_base / video.time_base)
+    found = set()
+    try:
+        for place in range(most):
+            container.seek(start + length * (2 * place + 1) // (2 * most), stream=video)
+            found.add(next(container.demux(video)).pts)
+    except (av.FFmpegError, StopIteration):
+        pass
+    return [*sorted(time for time in found if time is not None)] or [start]
+
+
+def _pictures(container: av.container.InputContainer, video: av.VideoStream, stop: int | None) -> Iterator[Picture]:
+    try:
+        for frame in container.decode(video):
+            if stop is not None and frame.pts is not None and frame.pts >= stop:
+                return
+            yield from_frame(to_planar(frame))
+    except av.FFmpegError:
+        return  # damage is reported by the pass that corrects the clip

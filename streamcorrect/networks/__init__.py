@@ -1,0 +1,1 @@
+"""Network definitions, their shipped weights, and how they are run."""

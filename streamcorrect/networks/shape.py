@@ -1,0 +1,33 @@
+"""A student's dimensions, which a recipe chooses and a weights file records."""
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+
+from streamcorrect.arrays import Size
+
+_STRIDE = 32  # of the stem's deepest features
+FLOW_STRIDE = 8
+
+
+class StudentShape(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    stem: str = "mobilenetv3_large_100.ra_in1k"  # one of timm's MobileNetV3 models
+    pixels: PositiveInt = 256 * 160
+    width: PositiveInt = 96
+    mask_blocks: PositiveInt = 2
+    flow_blocks: PositiveInt = 2
+    state: PositiveInt = 16
+    expansion: PositiveInt = 2
+    bins: PositiveInt = 50
+    largest_flow: PositiveFloat = 0.25  # in view units
+
+    def input_size(self, aspect: float) -> Size:
+        """The size at which the network sees a view of this aspect."""
+        aspect = min(max(aspect, 1 / 4), 4)
+        width, height = (max(2, round((self.pixels * a) ** 0.5 / _STRIDE)) * _STRIDE for a in (aspect, 1 / aspect))
+        return width, height
+
+
+def flow_nodes(size: Size) -> Size:
+    """The nodes of the flow predicted for an input of this size: the corners of its 8-pixel cells."""
+    return size[0] // FLOW_STRIDE + 1, size[1] // FLOW_STRIDE + 1

@@ -1,0 +1,1 @@
+"""Keeping people in shape: detectors, the quasi-conformal teacher and its student."""

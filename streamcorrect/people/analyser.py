@@ -1,0 +1,23 @@
+"""What the teacher and the student have in common."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from streamcorrect.arrays import Array, Size
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One look at an upright perspective view."""
+
+    flow: Array  # forward, in view units; all zero with nobody there
+    mask: Array  # 0..1, of any size
+    lines: Array  # (n, 2, 2), in view units
+    confidence: Array  # 0..1, of any size
+
+
+class Analyser(Protocol):
+    size: Size  # of the view that it wants
+    looks: float  # how many a second it takes of video by default
+
+    def __call__(self, view: Array) -> Finding: ...

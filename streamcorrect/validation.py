@@ -1,0 +1,40 @@
+"""Checked values from TOML files and keyword arguments, with mistakes reported in one line."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from streamcorrect.errors import SettingsError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_toml(path: Path, version: int) -> dict[str, Any]:
+    """A file's table, less its `version` key, which may be left out."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"cannot read {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise SettingsError(f"{path} is not TOML in UTF-8: {error}") from error
+    if (found := table.pop("version", version)) != version:
+        raise SettingsError(f"{path} is version {found}, and this streamcorrect reads version {version}")
+    return table
+
+
+def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            nearest = difflib.get_close_matches(name.lower(), model.model_fields, n=1)
+            hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
+            raise SettingsError(f"unknown setting '{name}'{hint}") from error
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise SettingsError(f"{name} = {problem['input']!r}: {reason}" if name else reason) from error

@@ -1,0 +1,1 @@
+"""Meshes, their smoothing in time, and resampling."""

@@ -1,0 +1,105 @@
+"""Meshes and flows.
+
+A mesh (rows, cols, 2) holds the source x, y shown at nodes spread evenly from the output's first pixel centre to its
+last. A flow has the same layout and holds displacements in view units, in which the picture spans -1 to 1 each way.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.ndimage import map_coordinates
+
+from streamcorrect.arrays import Array, Size
+
+_INVERSION_ROUNDS = 12
+
+
+def unit_grid(nodes: Size) -> Array:
+    """Evenly spaced points (rows, cols, 2) in view units."""
+    return np.stack(np.meshgrid(np.linspace(-1, 1, nodes[0]), np.linspace(-1, 1, nodes[1])), axis=-1)
+
+
+def to_pixels(units: Array, size: Size) -> Array:
+    return (units + 1) * (np.subtract(size, 1) / 2)
+
+
+def to_units(pixels: Array, size: Size) -> Array:
+    return pixels / (np.subtract(size, 1) / 2) - 1
+
+
+def nodes_of(field: Array) -> Size:
+    return field.shape[1], field.shape[0]
+
+
+def nodes_for(aspect: float, count: int) -> Size:
+    """About `count` nodes with square cells, for a picture `aspect` times as wide as it is high."""
+    return max(4, round((count * aspect) ** 0.5)), max(4, round((count / aspect) ** 0.5))
+
+
+@lru_cache(maxsize=32)
+def _spline_weights(known: int, wanted: int) -> Array:
+    return CubicSpline(np.linspace(0, 1, known), np.eye(known), bc_type="natural")(np.linspace(0, 1, wanted))
+
+
+def regrid(field: Array, nodes: Size) -> Array:
+    """The same field on another grid, by cubic splines."""
+    down, across = _spline_weights(field.shape[0], nodes[1]), _spline_weights(field.shape[1], nodes[0])
+    return np.stack([down @ np.ascontiguousarray(field[..., axis]) @ across.T for axis in range(2)], axis=-1)
+
+
+def sample(field: Array, units: Array) -> Array:
+    """Bilinear values of a field (rows, cols, channels) at points (..., 2) in view units."""
+    where = np.moveaxis(to_pixels(units, nodes_of(field)), -1, 0)[::-1]
+    return np.stack([map_coordinates(plane, where, order=1, mode="nearest") for plane in np.moveaxis(field, -1, 0)], -1)
+
+
+def slide_along_edges(flow: Array) -> Array:
+    """The flow with border nodes held to their edge, so that it maps the picture onto itself."""
+    held = flow.copy()
+    held[:, [0, -1], 0] = 0
+    held[[0, -1], :, 1] = 0
+    return held
+
+
+def invert(flow: Array) -> Array:
+    """The flow that undoes a fold-free one, by Newton's method."""
+    targets = unit_grid(nodes_of(flow))
+    along_y, along_x = np.gradient(targets + flow, targets[:, 0, 1], targets[0, :, 0], axis=(0, 1))
+    table = np.concatenate([flow, along_x, along_y], axis=-1)
+    points = targets
+    for _ in range(_INVERSION_ROUNDS):
+        du, dv, ux, vx, uy, vy = np.moveaxis(sample(table, points), -1, 0)
+        miss_x, miss_y = targets[..., 0] - points[..., 0] - du, targets[..., 1] - points[..., 1] - dv
+        step = np.stack([vy * miss_x - uy * miss_y, ux * miss_y - vx * miss_x], axis=-1)
+        step /= np.maximum(ux * vy - uy * vx, 0.2)[..., None]
+        if np.abs(step).max() < 2e-5:
+            break
+        points = (points + step.clip(-0.1, 0.1)).clip(-1, 1)
+    return slide_along_edges(points - targets)
+
+
+def corner_areas(mesh: Array) -> Array:
+    """The signed area spanned at each corner of each cell; all are positive in a mesh without folds."""
+    along, down = np.diff(mesh, axis=1), np.diff(mesh, axis=0)
+    return np.stack(
+        [
+            across[..., 0] * side[..., 1] - across[..., 1] * side[..., 0]
+            for across in (along[:-1], along[1:])
+            for side in (down[:, :-1], down[:, 1:])
+        ]
+    )
+
+
+def unfolded(flow: Array, least_area: float = 0.1) -> Array:
+    """As much of the flow as leaves every cell `least_area` of its area, whatever produced it."""
+    flow = slide_along_edges(np.nan_to_num(flow, nan=0, posinf=0, neginf=0))
+    grid = unit_grid(nodes_of(flow))
+    floor = least_area * 4 / ((flow.shape[0] - 1) * (flow.shape[1] - 1))
+    if corner_areas(grid + flow).min() >= floor:
+        return flow
+    safe, unsafe = 0.0, 1.0
+    for _ in range(12):
+        share = (safe + unsafe) / 2
+        safe, unsafe = (share, unsafe) if corner_areas(grid + share * flow).min() >= floor else (safe, share)
+    return safe * flow

@@ -1,0 +1,56 @@
+"""One bicubic resample of every plane through a mesh."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from streamcorrect.arrays import Array, Size
+from streamcorrect.media.picture import Picture, Plane
+from streamcorrect.warp.kernel import warp_rows
+
+_PIXELS_A_THREAD = 400_000
+
+
+def resample(source: Picture, target: Picture, mesh: Array, threads: int | None = None) -> None:
+    """Fill `target`, which has the same planes as `source`. Where the mesh leaves the source it is black."""
+    threads = min(threads or _cores(), 1 + target.size[0] * target.size[1] // _PIXELS_A_THREAD)
+    planes = [
+        (theirs, ours, *plane_mesh(mesh, theirs, ours, target.size))
+        for theirs, ours in zip(source.planes, target.planes, strict=True)
+    ]
+
+    def fill(shares: tuple[float, float]) -> None:
+        for theirs, ours, positions, node_x, node_y in planes:
+            rows = (round(shares[0] * len(node_y)), round(shares[1] * len(node_y)))
+            warp_rows(theirs.samples, ours.samples, positions, node_x, node_y, rows, theirs.black, source.peak)
+
+    first, *others = pairwise(np.linspace(0, 1, threads + 1).tolist())
+    pending = [_pool(os.getpid()).submit(fill, shares) for shares in others]
+    fill(first)
+    for job in pending:
+        job.result()
+
+
+def plane_mesh(mesh: Array, source: Plane, target: Plane, size: Size) -> tuple[Array, Array, Array]:
+    """The mesh in one plane's own samples, and the fractional node index of each of the target's columns and rows."""
+    positions = (mesh - np.array(source.offset, np.float32)) / np.array(source.step, np.float32)
+    node_x, node_y = (
+        (np.arange(target.samples.shape[1 - axis]) * target.step[axis] + target.offset[axis])
+        * ((mesh.shape[1 - axis] - 1) / max(size[axis] - 1, 1))
+        for axis in range(2)
+    )
+    return np.ascontiguousarray(positions, np.float32), node_x.astype(np.float32), node_y.astype(np.float32)
+
+
+def _cores() -> int:
+    return min(cv2.getNumberOfCPUs(), 16)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child inherits a pool without its threads."""
+    return ThreadPoolExecutor(_cores(), "resample")

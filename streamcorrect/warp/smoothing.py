@@ -1,0 +1,133 @@
+"""Steadying flows in time. Everything works from timestamps, so every frame rate behaves alike.
+
+Each look passes through three filters:
+
+1. A running median drops what does not persist: a missed detection, a false one, a fast passer-by.
+2. `LowRankFilter` holds still while the change is no more than noise, and follows at once when someone moves.
+3. A smooth kernel, centred when frames can wait and trailing when they cannot, spreads each change over time.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamcorrect.arrays import Array
+
+_MEDIAN_REACH = 0.22  # seconds each way
+_KERNEL_REACH = 0.5
+_LIVE_LAG = 0.1  # of each of the two stages that trail
+_MEMORY = 2.0  # how long the low-rank model remembers
+_RANK = 8
+_NOISE = 0.0025  # RMS change in view units, about 2 px at 1080p, that is taken for noise
+_STILL_LAG, _MOVING_LAG = 2.5, 0.02  # seconds in which the filter closes a gap
+_NEGLIGIBLE = 2e-5  # view units
+
+
+class LowRankFilter:
+    """Recent flows span a few modes, kept by an incremental SVD. Each mode is filtered at its own pace, so one person's
+    movement does not let the noise through everywhere else."""
+
+    def __init__(self, flow: Array) -> None:
+        self._state = flow.ravel().astype(float)
+        self._modes = self._state[:, None]  # each scaled by its singular value
+
+    def update(self, flow: Array, confidence: float, elapsed: float) -> Array:
+        target = flow.ravel()
+        columns = np.column_stack([self._modes * np.exp(-elapsed / _MEMORY), target * (confidence * elapsed) ** 0.5])
+        basis, strengths, _ = np.linalg.svd(columns, full_matrices=False)
+        basis = basis[:, :_RANK]
+        self._modes = basis * strengths[:_RANK]
+
+        gap = target - self._state
+        coefficients = basis.T @ gap
+        rest = gap - basis @ coefficients
+        sizes = np.append(np.abs(coefficients), np.linalg.norm(rest)) / np.sqrt(len(gap))
+        moving = (confidence * sizes / _NOISE) ** 4 if target.any() else np.full_like(sizes, 1e3)
+        gains = -np.expm1(-elapsed * np.minimum((1 + moving) / _STILL_LAG, 1 / _MOVING_LAG))
+        self._state = _settled(self._state + basis @ (gains[:-1] * coefficients) + gains[-1] * rest, target)
+        return self._state.reshape(flow.shape)
+
+
+@dataclass(frozen=True)
+class _Look:
+    time: float
+    flow: Array
+    confidence: float = 1
+
+
+class _Tracker:
+    """The median, then the low-rank filter."""
+
+    def __init__(self) -> None:
+        self.looks: deque[_Look] = deque()
+        self._filter: LowRankFilter | None = None
+        self._time = 0.0
+
+    def step(self, time: float, since: float, until: float) -> Array:
+        """The filtered flow for `time`, from the looks between `since` and `until`."""
+        while self.looks[0].time < since:
+            self.looks.popleft()
+        window = [look for look in self.looks if look.time <= until]
+        flow = np.median([look.flow for look in window], axis=0)
+        elapsed, self._time = max(time - self._time, 0), time
+        if self._filter is None:
+            self._filter = LowRankFilter(flow)
+            return flow
+        return self._filter.update(flow, float(np.mean([look.confidence for look in window])), elapsed)
+
+
+class CausalSmoother:
+    """For frames that cannot wait. The first look is followed at once, so that a lone picture is fully corrected."""
+
+    def __init__(self) -> None:
+        self._tracker = _Tracker()
+        self._target = self._middle = self._flow = np.zeros(0)
+        self._time = 0.0
+
+    def add(self, time: float, flow: Array, confidence: float) -> None:
+        self._tracker.looks.append(_Look(time, flow, confidence))
+        self._target = self._tracker.step(time, time - 1.2 * _MEDIAN_REACH, time)
+        if not self._flow.size:
+            self._middle, self._flow, self._time = self._target, self._target, time
+
+    def at(self, time: float) -> Array:
+        """The exact response of two equal lags in series, whatever the step."""
+        steps, self._time = max(time - self._time, 0) / _LIVE_LAG, time
+        middle, gap = self._middle - self._target, self._flow - self._target
+        self._middle = self._target + middle * np.exp(-steps)
+        self._flow = _settled(self._target + (gap + middle * steps) * np.exp(-steps), self._target)
+        return self._flow
+
+
+class LookAheadSmoother:
+    """For frames that can wait `look_ahead` seconds: there is no lag. `interval` is the usual time between looks."""
+
+    def __init__(self, interval: float) -> None:
+        self._reach = max(_KERNEL_REACH, 1.6 * interval)
+        self.look_ahead = self._reach + _MEDIAN_REACH
+        self._tracker = _Tracker()
+        self._waiting: deque[float] = deque()
+        self._filtered: deque[_Look] = deque()
+
+    def add(self, time: float, flow: Array, confidence: float) -> None:
+        self._tracker.looks.append(_Look(time, flow, confidence))
+        self._waiting.append(time)
+
+    def at(self, time: float) -> Array:
+        """The flow for `time`. Every look up to `time + look_ahead` must have been added, unless the shot ends first."""
+        while self._waiting and (self._waiting[0] < time + self._reach or not self._filtered):
+            centre = self._waiting.popleft()
+            self._filtered.append(_Look(centre, self._tracker.step(centre, centre - _MEDIAN_REACH, centre + _MEDIAN_REACH)))
+        while len(self._filtered) > 1 and self._filtered[1].time <= time - self._reach:
+            self._filtered.popleft()
+        times = np.array([look.time for look in self._filtered])
+        weights = np.maximum(1 - ((times - time) / self._reach) ** 2, 0) ** 3
+        if not weights.any():
+            return self._filtered[int(np.abs(times - time).argmin())].flow
+        return np.tensordot(weights / weights.sum(), [look.flow for look in self._filtered], axes=1)
+
+
+def _settled(flow: Array, target: Array) -> Array:
+    """With nobody in view the flow ends at exactly zero, not just near it."""
+    return target if not target.any() and np.abs(flow).max() < _NEGLIGIBLE else flow
