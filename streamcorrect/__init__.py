@@ -1,0 +1,49 @@
+"""Straighten wide-angle video as it streams, and keep people in shape."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from streamcorrect.errors import LensError, MediaError, SettingsError, StreamcorrectError
+
+if TYPE_CHECKING:
+    from streamcorrect.corrector import Corrector
+    from streamcorrect.jobs.files import correct, find_lens
+    from streamcorrect.jobs.report import Report
+    from streamcorrect.lens.footage import LensChoice
+    from streamcorrect.lens.model import Lens
+    from streamcorrect.settings import Settings
+
+__all__ = [
+    "Corrector",
+    "Lens",
+    "LensChoice",
+    "LensError",
+    "MediaError",
+    "Report",
+    "Settings",
+    "SettingsError",
+    "StreamcorrectError",
+    "correct",
+    "find_lens",
+]
+
+# Imported on first use, so that `streamcorrect --help` does not wait for NumPy, PyAV and Numba.
+_HOMES = {
+    "Corrector": "corrector",
+    "Lens": "lens.model",
+    "LensChoice": "lens.footage",
+    "Report": "jobs.report",
+    "Settings": "settings",
+    "correct": "jobs.files",
+    "find_lens": "jobs.files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

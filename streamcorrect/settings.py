@@ -61,7 +61,10 @@ class Settings(BaseModel):
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], _AnyCase] = Field("auto", description="where networks run")
     weights: Path | None = Field(None, description="a student from streamcorrect train, instead of the shipped one")
     looks: float | None = Field(
-        None, gt=0, le=1000, description="looks for people a second: 10 for the student and 2 for the teacher unless given"
+        None,
+        gt=0,
+        le=1000,
+        description="looks for people a second: 10 for the student and 2 for the teacher unless given",
     )
     overwrite: bool = Field(False, description="replace an existing output")
 

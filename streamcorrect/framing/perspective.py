@@ -57,11 +57,14 @@ def full(lens: Lens, size: Size, pixel_aspect: float = 1) -> View:
     return _view(lens, shape * np.abs(plane / shape).max(), grid)
 
 
-def unchanged(source: Size, size: Size, whole: bool = False) -> Array:
-    """The mesh that only resizes. To another shape it crops, or with `whole` it pads."""
-    ratios = np.divide(source, size)
-    scale = ratios.max() if whole else ratios.min()
-    if np.abs(np.subtract(source, size)).max() <= 1:
+def unchanged(source: Size, size: Size, whole: bool = False, widening: float = 1) -> Array:
+    """The mesh that only resizes. To another shape it crops, or with `whole` it pads.
+
+    `widening` is how much wider the source's pixels are than the output's.
+    """
+    ratios = np.divide(source, size) * (widening, 1)
+    scale = (ratios.max() if whole else ratios.min()) / np.array([widening, 1])
+    if widening == 1 and 0 <= np.subtract(source, size).min() <= np.subtract(source, size).max() <= 1:
         # A size rounded for the codec drops a row, which keeps every pixel sharp.
         return to_pixels(unit_grid(mesh_nodes(size)), size)
     return unit_grid(mesh_nodes(size)) * np.subtract(size, 1) / 2 * scale + np.subtract(source, 1) / 2

@@ -1,1 +1,1 @@
-"""Correcting files."""
+"""Correcting files: one at a time, or a whole card."""

@@ -117,7 +117,9 @@ def _paste_photo(view: View, photo: Photo, side: int, random: Generator) -> None
     """People with their own surroundings, so that a pasted outline is not the only thing to learn."""
     rotation = _facing(view.reach, side * random.uniform(0.3, 0.95), random.normal(0.1, 0.25), random.normal(0, 7))
     whole = np.full_like(photo.mask, 255)
-    view.paste(Photo(recolour(photo.rgb, random), photo.mask), whole, rotation, random.uniform(0.7, 1.5) / max(whole.shape))
+    view.paste(
+        Photo(recolour(photo.rgb, random), photo.mask), whole, rotation, random.uniform(0.7, 1.5) / max(whole.shape)
+    )
 
 
 def _paste_figure(view: View, figure: Photo, outline: Array, random: Generator) -> None:

@@ -43,7 +43,11 @@ def train(folder: Path, run: Path, recipe: Recipe, device_name: str = "auto") ->
     peak_rates = [group["lr"] for group in optimiser.param_groups]
     decay = 1 - 1 / max(1, recipe.steps / 25)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True).eval()
-    parts: dict[str, nn.Module | torch.optim.Optimizer] = {"network": network, "average": average, "optimiser": optimiser}
+    parts: dict[str, nn.Module | torch.optim.Optimizer] = {
+        "network": network,
+        "average": average,
+        "optimiser": optimiser,
+    }
     checkpoint, done = run / "checkpoint.pt", 0
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=device, weights_only=True)

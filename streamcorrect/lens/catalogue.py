@@ -10,6 +10,7 @@ from streamcorrect.lens.model import Lens, frame_centre
 from streamcorrect.lens.projections import AnglePolynomial, Rectilinear
 from streamcorrect.lens.stretch import HYPERVIEW, SUPERVIEW
 
+FISHEYE_MAKERS = ("GoPro", "Insta360", "Arashi", "DJI Action", "SJCAM", "AKASO", "RunCam", "Caddx")
 _STRETCHED_MODES = {"superview": SUPERVIEW, "hyperview": HYPERVIEW}
 
 

@@ -52,11 +52,11 @@ class Encoding:
     def encoder(self) -> str:
         return _ENCODERS[self.codec]
 
-    def rounded(self, size: Size) -> Size:
+    @property
+    def size_step(self) -> Size:
         """Subsampled chroma needs even sides."""
         layout = av.VideoFormat(self.pixel_format)
-        x, y = 64 // layout.chroma_width(64), 64 // layout.chroma_height(64)
-        return size[0] // x * x, size[1] // y * y
+        return 64 // layout.chroma_width(64), 64 // layout.chroma_height(64)
 
 
 def container_for(path: Path) -> str:

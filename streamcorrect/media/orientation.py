@@ -29,6 +29,11 @@ class Orientation:
         a, b, _, c, d = matrix[:5]
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
+    @classmethod
+    def from_rotation(cls, degrees: float) -> "Orientation":
+        """A frame that is turned anticlockwise to be shown."""
+        return cls.from_exif((1, 8, 3, 6)[round(degrees / 90) % 4])
+
     def pair(self, xy: tuple[_Number, _Number]) -> tuple[_Number, _Number]:
         """A size or extent in the other orientation."""
         return (xy[1], xy[0]) if self.transpose else xy

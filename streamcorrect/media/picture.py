@@ -41,6 +41,10 @@ class Picture:
         height, width = self.planes[0].samples.shape
         return width, height
 
+    @property
+    def nbytes(self) -> int:
+        return sum(plane.samples.nbytes for plane in self.planes)
+
     def part(self, left: int, top: int, size: Size) -> "Picture":
         """A window onto the same samples."""
 
@@ -55,7 +59,9 @@ class Picture:
         """Brightness as uint8 with black at 0, shrunk to `size`."""
         plane = self.planes[1 if len(self.planes) > 2 and self.planes[1].black == 0 else 0]  # green, or luma
         small = cv2.resize(plane.samples, size, interpolation=cv2.INTER_AREA)
-        return cv2.addWeighted(small, 255 / (self.peak - plane.black), small, 0, -plane.black * 255 / self.peak, dtype=0)
+        return cv2.addWeighted(
+            small, 255 / (self.peak - plane.black), small, 0, -plane.black * 255 / self.peak, dtype=0
+        )
 
 
 def is_planar(layout: av.VideoFormat) -> bool:
@@ -72,6 +78,17 @@ def planar_format(layout: av.VideoFormat) -> str:
     halved = [layout.chroma_width(64) < 64, layout.chroma_height(64) < 64]
     deep = max(part.bits for part in layout.components) > 8
     return f"yuv{'420' if halved[1] else '422' if halved[0] else '444'}p{'10le' if deep else ''}"
+
+
+def to_planar(frame: av.VideoFrame) -> av.VideoFrame:
+    name = planar_format(frame.format)
+    if name == frame.format.name:
+        return frame
+    if frame.format.is_rgb or frame.format.has_palette:
+        planar = frame.reformat(format=name, dst_colorspace="ITU709", dst_color_range="MPEG")
+        planar.colorspace, planar.color_range = 1, 1
+        return planar
+    return frame.reformat(format=name, src_color_range=frame.color_range, dst_color_range=frame.color_range)
 
 
 def is_full_range(frame: av.VideoFrame) -> bool:
@@ -104,7 +121,10 @@ def from_frame(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:
 
 def blank_frame(like: av.VideoFrame, size: Size) -> av.VideoFrame:
     """An unfilled frame with another's format, colour tags and time."""
-    frame = av.VideoFrame(*size, like.format.name)
+    return copy_tags(like, av.VideoFrame(*size, like.format.name))
+
+
+def copy_tags(like: av.VideoFrame, frame: av.VideoFrame) -> av.VideoFrame:
     frame.colorspace, frame.color_range = like.colorspace, like.color_range
     frame.color_primaries, frame.color_trc = like.color_primaries, like.color_trc
     frame.pts, frame.duration = like.pts, like.duration

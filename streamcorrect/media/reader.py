@@ -1,6 +1,5 @@
 """Decoding a clip: its frames with their times, and the packets of the tracks that travel with it."""
 
-import logging
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,9 +17,7 @@ from streamcorrect.errors import MediaError
 from streamcorrect.media.chroma import chroma_siting
 from streamcorrect.media.opening import open_video
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.media.picture import planar_format
-
-log = logging.getLogger(__name__)
+from streamcorrect.media.picture import to_planar
 
 # Damage is skipped until it passes both this count and this share of the packets.
 _DAMAGE_COUNT, _DAMAGE_SHARE = 30, 0.1
@@ -41,7 +38,10 @@ class Clip:
         self.shift = origin + Fraction(str(start)) if start else Fraction(0)  # taken off every timestamp
         self._from = self.shift if start else None
         self._until = None if end is None else origin + Fraction(str(end))
-        self.damaged = 0
+        self._damaged = 0
+        self.notes: list[str] = []  # complete once the last frame is read
+        self.codec = video.codec_context.codec.canonical_name
+        self.comment = next((text for key, text in container.metadata.items() if key.lower() == "comment"), "")
         self.packets: deque[av.Packet[Stream]] = deque()  # of other tracks, as they are read
         self._bytes = container.size
 
@@ -77,6 +77,8 @@ class Clip:
             if (planar.width, planar.height) != self.size or planar.format.name != self.first.format.name:
                 planar = planar.reformat(*self.size, self.first.format.name, dst_color_range=self.first.color_range)
             yield planar
+        if self._damaged:
+            self.notes.append(f"Skipped or patched {self._damaged} damaged frames")
 
     def _seek(self, seconds: Fraction) -> None:
         """Containers without an index may land after the keyframe that is needed, so they are read from the start."""
@@ -100,13 +102,13 @@ class Clip:
             raise MediaError(f"{self.path} shrank while it was being read")
         if self._from is None and count < self.video.frames and self.container.format.name.startswith("mov"):
             if count < len(self.video.index_entries):
-                log.warning("%s is cut short: it holds %d of its %d frames", self.path, count, self.video.frames)
+                self.notes.append(f"The file is cut short: it holds {count} of its {self.video.frames} frames")
 
     def _demuxed(self) -> Iterator["av.Packet[Stream] | None"]:
         try:
             yield from (packet for packet in self.container.demux() if packet.size)
         except (av.InvalidDataError, av.EOFError):
-            log.warning("%s is damaged beyond this point, so the output ends early", self.path)
+            self.notes.append("The end of the file is damaged, so the output ends early")
         except av.FFmpegError as error:
             raise MediaError(f"cannot read {self.path}: {error.strerror}") from error
         yield None
@@ -115,11 +117,11 @@ class Clip:
         frames = []
         try:
             frames = self.video.codec_context.decode(packet)
-            self.damaged += sum(frame.is_corrupt for frame in frames)
+            self._damaged += sum(frame.is_corrupt for frame in frames)
         except av.FFmpegError:
-            self.damaged += 1
-        if self.damaged > max(_DAMAGE_COUNT, _DAMAGE_SHARE * max(count, self.video.frames)):
-            raise MediaError(f"{self.path} is too damaged: {self.damaged} of its first {count} frames are broken")
+            self._damaged += 1
+        if self._damaged > max(_DAMAGE_COUNT, _DAMAGE_SHARE * max(count, self.video.frames)):
+            raise MediaError(f"{self.path} is too damaged: {self._damaged} of its first {count} frames are broken")
         return frames
 
     def _carry(self, packet: "av.Packet[Stream]") -> None:
@@ -138,7 +140,7 @@ class Clip:
         if first is None or not first.interlaced_frame:
             yield from chain([first] if first else [], frames)
             return
-        log.warning("%s is interlaced; the output is progressive, at the same frame rate", self.path)
+        self.notes.append("The source is interlaced; the output is progressive, at the same frame rate")
         graph = av.filter.Graph()
         source = graph.add_buffer(width=first.width, height=first.height, format=first.format, time_base=self.time_base)
         steps = graph.add("bwdif", "mode=send_frame"), graph.add("settb", str(self.time_base))
@@ -171,14 +173,3 @@ class Clip:
 def open_clip(path: Path, start: float | None = None, end: float | None = None) -> Iterator[Clip]:
     with open_video(path) as (container, video):
         yield Clip(path, container, video, start, end)
-
-
-def to_planar(frame: av.VideoFrame) -> av.VideoFrame:
-    name = planar_format(frame.format)
-    if name == frame.format.name:
-        return frame
-    if frame.format.is_rgb or frame.format.has_palette:
-        planar = frame.reformat(format=name, dst_colorspace="ITU709", dst_color_range="MPEG")
-        planar.colorspace, planar.color_range = 1, 1
-        return planar
-    return frame.reformat(format=name, src_color_range=frame.color_range, dst_color_range=frame.color_range)

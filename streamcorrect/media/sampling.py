@@ -7,8 +7,7 @@ from pathlib import Path
 import av
 
 from streamcorrect.media.opening import open_video
-from streamcorrect.media.picture import Picture, from_frame
-from streamcorrect.media.reader import to_planar
+from streamcorrect.media.picture import Picture, from_frame, to_planar
 
 _PIXEL_BUDGET = 200 * 1920 * 1080  # decoded in all
 

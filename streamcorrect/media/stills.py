@@ -69,11 +69,15 @@ def read_still(path: Path) -> Still:
                 exif.get_ifd(directory)
             png = path.read_bytes() if image.format == "PNG" else b""
             if png and png[24] == 16:  # Pillow would cut 16-bit colour to 8 bits
-                pixels = _swap_red_and_blue(np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED)))
+                pixels = _swap_red_and_blue(
+                    np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED))
+                )
             else:
                 grey = image.mode in ("1", "L", "LA")
                 icc_profile = None if image.mode == "CMYK" else icc_profile
-                pixels = np.array(image.convert(("L" if grey else "RGB") + ("A" if image.has_transparency_data else "")))
+                pixels = np.array(
+                    image.convert(("L" if grey else "RGB") + ("A" if image.has_transparency_data else ""))
+                )
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise MediaError(f"cannot read {path}: {error}") from error
     return Still(pixels, exif, icc_profile, info.get("xmp"), info.get("dpi"), _kept_chunks(png))
@@ -87,7 +91,9 @@ def encode_still(source: Still, pixels: Array, kind: str, software: str) -> byte
     for name in _LENS_TAGS:
         details.pop(ExifTags.Base[name], None)
     for table, tags in ((exif, ("ImageLength", "ImageWidth")), (details, ("ExifImageHeight", "ExifImageWidth"))):
-        table.update({ExifTags.Base[t]: side for t, side in zip(tags, pixels.shape, strict=False) if ExifTags.Base[t] in table})
+        table.update(
+            {ExifTags.Base[t]: side for t, side in zip(tags, pixels.shape, strict=False) if ExifTags.Base[t] in table}
+        )
     return _png(source, pixels) if kind == "PNG" else _jpeg(source, pixels)
 
 

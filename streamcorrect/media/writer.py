@@ -21,16 +21,18 @@ from streamcorrect.media.reader import Clip
 from streamcorrect.media.tracks import Tracks
 
 # These describe the old bitstream, or would make another program apply the lens a second time.
-_STALE_TAGS = ("encoder", "major_brand", "minor_version", "compatible_brands", "vendor_id", "duration", "bps", "number_of", "_statistics", "firmware")  # fmt: skip
+_STALE_TAGS = ("comment", "encoder", "major_brand", "minor_version", "compatible_brands", "vendor_id", "duration", "bps", "number_of", "_statistics", "firmware")  # fmt: skip
 _LIMITED_RANGE = 1
 
 
 class ClipWriter:
-    def __init__(self, output: OutputContainer, clip: Clip, encoding: Encoding, size: Size, comment: str) -> None:
+    def __init__(
+        self, output: OutputContainer, clip: Clip, encoding: Encoding, size: Size, pixel_aspect: Fraction, comment: str
+    ) -> None:
         self._output, self._clip = output, clip
         self._durations: dict[int | None, int] = {}
-        output.metadata.update(_fresh(clip.container.metadata) | {"comment": comment})
-        video = self._video = _add_video(output, clip, encoding, size)
+        output.metadata.update(_fresh(clip.container.metadata) | ({"comment": comment} if comment else {}))
+        video = self._video = _add_video(output, clip, encoding, size, pixel_aspect)
         video.metadata.update(_fresh(clip.video.metadata))
         stated = (tags.get("timecode") for tags in (clip.video.metadata, *(s.metadata for s in clip.container.streams)))
         if start := next(filter(None, stated), clip.container.metadata.get("timecode")):
@@ -44,7 +46,9 @@ class ClipWriter:
         try:
             video.codec_context.open()
         except av.FFmpegError as error:
-            raise MediaError(f"the {encoding.codec} encoder refuses {size[0]}x{size[1]} {encoding.pixel_format}") from error
+            raise MediaError(
+                f"the {encoding.codec} encoder refuses {size[0]}x{size[1]} {encoding.pixel_format}"
+            ) from error
 
     def write(self, frame: av.VideoFrame) -> None:
         """Encode a frame, and pass on what has been read of the other tracks."""
@@ -52,7 +56,9 @@ class ClipWriter:
         if frame.format.name != context.pix_fmt:
             source_range = FULL_RANGE if is_full_range(frame) else _LIMITED_RANGE
             frame = frame.reformat(
-                format=context.pix_fmt, src_color_range=source_range, dst_color_range=context.color_range or source_range
+                format=context.pix_fmt,
+                src_color_range=source_range,
+                dst_color_range=context.color_range or source_range,
             )
         frame.pict_type = PictureType.NONE
         self._durations[frame.pts] = frame.duration
@@ -71,7 +77,9 @@ class ClipWriter:
 
 
 @contextmanager
-def writing(path: Path, clip: Clip, encoding: Encoding, size: Size, comment: str) -> Iterator[ClipWriter]:
+def writing(
+    path: Path, clip: Clip, encoding: Encoding, size: Size, pixel_aspect: Fraction, comment: str
+) -> Iterator[ClipWriter]:
     options = {}
     if encoding.container in ("mp4", "mov"):
         if 1000 < clip.time_base.denominator <= 1_000_000:
@@ -82,7 +90,7 @@ def writing(path: Path, clip: Clip, encoding: Encoding, size: Size, comment: str
         options["mpegts_copyts"] = "1"
     output = av.open(file_url(path), "w", format=encoding.container, container_options=options, **TAG_HANDLING)
     try:
-        writer = ClipWriter(output, clip, encoding, size, comment)
+        writer = ClipWriter(output, clip, encoding, size, pixel_aspect, comment)
         yield writer
         writer.finish()
     except BaseException:
@@ -92,7 +100,9 @@ def writing(path: Path, clip: Clip, encoding: Encoding, size: Size, comment: str
     output.close()
 
 
-def _add_video(output: OutputContainer, clip: Clip, encoding: Encoding, size: Size) -> av.VideoStream:
+def _add_video(
+    output: OutputContainer, clip: Clip, encoding: Encoding, size: Size, pixel_aspect: Fraction
+) -> av.VideoStream:
     os.environ.setdefault("SVT_LOG", "1")  # errors only; SVT-AV1 prints past FFmpeg's logging
     first = clip.first
     options = encoding.options | {"chroma_sample_location": clip.siting}
@@ -107,7 +117,7 @@ def _add_video(output: OutputContainer, clip: Clip, encoding: Encoding, size: Si
     full = is_full_range(first)
     context.color_range = _LIMITED_RANGE if encoding.codec == "prores" else FULL_RANGE if full else first.color_range
     if clip.video.sample_aspect_ratio:
-        context.sample_aspect_ratio = clip.pixel_aspect
+        context.sample_aspect_ratio = pixel_aspect
     if encoding.codec == "hevc" and encoding.container in ("mp4", "mov"):
         context.codec_tag = "hvc1"  # Apple's players refuse hev1
     if clip.display_matrix:

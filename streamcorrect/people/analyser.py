@@ -14,6 +14,7 @@ class Finding:
     mask: Array  # 0..1, of any size
     lines: Array  # (n, 2, 2), in view units
     confidence: Array  # 0..1, of any size
+    sureness: float = 1  # that the people are people
 
 
 class Analyser(Protocol):

@@ -42,7 +42,7 @@ class Student:
         if self._refine:
             lines = find_lines(view, mask)
             flow = quasiconformal.solve(self._reach, mask / presence, lines, self._nodes, rounds=1, start=flow)
-        return Finding(unfolded(presence * flow), mask, lines, confidence)
+        return Finding(unfolded(presence * flow), mask, lines, confidence, (1 + presence) / 2)
 
 
 def weigh_people(probability: Array) -> tuple[Array, float]:

@@ -18,7 +18,14 @@ _compiled = njit(nogil=True, cache=True, fastmath={"contract"}, error_model="num
 
 
 def warp_rows(
-    source: Array, target: Array, mesh: Array, node_x: Array, node_y: Array, rows: tuple[int, int], black: int, peak: int
+    source: Array,
+    target: Array,
+    mesh: Array,
+    node_x: Array,
+    node_y: Array,
+    rows: tuple[int, int],
+    black: int,
+    peak: int,
 ) -> None:
     """Fill a range of `target`'s rows.
 

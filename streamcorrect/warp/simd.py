@@ -101,7 +101,8 @@ class _Step(_Vectors):
     def _addresses(self, left: ir.Value, top: ir.Value, lanes: range) -> list[ir.Value]:
         builder = self.builder
         offsets = builder.add(
-            builder.mul(top, self.spread(builder.trunc(self.stride, _INT))), builder.mul(left, self.spread(self.bits // 8))
+            builder.mul(top, self.spread(builder.trunc(self.stride, _INT))),
+            builder.mul(left, self.spread(self.bits // 8)),
         )
         return [builder.add(self.origin, builder.sext(builder.extract_element(offsets, _INT(i)), _LONG)) for i in lanes]
 
@@ -132,7 +133,9 @@ class _Step(_Vectors):
         """The corner of the window of each half of the lanes."""
         firsts, lasts = [0] * 4 + [4] * 4, [3] * 4 + [7] * 4
         first, last = self.pick(self.top, firsts), self.pick(self.top, lasts)
-        return self.pick(self.left, firsts), self.builder.select(self.builder.icmp_signed("<", first, last), first, last)
+        return self.pick(self.left, firsts), self.builder.select(
+            self.builder.icmp_signed("<", first, last), first, last
+        )
 
     def fits(self, left: ir.Value, top: ir.Value) -> ir.Value:
         samples = 128 // self.bits
@@ -208,7 +211,9 @@ def copy_to_row(_: Any, target: Any, row: Any, codes: Any) -> Any:
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> None:
         plane, line = (context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 2))
-        start = cgutils.pointer_add(builder, plane.data, builder.mul(values[1], cgutils.unpack_tuple(builder, plane.strides)[0]))
+        start = cgutils.pointer_add(
+            builder, plane.data, builder.mul(values[1], cgutils.unpack_tuple(builder, plane.strides)[0])
+        )
         cgutils.raw_memcpy(builder, start, line.data, line.nitems, line.itemsize)
 
     return types.void(target, types.intp, codes), generate

@@ -78,9 +78,11 @@ class _Tracker:
 
 
 class CausalSmoother:
-    """For frames that cannot wait. The first look is followed at once, so that a lone picture is fully corrected."""
+    """For frames that cannot wait. The first look is followed at once, so that a lone picture is fully corrected; or
+    it is eased in `from_rest`, if frames have already gone out without it."""
 
-    def __init__(self) -> None:
+    def __init__(self, from_rest: bool = False) -> None:
+        self._from_rest = from_rest
         self._tracker = _Tracker()
         self._target = self._middle = self._flow = np.zeros(0)
         self._time = 0.0
@@ -89,7 +91,8 @@ class CausalSmoother:
         self._tracker.looks.append(_Look(time, flow, confidence))
         self._target = self._tracker.step(time, time - 1.2 * _MEDIAN_REACH, time)
         if not self._flow.size:
-            self._middle, self._flow, self._time = self._target, self._target, time
+            self._middle = self._flow = np.zeros_like(flow) if self._from_rest else self._target
+            self._time = np.inf if self._from_rest else time
 
     def at(self, time: float) -> Array:
         """The exact response of two equal lags in series, whatever the step."""
@@ -118,7 +121,9 @@ class LookAheadSmoother:
         """The flow for `time`. Every look up to `time + look_ahead` must have been added, unless the shot ends first."""
         while self._waiting and (self._waiting[0] < time + self._reach or not self._filtered):
             centre = self._waiting.popleft()
-            self._filtered.append(_Look(centre, self._tracker.step(centre, centre - _MEDIAN_REACH, centre + _MEDIAN_REACH)))
+            self._filtered.append(
+                _Look(centre, self._tracker.step(centre, centre - _MEDIAN_REACH, centre + _MEDIAN_REACH))
+            )
         while len(self._filtered) > 1 and self._filtered[1].time <= time - self._reach:
             self._filtered.popleft()
         times = np.array([look.time for look in self._filtered])

@@ -28,7 +28,9 @@ class Thumbnailer:
             key = (*step, *offset)
             if key not in self._maps:
                 self._maps[key] = ((self._where - offset) / step).astype(np.float32)
-            channels.append(cv2.remap(samples, self._maps[key], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))  # type: ignore[call-overload]
+            channels.append(
+                cv2.remap(samples, self._maps[key], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            )  # type: ignore[call-overload]
         rgb = cv2.transform(cv2.merge(channels), picture.to_rgb)
         rgb = rgb if rgb.dtype == np.uint8 else rgb.clip(0, 255).astype(np.uint8)
         return cv2.LUT(rgb, _pq_to_sdr()) if picture.pq else rgb

@@ -1,0 +1,33 @@
+"""A flag for each field of `Settings`."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from streamcorrect.settings import Settings
+
+
+def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Settings.model_fields) -> None:
+    group = parser.add_argument_group("settings")
+    for name in names:
+        field, flag = Settings.model_fields[name], f"--{name.replace('_', '-')}"
+        if field.annotation is bool:
+            action = argparse.BooleanOptionalAction if field.default else "store_true"
+            group.add_argument(flag, action=action, default=argparse.SUPPRESS, help=field.description)
+            continue
+        choices = list(_choices(field.annotation))
+        default = "" if field.default is None else f" (default {field.default})"
+        metavar = "|".join(choices) if len(choices) > 1 else None
+        group.add_argument(flag, metavar=metavar, default=argparse.SUPPRESS, help=f"{field.description}{default}")
+    group.add_argument("--config", type=Path, metavar="FILE.toml", help="settings from a file; flags win over it")
+
+
+def read_settings(options: argparse.Namespace) -> Settings:
+    given = {name: value for name, value in vars(options).items() if name in Settings.model_fields}
+    return Settings.of(Settings.from_toml(options.config) if options.config else None, **given)
+
+
+def _choices(annotation: Any) -> Iterator[str]:
+    for part in get_args(annotation):
+        yield from [part] if get_origin(annotation) is Literal else _choices(part)

@@ -1,0 +1,59 @@
+"""`streamcorrect COMMAND`. Only the chosen command's module is imported, so that help is quick."""
+
+import argparse
+import logging
+import signal
+import sys
+from importlib import import_module
+from types import FrameType
+
+from streamcorrect.errors import SettingsError, StreamcorrectError
+
+_COMMANDS = {
+    "correct": "correct a video or a photo",
+    "sample": "render a sample clip, correct it, and draw before and after",
+    "train": "train a student on a folder of photos",
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        prog="streamcorrect", description="Straighten action-camera video, and keep people in shape."
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+        if arguments[:1] == [name]:
+            module = import_module(f"streamcorrect.cli.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    if options.version:
+        print("streamcorrect", import_module("importlib.metadata").version("streamcorrect"))
+        return 0
+    if "run" not in options:
+        parser.print_help()
+        return 2
+
+    handler, log = logging.StreamHandler(), logging.getLogger("streamcorrect")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    on_terminate = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        return int(options.run(options) or 0)
+    except (StreamcorrectError, OSError) as error:
+        print("streamcorrect:", *str(error).splitlines(), file=sys.stderr)
+        return 2 if isinstance(error, SettingsError) else 1
+    except KeyboardInterrupt:
+        print("streamcorrect: stopped", file=sys.stderr)
+        return 128 + signal.SIGINT
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+        log.removeHandler(handler)
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    """Unwind, so that partial files are removed."""
+    raise SystemExit(128 + number)

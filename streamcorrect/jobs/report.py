@@ -1,0 +1,33 @@
+"""What a correction did."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from streamcorrect.arrays import Size
+from streamcorrect.lens.footage import LensChoice
+
+Progress = Callable[[int, int | None], None]  # frames done, and the total where it is known; raise to cancel
+
+
+@dataclass
+class Report:
+    input: Path
+    output: Path
+    lens: LensChoice
+    size: Size  # upright
+    frames: int
+    notes: list[str] = field(default_factory=list)  # whatever was rounded, dropped or damaged
+    seconds: float = 0
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "input": str(self.input),
+            "output": str(self.output),
+            "lens": self.lens.as_json(),
+            "size": list(self.size),
+            "frames": self.frames,
+            "notes": self.notes,
+            "seconds": round(self.seconds, 2),
+        }

@@ -1,0 +1,55 @@
+"""What a file tells of its footage."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from streamcorrect.corrector import Corrector
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.lens.gopro import gopro_tags
+from streamcorrect.lens.tags import exif_tags, find_mark, make_mark
+from streamcorrect.media.picture import from_array
+from streamcorrect.media.reader import Clip, open_clip
+from streamcorrect.media.sampling import sample_runs
+from streamcorrect.media.stills import Still, is_still, read_still
+
+log = logging.getLogger(__name__)
+
+
+def read_footage(path: Path) -> Footage:
+    if is_still(path):
+        return still_footage(read_still(path))
+    with open_clip(path) as clip:
+        return clip_footage(clip)
+
+
+def still_footage(still: Still) -> Footage:
+    tags = exif_tags(still.exif)
+    return Footage(still.size, 1, still.orientation, tags=tags, sample=lambda: [[from_array(still.pixels)]])
+
+
+def clip_footage(clip: Clip) -> Footage:
+    tags = replace(gopro_tags(clip.path, clip.size), mark=find_mark(clip.comment))
+    sample = partial(sample_runs, clip.path)
+    return Footage(clip.size, float(clip.pixel_aspect), clip.orientation, clip.siting, tags, sample)
+
+
+def mark_of(corrector: Corrector, lens: LensChoice) -> str:
+    """What to write on the output, so that it is not corrected twice. A lens that was left alone may yet be given."""
+    settings = corrector.settings
+    if settings.strength == 0 or (lens.source == "none" and settings.people == "off"):
+        return make_mark(None) if lens.reshaped else ""
+    perspective = settings.people == "off" and settings.strength == 1 and not settings.compare and not lens.reshaped
+    return make_mark(corrector.layout.view.diagonal_fov if perspective else None)
+
+
+def settled_lens(corrector: Corrector, footage: Footage) -> tuple[LensChoice, list[str]]:
+    """The corrector's lens, announced before the long work begins, and any note on it."""
+    corrector.settle([])
+    assert corrector.lens
+    log.info("Lens: %s", corrector.lens)
+    again = footage.tags.mark and corrector.lens.source != "mark"
+    return corrector.lens, [
+        "streamcorrect made this file, and the given lens corrects it a second time"
+    ] if again else []

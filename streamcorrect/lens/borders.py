@@ -1,0 +1,67 @@
+"""Where the picture ends inside the frame: black bars, or the rim of a circular fisheye."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from streamcorrect.arrays import Array
+
+_BLACK = 24  # of 255; leaves room for noise and for the flare around a fisheye's circle
+_BAR_BLACK = 10
+_RAYS = 240
+
+
+@dataclass(frozen=True)
+class Circle:
+    """In pixels of the picture that it was found in."""
+
+    centre: tuple[float, float]
+    radius: float
+
+
+def find_bars(brightest: Array) -> tuple[int, int]:
+    """The width of the bars at the sides, and at top and bottom, given each pixel's brightest value over time."""
+
+    def bar(picture: Array) -> int:
+        lit = np.flatnonzero((picture > _BAR_BLACK).mean(axis=1) > 0.02)
+        if not len(lit):
+            return 0
+        before, after = int(lit[0]), len(picture) - 1 - int(lit[-1])
+        width = max(before, after)
+        if not 2 <= width < 0.4 * len(picture) or abs(before - after) > 2:
+            return 0
+        # A dark scene fades out; a bar ends in a line.
+        return width + 1 if (picture[[width + 1, -width - 2]] > _BAR_BLACK).mean() > 0.6 else 0
+
+    return bar(brightest.T), bar(brightest)
+
+
+def find_circle(brightest: Array) -> Circle | None:
+    """A near-central circle with nothing outside it, which may be cut off by the frame's sides."""
+    height, width = brightest.shape
+    lit = cv2.medianBlur((brightest > _BLACK).astype(np.uint8), 5)
+    if lit[[2, 2, -3, -3], [2, -3, 2, -3]].sum() > 1:  # one corner may hold a caption
+        return None
+    middle = np.array([width - 1, height - 1]) / 2
+    angles, radii = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False), np.arange(int(np.hypot(*middle)))
+    points = middle + radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=-1)[:, None]
+    along = cv2.remap(lit + 1, points.astype(np.float32), None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+    last = len(radii) - 1 - (along[:, ::-1] == 2).argmax(axis=1)
+    ends_inside = (along == 2).any(axis=1) & (along[np.arange(_RAYS), np.minimum(last + 3, len(radii) - 1)] == 1)
+    edge = points[np.arange(_RAYS), last][ends_inside]
+    if len(edge) < _RAYS // 8:
+        return None
+    near = np.ones(len(edge), bool)
+    for tolerance in (0.1, 0.05, 0.03, 0.02, 0.015):
+        x, y, rest = np.linalg.lstsq(np.c_[2 * edge[near], np.ones(near.sum())], (edge[near] ** 2).sum(axis=1))[0]
+        radius = float(np.sqrt(max(rest + x * x + y * y, 1)))
+        near = np.abs(np.hypot(*(edge - (x, y)).T) - radius) < tolerance * radius
+        if near.mean() < 0.6:
+            return None
+    central = np.hypot(*(middle - (x, y))) < 0.15 * radius
+    rows, cols = np.ogrid[:height, :width]
+    outside = lit[np.hypot(cols - x, rows - y) > 1.04 * radius]
+    if not central or radius < 0.35 * min(width, height) or outside.size < 0.01 * lit.size or outside.mean() > 0.05:
+        return None
+    return Circle((float(x), float(y)), radius)

@@ -1,0 +1,127 @@
+"""Settling on a lens: the one that the user names, or the best that the footage itself gives."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from streamcorrect.errors import LensError
+from streamcorrect.lens import catalogue, names
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.lens.model import Lens
+from streamcorrect.lens.profiles import load_profile
+from streamcorrect.lens.projections import Fisheye
+from streamcorrect.lens.survey import Survey
+from streamcorrect.lens.tags import marked_fov
+
+ASSUMED_FOV = 75  # degrees across the diagonal of straight footage that does not say
+_NARROWEST_CIRCULAR = 140
+
+
+def is_auto(spec: str) -> bool:
+    return spec.strip().lower() == "auto"
+
+
+def needs_pictures(spec: str) -> bool:
+    """Whether the answer may depend on what the frames show."""
+    formula = _formula(spec)
+    return is_auto(spec) or bool(formula and formula[0] == "fisheye" and _NARROWEST_CIRCULAR <= formula[1] <= 270)
+
+
+def choose_lens(spec: str, footage: Footage, profiles: Path | None = None) -> LensChoice:
+    if is_auto(spec):
+        return _automatic(footage, profiles)
+    if formula := _formula(spec):
+        return _from_formula(*formula, footage)
+    path = Path(spec).expanduser()
+    if spec.lower().endswith(".json") or (spec.strip() and path.is_file()):
+        lens = load_profile(path).lens_for(footage.size, footage.pixel_aspect, footage.tags.stabilisation)
+        return LensChoice(lens, "profile", f"the profile {path.name}")
+    if not names.words(spec):
+        raise LensError(f"'{spec}' names no lens")
+    if path.is_dir():
+        camera = f"{footage.tags.camera} {footage.tags.mode}".strip()
+        if choice := names.from_folder(camera, path, footage):
+            return choice
+        raise LensError(f"{path} has no profile for {camera or 'this footage'}")
+    return _from_name(spec, footage, profiles)
+
+
+def _formula(spec: str) -> tuple[str, float] | None:
+    found = re.fullmatch(r"\s*(fisheye|rectilinear)\s*(?::(.*))?", spec, re.IGNORECASE)
+    if not found:
+        return None
+    try:
+        return found[1].lower(), float((found[2] or "").strip().removesuffix("°"))
+    except ValueError:
+        raise LensError(f"'{spec}' needs the diagonal field of view in degrees, as in {found[1]}:120") from None
+
+
+def _from_formula(kind: str, degrees: float, footage: Footage) -> LensChoice:
+    lens = (Lens.fisheye if kind == "fisheye" else Lens.rectilinear)(footage.size, degrees, footage.pixel_aspect)
+    if kind == "fisheye" and degrees >= _NARROWEST_CIRCULAR:
+        survey = Survey.of(footage, run_length=1)
+        if survey.circle:
+            lens = survey.circular_lens(survey.circle, Fisheye(), degrees).scaled(footage.size)
+            return LensChoice(lens, "given", f"a circular fisheye, {degrees:g}° across its circle")
+    return LensChoice(lens, "given", f"{kind}:{degrees:g}")
+
+
+def _from_name(name: str, footage: Footage, profiles: Path | None) -> LensChoice:
+    """The user's own folder, then our catalogue, then the downloaded collection."""
+    if profiles and (choice := names.from_folder(name, profiles, footage)):
+        return choice
+    downloaded = names.downloaded_profiles()
+    refusal = LensError(
+        f"'{name}' is no camera that we know, and no file; 'streamcorrect lens --list' shows the cameras, and "
+        "'streamcorrect lens --download-profiles' adds thousands"
+    )
+    try:
+        if choice := names.from_catalogue(name, footage):
+            return choice
+    except LensError as error:
+        refusal = error
+    if downloaded.is_dir() and (choice := names.from_folder(name, downloaded, footage)):
+        return choice
+    raise refusal
+
+
+def _automatic(footage: Footage, profiles: Path | None) -> LensChoice:
+    tags = footage.tags
+
+    def straight(degrees: float | None) -> Lens:
+        return Lens.rectilinear(footage.size, min(max(degrees or ASSUMED_FOV, 1), 170), footage.pixel_aspect)
+
+    if tags.mark:
+        fov = marked_fov(tags.mark)
+        return LensChoice(straight(fov), "mark", "none: streamcorrect has corrected this already", reshaped=not fov)
+    if tags.mode == "linear":
+        known = _known_camera(footage, None)
+        fov = tags.diagonal_fov or (known.lens.field_of_view()[2] if known else None)
+        return LensChoice(straight(fov), "metadata", f"{tags.camera} linear, which the camera has straightened")
+    if tags.lens:
+        return LensChoice(tags.lens, "metadata", f"{tags.camera} {tags.mode}, from the file's own lens polynomial")
+    if known := _known_camera(footage, profiles):
+        return replace(known, reason=f"{known.reason}, as the file's tags say")
+    if tags.diagonal_fov and not _is_action_camera(tags.camera):
+        return LensChoice(straight(tags.diagonal_fov), "exif", "a straight lens, by the focal length in its EXIF")
+    raise LensError(
+        "the file does not say what its lens is; pass --lens with a camera's name, a profile or fisheye:FOV"
+    )
+
+
+def _known_camera(footage: Footage, profiles: Path | None) -> LensChoice | None:
+    tags = footage.tags
+    if not tags.camera or not tags.mode:
+        return None
+    name = f"{tags.camera} {tags.mode}"
+    if profiles and (choice := names.from_folder(name, profiles, footage)):
+        return choice
+    with suppress(LensError):  # cropped since it was filmed
+        return names.from_catalogue(name, footage)
+    return None
+
+
+def _is_action_camera(camera: str) -> bool:
+    """Their EXIF gives a focal length as if the lens were straight."""
+    return any(words <= names.words(camera) for words in map(names.words, catalogue.FISHEYE_MAKERS))

@@ -1,0 +1,45 @@
+"""What is known of some footage before it is corrected, and the lens that is settled on for it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from streamcorrect.arrays import Size
+from streamcorrect.lens.model import Lens
+from streamcorrect.lens.tags import CameraTags
+from streamcorrect.media.orientation import Orientation
+from streamcorrect.media.picture import ChromaSiting, Picture
+
+Runs = Iterable[Iterable[Picture]]  # each of consecutive frames
+Source = Literal["given", "profile", "metadata", "catalogue", "exif", "mark", "pictures", "checkerboard", "none"]
+
+
+@dataclass(frozen=True)
+class Footage:
+    size: Size  # as stored
+    pixel_aspect: float = 1
+    orientation: Orientation = Orientation()  # noqa: RUF009 (frozen)
+    siting: ChromaSiting = "left"
+    tags: CameraTags = CameraTags()  # noqa: RUF009 (frozen)
+    sample: Callable[[], Runs] | None = None  # frames from all over it, where it can be read out of order
+
+
+@dataclass(frozen=True)
+class LensChoice:
+    lens: Lens
+    source: Source
+    reason: str  # for the user: which lens, and why
+    uncertainty: float | None = None  # of an estimate: the RMS error to expect, in pixels of a 1080p frame
+    reshaped: bool = False  # our own output, which is no perspective view and must be left as it is
+
+    def as_json(self) -> dict[str, Any]:
+        angles = dict(zip(("width", "height", "diagonal"), self.lens.field_of_view(), strict=True))
+        field_of_view = {side: round(degrees, 2) for side, degrees in angles.items()}
+        return {"source": self.source, "reason": self.reason, "fov": field_of_view, "uncertainty": self.uncertainty}
+
+    def __str__(self) -> str:
+        if self.source == "none" or self.reshaped:
+            return self.reason
+        width, height, _ = self.lens.field_of_view()
+        sure = "" if self.uncertainty is None else f", to about {self.uncertainty:.1f} px at 1080p"
+        return f"{self.reason} ({width:.0f}° x {height:.0f}°{sure})"

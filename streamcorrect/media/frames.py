@@ -1,0 +1,69 @@
+"""A caller's frame, NumPy or PyAV, held as planes and handed back in the form that it came in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import av
+import numpy as np
+
+from streamcorrect.arrays import Array, Size
+from streamcorrect.media.orientation import Orientation
+from streamcorrect.media.picture import (
+    ChromaSiting,
+    Picture,
+    blank_frame,
+    blank_picture,
+    copy_tags,
+    from_array,
+    from_frame,
+    to_array,
+    to_planar,
+)
+
+Frame = TypeVar("Frame", Array, av.VideoFrame)
+Draw = Callable[[Picture], None]
+
+_PACKED_RGB = {"rgb24": False, "rgba": False, "bgr24": True, "bgra": True}  # whether blue comes first
+
+
+@dataclass(frozen=True)
+class Held(Generic[Frame]):
+    picture: Picture
+    time: float
+    redrawn: Callable[[Size, Draw], Frame]  # a new frame like this one, filled by `Draw`
+    orientation: Orientation | None = None  # where the frame itself says
+
+
+def hold(frame: Frame, time: float, bgr: bool = False, siting: ChromaSiting = "left") -> Held[Frame]:
+    """An array is copied, so the caller may reuse its buffer while we look ahead."""
+    if isinstance(frame, av.VideoFrame):
+        return _hold_frame(frame, time, siting)
+    picture, channels = from_array(np.asarray(frame), bgr), np.shape(frame)[2:]
+
+    def redrawn(size: Size, draw: Draw) -> Array:
+        draw(target := blank_picture(picture, size))
+        return to_array(target).reshape(size[1], size[0], *channels)
+
+    return Held(picture, time, redrawn)
+
+
+def _hold_frame(frame: av.VideoFrame, time: float, siting: ChromaSiting) -> Held[av.VideoFrame]:
+    name = frame.format.name
+    if name in _PACKED_RGB:
+        array = hold(frame.to_ndarray(), time, _PACKED_RGB[name])
+
+        def redrawn_rgb(size: Size, draw: Draw) -> av.VideoFrame:
+            return copy_tags(frame, av.VideoFrame.from_ndarray(array.redrawn(size, draw), name))
+
+        return Held(array.picture, time, redrawn_rgb, Orientation.from_rotation(frame.rotation))
+    planar = to_planar(frame)
+
+    def redrawn(size: Size, draw: Draw) -> av.VideoFrame:
+        target = blank_frame(planar, size)
+        draw(from_frame(target, siting))
+        if planar is frame:
+            return target
+        return target.reformat(format=name, src_color_range=target.color_range, dst_color_range=frame.color_range)
+
+    return Held(from_frame(planar, siting), time, redrawn, Orientation.from_rotation(frame.rotation))

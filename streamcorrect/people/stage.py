@@ -1,0 +1,53 @@
+"""The people stage: a look at a frame gives a flow, and a flow bends the view's mesh."""
+
+import numpy as np
+
+from streamcorrect.arrays import Array
+from streamcorrect.framing.perspective import View
+from streamcorrect.media.orientation import Orientation
+from streamcorrect.media.picture import Picture
+from streamcorrect.people.analyser import Analyser, Finding
+from streamcorrect.settings import Settings
+from streamcorrect.warp.mesh import invert, nodes_for, nodes_of, regrid, sample, unfolded, unit_grid
+from streamcorrect.warp.thumbnail import Thumbnailer
+
+_FLOW_NODES = 1800  # of the flows that are smoothed in time
+
+
+class PeopleStage:
+    def __init__(self, view: View, orientation: Orientation, settings: Settings) -> None:
+        self._mesh, self._orientation = view.mesh, orientation
+        self._analyser = _analyser(settings, orientation.pair(view.reach))
+        self._thumbnailer = Thumbnailer(orientation.upright(view.mesh), self._analyser.size)
+        self._grid = unit_grid(nodes_of(view.mesh))
+        self._nodes = nodes_for(view.reach[0] / view.reach[1], _FLOW_NODES)
+        self.interval = 1 / (settings.looks or self._analyser.looks)
+
+    def find(self, picture: Picture) -> Finding:
+        return self._analyser(self._thumbnailer(picture))
+
+    def look(self, picture: Picture) -> tuple[Array, float]:
+        """The backward flow in the stored orientation, and how sure it is."""
+        finding = self.find(picture)
+        if not finding.flow.any():
+            return np.zeros((self._nodes[1], self._nodes[0], 2)), 1.0
+        forward = unfolded(regrid(self._orientation.stored_flow(finding.flow), self._nodes))
+        return invert(forward), finding.sureness
+
+    def mesh(self, flow: Array) -> Array:
+        """Free of folds and of blank, whatever the flow."""
+        if not flow.any():
+            return self._mesh
+        return sample(self._mesh, self._grid + unfolded(regrid(flow, nodes_of(self._mesh))))
+
+
+def _analyser(settings: Settings, reach: tuple[float, float]) -> Analyser:
+    if settings.people == "teacher":
+        from streamcorrect.people.detectors import DetrSam
+        from streamcorrect.people.teacher import Teacher
+
+        return Teacher(DetrSam(settings.device), reach)
+    from streamcorrect.networks.runtime import SHIPPED_STUDENT, OnnxStudent
+    from streamcorrect.people.student import Student
+
+    return Student(OnnxStudent(settings.weights or SHIPPED_STUDENT, reach[0] / reach[1]), reach)
