@@ -11,6 +11,7 @@ from streamcorrect.errors import SettingsError, StreamcorrectError
 
 _COMMANDS = {
     "correct": "correct a video or a photo",
+    "lens": "show the lens of a clip or photo, save it, or calibrate one",
     "sample": "render a sample clip, correct it, and draw before and after",
     "train": "train a student on a folder of photos",
 }

@@ -1,15 +1,18 @@
 """Where the picture ends inside the frame: black bars, or the rim of a circular fisheye."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Array, Size
+from streamcorrect.lens.model import Lens
+from streamcorrect.lens.projections import Fisheye
 
 _BLACK = 24  # of 255; leaves room for noise and for the flare around a fisheye's circle
 _BAR_BLACK = 10
 _RAYS = 240
+_RIM_MARGIN = 0.97  # the last of a fisheye's circle is dark and soft
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,16 @@ class Circle:
 
     centre: tuple[float, float]
     radius: float
+
+    def fisheye(self, size: Size, degrees: float) -> Lens:
+        """The equidistant lens that sees `degrees` across the circle."""
+        focal = float(self.radius / np.radians(degrees / 2))
+        return self.around(Lens(size, (focal, focal), self.centre, Fisheye()))
+
+    def around(self, lens: Lens) -> Lens:
+        """The lens with this for its rim."""
+        clear = _RIM_MARGIN * self.radius - np.hypot(*np.subtract(lens.centre, self.centre))
+        return replace(lens, rim=float(lens.projection.angle(clear / lens.focal[1])))
 
 
 def find_bars(brightest: Array) -> tuple[int, int]:

@@ -2,19 +2,19 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from streamcorrect.errors import LensError
 from streamcorrect.lens import catalogue, names
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
+from streamcorrect.lens.pictured import from_pictures, refined, straight_lens
 from streamcorrect.lens.profiles import load_profile
-from streamcorrect.lens.projections import Fisheye
+from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.survey import Survey
 from streamcorrect.lens.tags import marked_fov
 
-ASSUMED_FOV = 75  # degrees across the diagonal of straight footage that does not say
+_WIDEST_TRUSTED_EXIF = 90  # degrees; a wider lens may be a fisheye, whatever its EXIF says
 _NARROWEST_CIRCULAR = 140
 
 
@@ -62,7 +62,7 @@ def _from_formula(kind: str, degrees: float, footage: Footage) -> LensChoice:
     if kind == "fisheye" and degrees >= _NARROWEST_CIRCULAR:
         survey = Survey.of(footage, run_length=1)
         if survey.circle:
-            lens = survey.circular_lens(survey.circle, Fisheye(), degrees).scaled(footage.size)
+            lens = survey.circle.fisheye(survey.size, degrees).scaled(footage.size)
             return LensChoice(lens, "given", f"a circular fisheye, {degrees:g}° across its circle")
     return LensChoice(lens, "given", f"{kind}:{degrees:g}")
 
@@ -88,26 +88,25 @@ def _from_name(name: str, footage: Footage, profiles: Path | None) -> LensChoice
 
 def _automatic(footage: Footage, profiles: Path | None) -> LensChoice:
     tags = footage.tags
-
-    def straight(degrees: float | None) -> Lens:
-        return Lens.rectilinear(footage.size, min(max(degrees or ASSUMED_FOV, 1), 170), footage.pixel_aspect)
-
     if tags.mark:
         fov = marked_fov(tags.mark)
-        return LensChoice(straight(fov), "mark", "none: streamcorrect has corrected this already", reshaped=not fov)
+        reason = "straight, since streamcorrect has corrected this already"
+        return LensChoice(straight_lens(footage, fov), "mark", reason, reshaped=not fov)
     if tags.mode == "linear":
         known = _known_camera(footage, None)
-        fov = tags.diagonal_fov or (known.lens.field_of_view()[2] if known else None)
-        return LensChoice(straight(fov), "metadata", f"{tags.camera} linear, which the camera has straightened")
+        lens = straight_lens(footage, tags.diagonal_fov or (known.lens.field_of_view()[2] if known else None))
+        return LensChoice(lens, "metadata", f"{tags.camera} linear, which the camera has straightened")
     if tags.lens:
         return LensChoice(tags.lens, "metadata", f"{tags.camera} {tags.mode}, from the file's own lens polynomial")
     if known := _known_camera(footage, profiles):
-        return replace(known, reason=f"{known.reason}, as the file's tags say")
-    if tags.diagonal_fov and not _is_action_camera(tags.camera):
-        return LensChoice(straight(tags.diagonal_fov), "exif", "a straight lens, by the focal length in its EXIF")
-    raise LensError(
-        "the file does not say what its lens is; pass --lens with a camera's name, a profile or fisheye:FOV"
-    )
+        return known if tags.stabilisation == "no-eis" else refined(known, footage)
+    if not tags.diagonal_fov or _is_action_camera(tags.camera):
+        return from_pictures(footage)
+    if tags.diagonal_fov > _WIDEST_TRUSTED_EXIF:
+        seen = from_pictures(footage)
+        if not isinstance(seen.lens.projection, Rectilinear):
+            return seen
+    return LensChoice(straight_lens(footage, tags.diagonal_fov), "exif", "a straight lens, by the focal length in EXIF")
 
 
 def _known_camera(footage: Footage, profiles: Path | None) -> LensChoice | None:

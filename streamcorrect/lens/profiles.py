@@ -131,6 +131,8 @@ def _profile(name: str, file: _File) -> Profile:
 
 def _variant(file: _File) -> Variant:
     (fx, _, cx), (_, fy, cy), _ = file.fisheye_params.camera_matrix
+    if fx < 0 and fy < 0:  # some calibrations converge on the picture turned half round, which is the same lens
+        fx, fy = -fx, -fy
     calibrated = (file.calib_dimension.w, file.calib_dimension.h)
     if not all(0.02 < focal / max(calibrated) < 1000 for focal in (fx, fy)):
         raise LensError(f"its focal length, {fx:g} by {fy:g} pixels, is impossible")

@@ -9,7 +9,8 @@ import av
 from streamcorrect.media.opening import open_video
 from streamcorrect.media.picture import Picture, from_frame, to_planar
 
-_PIXEL_BUDGET = 200 * 1920 * 1080  # decoded in all
+_PIXEL_BUDGET = 144 * 1920 * 1080  # decoded in all
+_MOST_FRAMES = 360
 
 
 def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
@@ -25,7 +26,7 @@ def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
             except av.FFmpegError:
                 return
             stop = times[index + 1] if index + 1 < len(times) else None
-            yield islice(_pictures(container, video, stop), min(budget // len(times), 600))
+            yield islice(_pictures(container, video, stop), min(budget, _MOST_FRAMES) // len(times))
 
 
 def _keyframe_times(container: av.container.InputContainer, video: av.VideoStream, most: int) -> list[int | None]:

@@ -1,0 +1,101 @@
+"""Smooth sub-pixel edges, which a lens may have bent from straight lines."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from streamcorrect.arrays import Array
+
+SAMPLES = 10  # points along each arc, each the mean of its stretch of the edge
+
+_BLUR = 1.1
+_SOBEL_GAIN = 8 * 16  # the Sobel kernel's, and ours, since Canny takes integers
+_WEAK, _STRONG = 1.2, 3.0  # grey levels a pixel
+_SAME_DIRECTION = np.cos(np.radians(25))
+_SHORTEST = 30  # pixels
+# An edge is broken where it leaves the chord between its points so many steps away by so many pixels: a corner, or a
+# curve tighter than any lens makes.
+_CORNER_TESTS = ((5, 0.55), (12, 0.75), (28, 1.9))
+_NEIGHBOURS = [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
+
+
+@dataclass(frozen=True)
+class Arcs:
+    points: Array  # (arcs, SAMPLES, 2), pixels
+    frames: Array  # (arcs,), the picture that each came from
+
+    @classmethod
+    def of(cls, pictures: list[Array], usable: Array) -> "Arcs":
+        found = [find_arcs(picture, usable) for picture in pictures]
+        points = np.concatenate([np.zeros((0, SAMPLES, 2)), *found])
+        return cls(points, np.repeat(np.arange(len(found)), [len(arcs) for arcs in found]))
+
+    def __getitem__(self, chosen: Array) -> "Arcs":
+        return Arcs(self.points[chosen], self.frames[chosen])
+
+
+def find_arcs(grey: Array, usable: Array) -> Array:
+    """Arcs (n, SAMPLES, 2) of a picture, inside the `usable` mask."""
+    points, chains = _chained(*_edgels(grey, usable))
+    broken = np.zeros(len(points), bool)
+    for reach, most in _CORNER_TESTS:
+        before, here, after = points[: -2 * reach], points[reach:-reach], points[2 * reach :]
+        chord, arm = after - before, here - before
+        away = np.abs(chord[:, 0] * arm[:, 1] - chord[:, 1] * arm[:, 0]) / (np.hypot(*chord.T) + 1e-9)
+        pieces = chains + np.cumsum(broken)
+        broken[reach:-reach] |= (pieces[: -2 * reach] == pieces[2 * reach :]) & (away > most)
+    starts = np.flatnonzero(np.diff(chains + np.cumsum(broken), prepend=-1))
+    ends = np.append(starts[1:], len(points))
+    long = ends - starts >= _SHORTEST
+    # Edges curl where they meet others, so both tips are left out.
+    cuts = np.linspace(starts[long] + 3, ends[long] - 3, SAMPLES + 1, axis=1).round().astype(int)
+    totals = np.concatenate([np.zeros((1, 2)), np.cumsum(points, axis=0)])
+    return np.diff(totals[cuts], axis=1) / np.diff(cuts, axis=1)[..., None]
+
+
+def _edgels(grey: Array, usable: Array) -> tuple[Array, Array, Array]:
+    """Canny's edge pixels, their sub-pixel positions, and their unit gradients."""
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), _BLUR)
+    dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, *order, scale=_SOBEL_GAIN / 8) for order in ((1, 0), (0, 1)))
+    edges = cv2.Canny(
+        dx.astype(np.int16), dy.astype(np.int16), _WEAK * _SOBEL_GAIN, _STRONG * _SOBEL_GAIN, L2gradient=True
+    )
+    y, x = np.divmod(np.flatnonzero(edges & usable), grey.shape[1])
+    gradients = np.stack([dx[y, x], dy[y, x]], axis=-1)
+    # Devernay's rule: fit the parabola along the row or the column, whichever crosses the edge more squarely.
+    across = (np.abs(gradients[:, 0]) >= np.abs(gradients[:, 1])).astype(int)
+    down = 1 - across
+    strength = cv2.magnitude(dx, dy)
+    before, peak, after = (strength[y + step * down, x + step * across] for step in (-1, 0, 1))
+    shift = ((before - after) / np.minimum(2 * (before - 2 * peak + after), -1e-6)).clip(-1, 1)
+    pixels = np.stack([x, y], axis=-1)
+    return pixels, pixels + shift[:, None] * np.stack([across, down], axis=-1), gradients / peak[:, None]
+
+
+def _chained(pixels: Array, points: Array, gradients: Array) -> tuple[Array, Array]:
+    """The points in order along their edges, and each one's edge number."""
+    count, own = len(pixels), np.arange(len(pixels))
+    index = np.full(pixels.max(axis=0, initial=0)[::-1] + 2, -1, np.int32)
+    index[pixels[:, 1], pixels[:, 0]] = own
+    following, nearest = own.copy(), np.full(count, np.inf)
+    for x, y in _NEIGHBOURS:
+        others = index[pixels[:, 1] + y, pixels[:, 0] + x]
+        mine = np.flatnonzero(others >= 0)
+        other = others[mine]
+        step, gradient = points[other] - points[mine], gradients[mine]
+        forward = gradient[:, 0] * step[:, 1] - gradient[:, 1] * step[:, 0]
+        distance = np.hypot(*step.T)
+        alike = np.einsum("ij,ij->i", gradient, gradients[other]) > _SAME_DIRECTION
+        better = alike & (forward > 0.3 * distance) & (distance < nearest[mine])
+        following[mine[better]], nearest[mine[better]] = other[better], distance[better]
+    # Where two lead to one, the nearer keeps it.
+    previous, linked = own.copy(), np.argsort(-nearest, kind="stable")[np.isinf(nearest).sum() :]
+    previous[following[linked]] = linked
+    # Pointer jumping finds every point's first point, and its distance from it, in a few steps.
+    first, rank = previous, (previous != own).astype(int)
+    for _ in range(12):
+        first, rank = first[first], rank + rank[first]
+    open_ended = np.flatnonzero(previous[first] == first)
+    order = open_ended[np.lexsort((rank[open_ended], first[open_ended]))]
+    return points[order], np.cumsum(rank[order] == 0)
