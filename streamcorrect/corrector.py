@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
-from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -16,7 +15,7 @@ from streamcorrect.framing.layout import Layout
 from streamcorrect.lens.choose import choose_lens, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
-from streamcorrect.media.frames import Frame, Held, hold
+from streamcorrect.media.frames import Frame, Held, hold, peek
 from streamcorrect.media.picture import Picture
 from streamcorrect.planner import Planner
 from streamcorrect.settings import Settings
@@ -24,8 +23,7 @@ from streamcorrect.warp.resample import resample
 
 log = logging.getLogger(__name__)
 
-# How much of a stream's beginning is held back to find its lens.
-_SURVEY_SECONDS, _SURVEY_BYTES = 2.0, 500 << 20
+_SURVEY_SECONDS = 2.0  # of a stream's beginning, held back to find its lens
 
 
 class Corrector:
@@ -88,15 +86,11 @@ class Corrector:
         """The first half of `stream`, which may run on another thread than `render`."""
         clock = iter(() if times is None else times)
         held = (self.hold(frame, next(clock, None)) for frame in frames)
-        head: list[Held[Frame]] = []
-        for frame in held:
-            head.append(frame)
-            long = frame.time - head[0].time >= _SURVEY_SECONDS or len(head) * frame.picture.nbytes >= _SURVEY_BYTES
-            if self.lens or long:
-                break
+        head, held = peek(held, 0 if self.lens else _SURVEY_SECONDS)
         if head:
             planner = self.settle(head)[1]
-            yield from planner.ahead(chain((head.pop(0) for _ in range(len(head))), held))
+            del head  # or its frames would be kept to the end
+            yield from planner.ahead(held)
 
     def render(self, held: Held[Frame], mesh: Array, threads: int | None = None) -> Frame:
         layout = self.layout
@@ -132,12 +126,11 @@ class Corrector:
         footage = self._footage
         if head and not self._described:
             footage = replace(footage, orientation=head[0].orientation or footage.orientation)
-        if head and not footage.sample:
-            footage = replace(footage, sample=lambda: [[frame.picture for frame in head]])
         if not self.lens:
-            self.lens = choose_lens(self.settings.lens, footage, self.settings.profiles)
+            seen = replace(footage, sample=lambda: [[frame.picture for frame in head]])
+            self.lens = choose_lens(self.settings.lens, seen, self.settings.profiles)
             log.log(logging.WARNING if self.lens.source == "none" else logging.INFO, "Lens: %s", self.lens)
-        settings = Settings.of(self.settings, people="off") if self.lens.reshaped else self.settings
+        settings = Settings.of(self.settings, people="off", frame="crop") if self.lens.reshaped else self.settings
         layout = Layout.of(self.lens.lens, footage, settings, self._size_step)
         self._settled = layout, Planner(layout, settings, self._executor)
         return self._settled

@@ -1,12 +1,15 @@
-"""Each frame's mesh: the lens's view, bent around its people, steady in time."""
+"""Each frame's mesh: the shot's view, bent around its people, steady in time."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
+from itertools import groupby
+from math import inf
 
 from streamcorrect.arrays import Array
 from streamcorrect.framing.layout import Layout
-from streamcorrect.media.frames import Frame, Held
+from streamcorrect.framing.shots import Shot, framer_for
+from streamcorrect.media.frames import Frame, Held, peek
 from streamcorrect.media.picture import Picture
 from streamcorrect.people.stage import PeopleStage
 from streamcorrect.settings import Settings
@@ -17,57 +20,70 @@ _MOST_HELD = 800 << 20  # bytes of frames that wait for the look-ahead; past it 
 
 
 class Planner:
-    """With an `executor`, `now` looks for people there and never waits for the answer."""
+    """With an `executor`, `now` looks for people there, and waits for nothing after its first frame."""
 
     def __init__(self, layout: Layout, settings: Settings, executor: Executor | None = None) -> None:
-        self._layout, self._strength, self._executor = layout, settings.strength, executor
-        looks = settings.people != "off" and settings.strength > 0
-        self.people = PeopleStage(layout.view, layout.orientation, settings) if looks else None
-        self._fixed = self._blended(layout.view.mesh)
+        self._layout, self._settings, self._executor = layout, settings, executor
+        self._framer = framer_for(layout, settings)
+        self._with_people = settings.people != "off" and settings.strength > 0
+        self._people: PeopleStage | None = None
         self.reset()
 
     def reset(self) -> None:
-        self._cuts = CutDetector()
+        self._cuts, self._shots = CutDetector(), 0
+        self._shot: Shot | None = None
         self._causal: CausalSmoother | None = None
         self._pending: tuple[float, Future[tuple[Array, float]]] | None = None
-        self._latest = self._next_look = -float("inf")
+        self._latest = self._next_look = -inf
 
     def now(self, picture: Picture, time: float) -> Array:
         """From this frame and earlier ones."""
-        if not self.people:
-            return self._fixed
-        if self._begins_shot(picture, time):
+        if self._shots != self._shot_number(picture, time):
             self._causal = self._pending = None
+            self._shot = self._shot if self._executor else None
+        shot = self._shot = self._shot or self._framer.shot([picture])
+        mesh = shot.mesh(picture, time)
+        if not (people := self.people_of(shot)):
+            return self._blended(mesh)
         if self._pending and self._pending[1].done():
             (looked, future), self._pending = self._pending, None
             self._causal = self._causal or CausalSmoother(from_rest=True)
             self._causal.add(looked, *future.result())
-        if not self._pending and self._look_is_due(time, self.people.interval):
-            if self._executor:
-                self._pending = time, self._executor.submit(self.people.look, picture)
+        if not self._pending and self._look_is_due(time, people.interval):
+            if self._executor and (self._causal or self._shots):
+                self._pending = time, self._executor.submit(people.look, picture)
             else:
                 self._causal = self._causal or CausalSmoother()
-                self._causal.add(time, *self.people.look(picture))
-        return self._blended(self.people.mesh(self._causal.at(time))) if self._causal else self._fixed
+                self._causal.add(time, *people.look(picture))
+        return self._blended(people.bent(mesh, self._causal.at(time)) if self._causal else mesh)
 
     def ahead(self, frames: Iterable[Held[Frame]]) -> Iterator[tuple[Held[Frame], Array]]:
         """From the frames on both sides of each, which therefore comes out a little later."""
-        if not (people := self.people):
-            yield from ((frame, self._fixed) for frame in frames)
+        self.reset()
+        for _, shot in groupby(frames, lambda frame: self._shot_number(frame.picture, frame.time)):
+            yield from ((frame, self._blended(mesh)) for frame, mesh in self._planned(shot))
+        self.reset()
+
+    def people_of(self, shot: Shot) -> PeopleStage | None:
+        if self._with_people and not (self._people and self._people.view is shot.view):
+            self._people = PeopleStage(shot.view, self._layout.footage.orientation, self._settings)
+        return self._people
+
+    def _planned(self, frames: Iterator[Held[Frame]]) -> Iterator[tuple[Held[Frame], Array]]:
+        head, frames = peek(frames, self._framer.head_seconds)
+        shot = self._framer.shot([frame.picture for frame in head])
+        del head
+        if not (people := self.people_of(shot)):
+            yield from ((frame, shot.mesh(frame.picture, frame.time)) for frame in frames)
             return
         waiting: deque[Held[Frame]] = deque()
-        smoother = LookAheadSmoother(people.interval)
+        smoother, self._next_look = LookAheadSmoother(people.interval), -inf
 
         def release(known_until: float) -> tuple[Held[Frame], Array]:
             frame = waiting.popleft()
-            return frame, self._blended(people.mesh(smoother.at(min(frame.time, known_until))))
+            return frame, people.bent(shot.mesh(frame.picture, frame.time), smoother.at(min(frame.time, known_until)))
 
-        self.reset()
         for frame in frames:
-            if self._begins_shot(frame.picture, frame.time):
-                while waiting:
-                    yield release(float("inf"))
-                smoother = LookAheadSmoother(people.interval)
             if self._look_is_due(frame.time, people.interval):
                 smoother.add(frame.time, *people.look(frame.picture))
             waiting.append(frame)
@@ -75,14 +91,14 @@ class Planner:
             while waiting[0].time <= known_until or len(waiting) > room:
                 yield release(known_until)
         while waiting:
-            yield release(float("inf"))
-        self.reset()
+            yield release(inf)
 
-    def _begins_shot(self, picture: Picture, time: float) -> bool:
-        begins, self._latest = self._cuts.is_cut(picture) or time < self._latest, time
-        if begins:
-            self._next_look = time
-        return begins
+    def _shot_number(self, picture: Picture, time: float) -> int:
+        """A cut, or a clock that goes back, begins the next shot."""
+        if self._cuts.is_cut(picture) or time < self._latest:
+            self._shots, self._next_look = self._shots + 1, -inf
+        self._latest = time
+        return self._shots
 
     def _look_is_due(self, time: float, interval: float) -> bool:
         """Looks keep their rate on average, whatever the frame rate."""
@@ -92,5 +108,5 @@ class Planner:
         return due
 
     def _blended(self, mesh: Array) -> Array:
-        rest = self._layout.unchanged
-        return mesh if self._strength == 1 else rest + self._strength * (mesh - rest)
+        rest, strength = self._layout.unchanged, self._settings.strength
+        return mesh if strength == 1 else rest + strength * (mesh - rest)

@@ -12,7 +12,7 @@ from streamcorrect.validation import read_toml, validated
 
 SETTINGS_VERSION = 1
 LARGEST_SIDE = 16384
-_PATH_SETTINGS = ("profiles", "weights")
+_PATH_SETTINGS = ("profiles", "weights", "detector_weights")
 
 
 def _keyword(value: Any) -> Any:
@@ -43,8 +43,8 @@ class Settings(BaseModel):
     people: Annotated[Literal["student", "teacher", "off"], _AnyCase] = Field(
         "student", description="how people get their shape back"
     )
-    frame: Annotated[Literal["crop", "full"], _AnyCase] = Field(
-        "crop", description="the widest view with no blank, or everything with black around it"
+    frame: Annotated[Literal["crop", "rectangle", "full"], _AnyCase] = Field(
+        "crop", description="the widest straight view; all of it, bent to fill the frame; or all of it, in black"
     )
     strength: float = Field(1, ge=0, le=1, description="from 0, no change, to 1, the full correction")
     size: tuple[int, int] | Literal["auto"] | None = Field(
@@ -60,11 +60,16 @@ class Settings(BaseModel):
     preset: Annotated[str, _AnyCase] | None = Field(None, description="the encoder's speed, ultrafast to veryslow")
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], _AnyCase] = Field("auto", description="where networks run")
     weights: Path | None = Field(None, description="a student from streamcorrect train, instead of the shipped one")
+    detector: Annotated[Literal["builtin", "yolo", "detr"], _AnyCase] | None = Field(
+        None, description="what finds people: builtin for the student and detr for the teacher unless given"
+    )
+    detector_weights: Path | None = Field(None, description="a YOLO model's file, or a DETR model's folder")
+    refine: bool = Field(True, description="refine the networks' meshes with a quick solve that keeps lines straight")
     looks: float | None = Field(
         None,
         gt=0,
         le=1000,
-        description="looks for people a second: 10 for the student and 2 for the teacher unless given",
+        description="looks for people a second: 6 for the student and 2 for the teacher unless given",
     )
     overwrite: bool = Field(False, description="replace an existing output")
 
@@ -109,7 +114,11 @@ class Settings(BaseModel):
         return sides
 
     @model_validator(mode="after")
-    def _ends_after_start(self) -> Self:
+    def _consistent(self) -> Self:
+        if self.detector == "yolo" and not self.detector_weights:
+            raise ValueError("the yolo detector needs --detector-weights, such as yolo11n-seg.pt")
+        if self.detector_weights and self.detector not in ("yolo", "detr"):
+            raise ValueError("--detector-weights needs --detector yolo or detr")
         if self.end is not None and self.end <= (self.start or 0):
             raise ValueError("end must come after start")
         return self

@@ -13,7 +13,7 @@ _COMMANDS = {
     "correct": "correct a video or a photo",
     "lens": "show the lens of a clip or photo, save it, or calibrate one",
     "sample": "render a sample clip, correct it, and draw before and after",
-    "train": "train a student on a folder of photos",
+    "train": "train a network on a folder of photos",
 }
 
 

@@ -10,7 +10,6 @@ from streamcorrect.framing import perspective
 from streamcorrect.framing.perspective import View
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
-from streamcorrect.media.orientation import Orientation
 from streamcorrect.settings import LARGEST_SIDE, Settings
 
 
@@ -18,12 +17,13 @@ from streamcorrect.settings import LARGEST_SIDE, Settings
 class Layout:
     """Sizes are in the stored orientation."""
 
+    lens: Lens
+    footage: Footage
     wanted: Size
     size: Size  # once rounded for the encoder
     pixel_aspect: float
-    view: View
+    view: View  # a perspective one; rectangling finds its own for each shot
     unchanged: Array  # the mesh at strength 0
-    orientation: Orientation
     compare: bool
 
     @classmethod
@@ -42,18 +42,18 @@ class Layout:
         whole = settings.frame == "full"
         view = (perspective.full if whole else perspective.crop)(lens, size, pixel_aspect)
         unchanged = perspective.unchanged(footage.size, size, whole, footage.pixel_aspect / pixel_aspect)
-        return cls(wanted, size, pixel_aspect, view, unchanged, footage.orientation, settings.compare)
+        return cls(lens, footage, wanted, size, pixel_aspect, view, unchanged, settings.compare)
 
     @property
     def canvas(self) -> Size:
         """The size of an output frame."""
-        across, down = self.orientation.pair((2, 1)) if self.compare else (1, 1)
+        across, down = self.footage.orientation.pair((2, 1)) if self.compare else (1, 1)
         return self.size[0] * across, self.size[1] * down
 
     def panels(self, mesh: Array) -> list[tuple[tuple[int, int], Array]]:
         """Each panel's corner and mesh. Seen upright, the original is on the left."""
         if not self.compare:
             return [((0, 0), mesh)]
-        second = (0, self.size[1]) if self.orientation.transpose else (self.size[0], 0)
-        meshes = (mesh, self.unchanged) if self.orientation.mirror_x else (self.unchanged, mesh)
+        second = (0, self.size[1]) if self.footage.orientation.transpose else (self.size[0], 0)
+        meshes = (mesh, self.unchanged) if self.footage.orientation.mirror_x else (self.unchanged, mesh)
         return [((0, 0), meshes[0]), (second, meshes[1])]

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcorrect.arrays import Array, Reach, Size
+from streamcorrect.framing.sight import Sight
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Rectilinear
+from streamcorrect.media.orientation import Orientation
 from streamcorrect.warp.mesh import to_pixels, unit_grid
 
 MESH_CELLS = 128  # on the long side
@@ -17,10 +19,14 @@ _WIDEST_FULL_SIDE = np.radians(75)
 
 @dataclass(frozen=True)
 class View:
-    """A perspective view along the lens's axis, and the mesh that renders it."""
+    """A view along the lens's axis, and the mesh that renders it. It is a perspective one unless it has `rays`."""
 
     reach: Reach
     mesh: Array
+    rays: Array | None = None  # at each node
+
+    def sight(self, orientation: Orientation) -> Sight:
+        return Sight(orientation.pair(self.reach), None if self.rays is None else orientation.upright(self.rays))
 
     @property
     def diagonal_fov(self) -> float:

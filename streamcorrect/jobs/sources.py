@@ -41,7 +41,7 @@ def mark_of(corrector: Corrector, lens: LensChoice) -> str:
     if settings.strength == 0 or (lens.source == "none" and settings.people == "off"):
         return make_mark(None) if lens.reshaped else ""
     perspective = settings.people == "off" and settings.strength == 1 and not settings.compare and not lens.reshaped
-    return make_mark(corrector.layout.view.diagonal_fov if perspective else None)
+    return make_mark(corrector.layout.view.diagonal_fov if perspective and settings.frame != "rectangle" else None)
 
 
 def settled_lens(corrector: Corrector, footage: Footage) -> tuple[LensChoice, list[str]]:

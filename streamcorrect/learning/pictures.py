@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
+from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
 from streamcorrect.errors import MediaError
 
 if TYPE_CHECKING:
-    from streamcorrect.people.detectors import DetrSam
+    from streamcorrect.people.detr import DetrSam
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +87,19 @@ def load_pictures(folder: Path, label_cache: Path, held_out_share: float) -> tup
     return training, held_out
 
 
+def panorama_view(panorama: Array, rays: Array, random: np.random.Generator) -> Array:
+    """What `rays` (height, width, 3) see from a random, roughly level pose."""
+    angles = [random.normal(0, 5), random.normal(0, 13), random.uniform(0, 360)]
+    return look_at(panorama, rays, Rotation.from_euler("zxy", angles, degrees=True).as_matrix())
+
+
+def look_at(panorama: Array, rays: Array, turn: Array) -> Array:
+    x, y, z = cv2.split(cv2.transform(rays.astype(np.float32, copy=False), turn))
+    column = (np.arctan2(x, z) / (2 * np.pi) + 0.5) * panorama.shape[1]
+    row = (np.arctan2(y, np.sqrt(x * x + z * z)) / np.pi + 0.5) * panorama.shape[0]
+    return cv2.remap(panorama, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+
+
 def _open(path: Path) -> Image.Image:
     try:
         with Image.open(path) as image:
@@ -105,6 +119,6 @@ def _label(rgb: Array, label_cache: Path) -> Array:
 
 @cache
 def _detector() -> "DetrSam":
-    from streamcorrect.people.detectors import DetrSam
+    from streamcorrect.people.detr import DetrSam
 
     return DetrSam("auto")

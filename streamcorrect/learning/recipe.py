@@ -1,10 +1,11 @@
 """Everything that decides a training run."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from streamcorrect.networks.shape import StudentShape
+from streamcorrect.networks.shape import ConboShape, StudentShape
 from streamcorrect.validation import read_toml, validated
 
 RECIPE_VERSION = 1
@@ -14,16 +15,24 @@ class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class DataRecipe(_Section):
-    pairs: PositiveInt = 5000  # views that the teacher solves
+class Schedule(_Section):
+    """What every recipe has."""
+
+    seed: NonNegativeInt = 0
+    steps: PositiveInt = 4500
+    pairs: PositiveInt = 5000  # views that a solver answers, once
+    pairs_per_step: PositiveInt = 5
     held_out_pairs: PositiveInt = 400
     held_out_share: float = Field(0.06, ge=0, lt=1)
-    empty_share: float = Field(0.15, ge=0, lt=1)
-    teacher_rounds: PositiveInt = 3
     aspects: tuple[PositiveFloat, ...] = (16 / 9, 4 / 3, 16 / 9, 9 / 16, 16 / 9, 3 / 4, 16 / 9, 8 / 7)
+    learning_rate: PositiveFloat = 2e-3
+    stem_learning_rate: PositiveFloat = 4e-4
+    weight_decay: NonNegativeFloat = 0.05
+    pretrained: bool = True
+    checkpoint_every: PositiveInt = 250
 
 
-class LossRecipe(_Section):
+class StudentLosses(_Section):
     """The first five weights are the paper's."""
 
     flow_sobel: NonNegativeFloat = 0.3
@@ -35,20 +44,34 @@ class LossRecipe(_Section):
     mask: NonNegativeFloat = 20.0
 
 
-class Recipe(_Section):
-    seed: NonNegativeInt = 0
-    steps: PositiveInt = 5500
-    pairs_per_step: PositiveInt = 5
+class StudentRecipe(Schedule):
+    model: Literal["student"] = "student"
     views_per_step: NonNegativeInt = 7  # rendered afresh; they teach the mask only
-    learning_rate: PositiveFloat = 2e-3
-    stem_learning_rate: PositiveFloat = 4e-4
-    weight_decay: NonNegativeFloat = 0.05
-    pretrained: bool = True
-    checkpoint_every: PositiveInt = 250
+    empty_share: float = Field(0.15, ge=0, lt=1)
+    teacher_rounds: PositiveInt = 3
     network: StudentShape = StudentShape()
-    data: DataRecipe = DataRecipe()
-    loss: LossRecipe = LossRecipe()
+    loss: StudentLosses = StudentLosses()
 
 
-def read_recipe(path: Path) -> Recipe:
-    return validated(Recipe, read_toml(path, RECIPE_VERSION))
+class ConboLosses(_Section):
+    appearance: NonNegativeFloat = 10.0
+    perceptual: NonNegativeFloat = 0.5
+    ordinal: NonNegativeFloat = 10.0
+    smoothness: NonNegativeFloat = 3.0
+    mesh: NonNegativeFloat = 1.0
+    rectification: NonNegativeFloat = 0.3
+
+
+class ConboRecipe(Schedule):
+    model: Literal["conbo"] = "conbo"
+    steps: PositiveInt = 1000
+    pairs: PositiveInt = 1200
+    pairs_per_step: PositiveInt = 12
+    held_out_pairs: PositiveInt = 100
+    network: ConboShape = ConboShape()
+    loss: ConboLosses = ConboLosses()
+
+
+def read_recipe(path: Path) -> StudentRecipe | ConboRecipe:
+    table = read_toml(path, RECIPE_VERSION)
+    return validated(ConboRecipe, table) if table.get("model") == "conbo" else validated(StudentRecipe, table)

@@ -65,16 +65,24 @@ def find_circle(brightest: Array) -> Circle | None:
     edge = points[np.arange(_RAYS), last][ends_inside]
     if len(edge) < _RAYS // 8:
         return None
-    near = np.ones(len(edge), bool)
-    for tolerance in (0.1, 0.05, 0.03, 0.02, 0.015):
-        x, y, rest = np.linalg.lstsq(np.c_[2 * edge[near], np.ones(near.sum())], (edge[near] ** 2).sum(axis=1))[0]
-        radius = float(np.sqrt(max(rest + x * x + y * y, 1)))
-        near = np.abs(np.hypot(*(edge - (x, y)).T) - radius) < tolerance * radius
-        if near.mean() < 0.6:
-            return None
+    # Dark scenery bites into the circle and flare spills out of it, so take the circle that most of the edge lies on.
+    triples = np.random.default_rng(0).integers(len(edge), size=(100, 3))
+    near = max((_on_circle(edge, *_circle_through(edge[triple])) for triple in triples), key=np.count_nonzero)
+    x, y, radius = _circle_through(edge[near])
+    if near.mean() < 0.6:
+        return None
     central = np.hypot(*(middle - (x, y))) < 0.15 * radius
     rows, cols = np.ogrid[:height, :width]
     outside = lit[np.hypot(cols - x, rows - y) > 1.04 * radius]
-    if not central or radius < 0.35 * min(width, height) or outside.size < 0.01 * lit.size or outside.mean() > 0.05:
+    if not central or radius < 0.35 * min(width, height) or outside.size < 0.01 * lit.size or outside.mean() > 0.12:
         return None
-    return Circle((float(x), float(y)), radius)
+    return Circle((x, y), radius)
+
+
+def _circle_through(points: Array) -> tuple[float, float, float]:
+    x, y, rest = np.linalg.lstsq(np.c_[2 * points, np.ones(len(points))], (points**2).sum(axis=1))[0].tolist()
+    return x, y, max(rest + x * x + y * y, 1) ** 0.5
+
+
+def _on_circle(points: Array, x: float, y: float, radius: float) -> Array:
+    return np.abs(np.hypot(*(points - (x, y)).T) - radius) < 0.015 * min(radius, np.ptp(points))

@@ -25,12 +25,18 @@ def is_auto(spec: str) -> bool:
 def needs_pictures(spec: str) -> bool:
     """Whether the answer may depend on what the frames show."""
     formula = _formula(spec)
-    return is_auto(spec) or bool(formula and formula[0] == "fisheye" and _NARROWEST_CIRCULAR <= formula[1] <= 270)
+    return spec.strip().lower() in ("auto", "conbo") or bool(
+        formula and formula[0] == "fisheye" and _NARROWEST_CIRCULAR <= formula[1] <= 270
+    )
 
 
 def choose_lens(spec: str, footage: Footage, profiles: Path | None = None) -> LensChoice:
     if is_auto(spec):
         return _automatic(footage, profiles)
+    if spec.strip().lower() == "conbo":
+        from streamcorrect.lens.blind import blind_lens
+
+        return blind_lens(footage)
     if formula := _formula(spec):
         return _from_formula(*formula, footage)
     path = Path(spec).expanduser()

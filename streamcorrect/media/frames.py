@@ -1,7 +1,8 @@
 """A caller's frame, NumPy or PyAV, held as planes and handed back in the form that it came in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Generic, TypeVar
 
 import av
@@ -24,6 +25,7 @@ from streamcorrect.media.picture import (
 Frame = TypeVar("Frame", Array, av.VideoFrame)
 Draw = Callable[[Picture], None]
 
+_MOST_PEEKED = 500 << 20  # bytes
 _PACKED_RGB = {"rgb24": False, "rgba": False, "bgr24": True, "bgra": True}  # whether blue comes first
 
 
@@ -46,6 +48,17 @@ def hold(frame: Frame, time: float, bgr: bool = False, siting: ChromaSiting = "l
         return to_array(target).reshape(size[1], size[0], *channels)
 
     return Held(picture, time, redrawn)
+
+
+def peek(frames: Iterator[Held[Frame]], seconds: float) -> tuple[list[Held[Frame]], Iterator[Held[Frame]]]:
+    """The first seconds' frames, as far as memory allows, and all the frames again."""
+    head: list[Held[Frame]] = []
+    for frame in frames:
+        head.append(frame)
+        if abs(frame.time - head[0].time) >= seconds or len(head) * frame.picture.nbytes >= _MOST_PEEKED:
+            break
+    stack = head[::-1]
+    return head, chain((stack.pop() for _ in range(len(stack))), frames)
 
 
 def _hold_frame(frame: av.VideoFrame, time: float, siting: ChromaSiting) -> Held[av.VideoFrame]:

@@ -50,5 +50,9 @@ class Orientation:
         flow = self.stored(upright * np.array([-1 if self.mirror_x else 1, -1 if self.mirror_y else 1]))
         return flow[..., ::-1] if self.transpose else flow
 
+    def upright_flow(self, stored: Array) -> Array:
+        flow = self.upright(stored[..., ::-1] if self.transpose else stored)
+        return flow * np.array([-1 if self.mirror_x else 1, -1 if self.mirror_y else 1])
+
     def _mirrored(self, picture: Array) -> Array:
         return picture[:: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]

@@ -9,11 +9,16 @@ a picture has no arrow of time: the local convolution is 3×3 rather than causal
 x, B and C and have a Δ and an A each.
 """
 
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 _HEAD_CHANNELS = 48
+_CHUNK = 64
 
 
 def two_way_scan(x: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
@@ -31,6 +36,25 @@ def two_way_scan(x: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor) -> T
     ).exp()  # (b, h, l, l)
     own_backward = delta[:, 1] * (b * c).sum(-1)[:, None]  # (b, h, l)
     return (carried * (c @ b.transpose(1, 2))[:, None]) @ x + own_backward[..., None] * x
+
+
+def chunked_two_way_scan(
+    scan: Callable[..., Tensor], x: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor
+) -> Tensor:
+    """`two_way_scan` through a one-way scan with the signature of mamba-ssm's, whose cost is linear in the tokens."""
+    x, delta, b, c = x.transpose(1, 2), delta.transpose(2, 3), b[:, :, None], c[:, :, None]
+    forward = scan(x, delta[:, 0], a[0].float(), b, c, _CHUNK)
+    backward = scan(x.flip(1), delta[:, 1].flip(1), a[1].float(), b.flip(1), c.flip(1), _CHUNK)
+    return (forward + backward.flip(1)).transpose(1, 2)
+
+
+@cache
+def _cuda_scan() -> Callable[..., Tensor] | None:
+    if not find_spec("mamba_ssm"):
+        return None
+    from mamba_ssm.ops.triton.ssd_combined import mamba_chunk_scan_combined
+
+    return mamba_chunk_scan_combined
 
 
 class MambaBlock(nn.Module):
@@ -63,7 +87,8 @@ class MambaBlock(nn.Module):
         x, b, c = mixed.permute(0, 2, 3, 1).flatten(1, 2).split(self.parts, dim=-1)
         x = x.reshape(batch, rows * cols, self.heads, -1).transpose(1, 2)  # (b, h, l, p)
         delta = functional.softplus(self.to_delta(grid)).reshape(batch, -1, 2, self.heads).permute(0, 2, 3, 1)
-        y = two_way_scan(x, delta, -self.log_a.exp(), b, c) + self.skip * x
+        kernel, inputs = x.is_cuda and _cuda_scan(), (x, delta.float(), -self.log_a.exp(), b, c)
+        y = (chunked_two_way_scan(kernel, *inputs) if kernel else two_way_scan(*inputs)) + self.skip * x
         y = y.transpose(1, 2).reshape(batch, rows, cols, -1)
         update: Tensor = self.out(self.out_norm(y * functional.silu(self.to_gate(grid))))
         return tokens + (update.transpose(1, 2) if self.by_columns else update)

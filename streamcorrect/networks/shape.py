@@ -1,24 +1,28 @@
-"""A student's dimensions, which a recipe chooses and a weights file records."""
+"""The networks' dimensions, which a recipe chooses and a weights file records."""
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from streamcorrect.arrays import Size
 
 _STRIDE = 32  # of the stem's deepest features
 FLOW_STRIDE = 8
+_STEMS = r"^mobilenetv3_[\w.]+$"  # of timm
 
 
 class StudentShape(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    stem: str = "mobilenetv3_large_100.ra_in1k"  # one of timm's MobileNetV3 models
+    stem: str = Field("mobilenetv3_large_100.ra_in1k", pattern=_STEMS)
+    backbone: Literal["mamba", "cnn", "transformer"] = "mamba"
     pixels: PositiveInt = 256 * 160
     width: PositiveInt = 96
     mask_blocks: PositiveInt = 2
     flow_blocks: PositiveInt = 2
     state: PositiveInt = 16
     expansion: PositiveInt = 2
-    bins: PositiveInt = 50
+    bins: PositiveInt = 50  # 1 regresses the flow directly, without soft-argmin
     largest_flow: PositiveFloat = 0.25  # in view units
 
     def input_size(self, aspect: float) -> Size:
@@ -26,6 +30,20 @@ class StudentShape(BaseModel):
         aspect = min(max(aspect, 1 / 4), 4)
         width, height = (max(2, round((self.pixels * a) ** 0.5 / _STRIDE)) * _STRIDE for a in (aspect, 1 / aspect))
         return width, height
+
+
+class ConboShape(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    stem: str = Field("mobilenetv3_small_100.lamb_in1k", pattern=_STEMS)
+    side: int = Field(192, ge=64, multiple_of=_STRIDE)  # of the square input
+    width: PositiveInt = 48
+    control: int = Field(9, ge=3)  # thin-plate-spline points a side
+    constant_alpha: float | None = Field(None, gt=0, lt=1)  # in place of the learned α(x)
+
+    @property
+    def nodes(self) -> int:
+        return self.side // FLOW_STRIDE + 1
 
 
 def flow_nodes(size: Size) -> Size:

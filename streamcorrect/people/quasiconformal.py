@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamcorrect.arrays import Array, Reach, Size
-from streamcorrect.people import beltrami, constraints
-from streamcorrect.people.triangles import triangle_grid
-from streamcorrect.warp.mesh import unfolded
+from streamcorrect.arrays import Array, Size
+from streamcorrect.framing.sight import Sight
+from streamcorrect.solver import beltrami, terms
+from streamcorrect.solver.triangles import triangle_grid
+from streamcorrect.warp.mesh import regrid, unfolded
 
 FINE_VERTICES = 5000
 COARSE_VERTICES = 450
@@ -23,30 +24,28 @@ class Weights:
     bending: float = 0.012
 
 
-def solve(
-    reach: Reach,
-    mask: Array,
-    segments: Array,
-    nodes: Size,
-    *,
-    rounds: int = 5,
-    start: Array | None = None,
-    weights: Weights = Weights(),  # noqa: B008 (frozen)
-) -> Array:
-    """The forward flow, on `nodes`, that gives the people of a perspective view their shape back.
+class QuasiConformal:
+    """The solver for one view and mesh."""
 
-    `mask` (height, width) is 1 on people and may be soft; `segments` (n, 2, 2) are straight lines in view units.
-    The rounds begin at μ = 0, or at the μ of the flow `start`.
-    """
-    if not mask.any():
-        return np.zeros((nodes[1], nodes[0], 2))
-    grid = triangle_grid(nodes, reach[0] / reach[1])
-    fixed = weights.bodies * constraints.bodies(grid, reach, grid.coverage(mask))
-    fixed += weights.bending * constraints.bending(grid)
-    lines = constraints.StraightLines(grid, segments)
-    mapping = grid.identity if start is None else grid.from_flow(start)
-    for _ in range(rounds):
-        mu = beltrami.smooth_magnitude(grid, beltrami.coefficient(grid, mapping), _SIGMA)
-        form = beltrami.energy(grid, mu) + fixed + weights.lines * lines.form(mapping)
-        mapping = beltrami.minimise(form, grid.identity, grid.free)
-    return unfolded(grid.to_flow(mapping))
+    def __init__(self, sight: Sight, nodes: Size, weights: Weights | None = None) -> None:
+        self.nodes, self._weights = nodes, weights or Weights()
+        self._grid = triangle_grid(nodes, sight.aspect)
+        self._shape = terms.true_shape(self._grid, sight.rays(self._grid.units))
+
+    def solve(self, mask: Array, segments: Array, rounds: int = 5, start: Array | None = None) -> Array:
+        """The forward flow that gives people their shape back.
+
+        `mask` (height, width) is 1 on people and may be soft; `segments` (n, 2, 2) are straight lines in view units.
+        The rounds begin at μ = 0, or at the μ of the flow `start`.
+        """
+        grid, weights = self._grid, self._weights
+        if not mask.any():
+            return np.zeros((self.nodes[1], self.nodes[0], 2))
+        bodies = weights.bodies * grid.coverage(mask)[:, None, None] * self._shape
+        lines = terms.StraightLines(grid, segments)
+        mapping = grid.identity if start is None else grid.from_flow(regrid(start, self.nodes))
+        for _ in range(rounds):
+            mu = beltrami.smooth_magnitude(grid, beltrami.coefficient(grid, mapping), _SIGMA)
+            forms = beltrami.energy(grid, mu) + bodies
+            mapping = terms.minimise(grid, forms, weights.bending, lines.distances(mapping, weights.lines))
+        return unfolded(grid.to_flow(mapping))

@@ -6,7 +6,7 @@ from streamcorrect.arrays import Array
 from streamcorrect.framing.perspective import View
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import Picture
-from streamcorrect.people.analyser import Analyser, Finding
+from streamcorrect.people.analyser import Finding
 from streamcorrect.settings import Settings
 from streamcorrect.warp.mesh import invert, nodes_for, nodes_of, regrid, sample, unfolded, unit_grid
 from streamcorrect.warp.thumbnail import Thumbnailer
@@ -16,8 +16,10 @@ _FLOW_NODES = 1800  # of the flows that are smoothed in time
 
 class PeopleStage:
     def __init__(self, view: View, orientation: Orientation, settings: Settings) -> None:
-        self._mesh, self._orientation = view.mesh, orientation
-        self._analyser = _analyser(settings, orientation.pair(view.reach))
+        from streamcorrect.people.methods import analyser_for  # SciPy and ONNX Runtime take a while to import
+
+        self.view, self._orientation = view, orientation
+        self._analyser = analyser_for(settings, view.sight(orientation))
         self._thumbnailer = Thumbnailer(orientation.upright(view.mesh), self._analyser.size)
         self._grid = unit_grid(nodes_of(view.mesh))
         self._nodes = nodes_for(view.reach[0] / view.reach[1], _FLOW_NODES)
@@ -34,20 +36,6 @@ class PeopleStage:
         forward = unfolded(regrid(self._orientation.stored_flow(finding.flow), self._nodes))
         return invert(forward), finding.sureness
 
-    def mesh(self, flow: Array) -> Array:
-        """Free of folds and of blank, whatever the flow."""
-        if not flow.any():
-            return self._mesh
-        return sample(self._mesh, self._grid + unfolded(regrid(flow, nodes_of(self._mesh))))
-
-
-def _analyser(settings: Settings, reach: tuple[float, float]) -> Analyser:
-    if settings.people == "teacher":
-        from streamcorrect.people.detectors import DetrSam
-        from streamcorrect.people.teacher import Teacher
-
-        return Teacher(DetrSam(settings.device), reach)
-    from streamcorrect.networks.runtime import SHIPPED_STUDENT, OnnxStudent
-    from streamcorrect.people.student import Student
-
-    return Student(OnnxStudent(settings.weights or SHIPPED_STUDENT, reach[0] / reach[1]), reach)
+    def bent(self, mesh: Array, flow: Array) -> Array:
+        """Free of folds and of blank if `mesh` is, whatever the flow."""
+        return sample(mesh, self._grid + unfolded(regrid(flow, nodes_of(mesh)))) if flow.any() else mesh

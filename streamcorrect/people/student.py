@@ -6,16 +6,14 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array, Reach, Size
-from streamcorrect.networks.runtime import Output
-from streamcorrect.people import lowrank, quasiconformal
-from streamcorrect.people.analyser import Finding
-from streamcorrect.people.lines import find_lines
-from streamcorrect.warp.mesh import nodes_for, regrid, slide_along_edges, unfolded
-
-# A region counts for nothing at the first value and in full at the second, so that nobody pops in.
-_AREA_RAMP = (0.002, 0.008)  # share of the view
-_SURENESS_RAMP = (0.75, 0.9)  # mean probability of its surest pixels
-_PIXEL_RAMP = (0.25, 0.6)  # probability
+from streamcorrect.framing.sight import Sight
+from streamcorrect.networks.student import Output
+from streamcorrect.people import lowrank
+from streamcorrect.people.analyser import Detector, Finding
+from streamcorrect.people.presence import weigh_people
+from streamcorrect.people.quasiconformal import COARSE_VERTICES, QuasiConformal
+from streamcorrect.solver.lines import NO_LINES, find_lines
+from streamcorrect.warp.mesh import nodes_for, nodes_of, regrid, slide_along_edges, unfolded
 
 
 class Network(Protocol):
@@ -25,38 +23,39 @@ class Network(Protocol):
 
 
 class Student:
-    looks = 10.0
+    """A `guide` says where people are, in place of the network's own mask."""
 
-    def __init__(self, network: Network, reach: Reach, refine: bool = True) -> None:
-        self._network, self._reach, self._refine = network, reach, refine
+    looks = 6.0
+
+    def __init__(
+        self, network: Network, sight: Sight, guide: Detector | None = None, refine: bool = True, low_rank: bool = True
+    ) -> None:
+        self._network, self._sight, self._guide, self._low_rank = network, sight, guide, low_rank
+        # The network's flow is for perspective views and its own mask; anything else needs the solve.
+        self._refine = refine or guide is not None or not sight.is_perspective
         self.size = (2 * network.size[0], 2 * network.size[1])  # lines need more detail than people
-        self._nodes = nodes_for(reach[0] / reach[1], quasiconformal.COARSE_VERTICES)
+        self._solver = QuasiConformal(sight, nodes_for(sight.aspect, COARSE_VERTICES))
 
     def __call__(self, view: Array) -> Finding:
-        output = self._network(cv2.resize(view, self._network.size, interpolation=cv2.INTER_AREA), self._reach)
-        mask, presence = weigh_people(output.mask)
-        lines, confidence = np.zeros((0, 2, 2)), output.confidence.mean(axis=-1)
+        return self.finish(view, self._network(_shrunk(view, self._network.size), self._sight.reach))
+
+    def finish(self, view: Array, output: Output) -> Finding:
+        """Everything after the network."""
+        probability = (
+            _shrunk(self._guide(view).astype(np.float32), nodes_of(output.mask)) if self._guide else output.mask
+        )
+        mask, presence = weigh_people(probability)
+        nodes, lines, confidence = self._solver.nodes, NO_LINES, output.confidence.mean(axis=-1)
         if not presence:
-            return Finding(np.zeros((self._nodes[1], self._nodes[0], 2)), mask, lines, confidence)
-        flow = regrid(slide_along_edges(lowrank.reconstruct(output.flow, output.confidence)), self._nodes)
+            return Finding(np.zeros((nodes[1], nodes[0], 2)), mask, lines, confidence)
+        flow = lowrank.reconstruct(output.flow, output.confidence) if self._low_rank else output.flow
+        flow = regrid(slide_along_edges(flow), nodes)
         if self._refine:
             lines = find_lines(view, mask)
-            flow = quasiconformal.solve(self._reach, mask / presence, lines, self._nodes, rounds=1, start=flow)
+            rounds, start = (1, flow) if self._sight.is_perspective and not self._guide else (2, None)
+            flow = self._solver.solve(mask / presence, lines, rounds, start)
         return Finding(unfolded(presence * flow), mask, lines, confidence, (1 + presence) / 2)
 
 
-def weigh_people(probability: Array) -> tuple[Array, float]:
-    """The mask with each region weighted by its size and sureness, and the weight of the most present one."""
-    mask = _ramp(probability, _PIXEL_RAMP)
-    count, labels = cv2.connectedComponents((mask > 0).astype(np.uint8))
-    weights = np.zeros(count, np.float32)
-    for label in range(1, count):
-        region = labels == label
-        if size := _ramp(mask[region].sum() / mask.size, _AREA_RAMP):
-            surest = np.sort(probability[region])[-max(1, region.sum() // 3) :].mean()
-            weights[label] = size * _ramp(surest, _SURENESS_RAMP)
-    return mask * weights[labels], float(weights.max())
-
-
-def _ramp(value: Array, ends: tuple[float, float]) -> Array:
-    return np.clip((value - ends[0]) / (ends[1] - ends[0]), 0, 1)
+def _shrunk(picture: Array, size: Size) -> Array:
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)

@@ -1,33 +1,38 @@
 """The teacher: detect people and lines, then solve the quasi-conformal mapping on the fine mesh."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
-from streamcorrect.arrays import Array, Reach
-from streamcorrect.people import quasiconformal
-from streamcorrect.people.analyser import Finding
-from streamcorrect.people.lines import find_lines
+from streamcorrect.arrays import Array
+from streamcorrect.framing.sight import Sight
+from streamcorrect.people.analyser import Detector, Finding
+from streamcorrect.people.quasiconformal import COARSE_VERTICES, FINE_VERTICES, QuasiConformal, Weights
+from streamcorrect.solver.lines import NO_LINES, find_lines
 from streamcorrect.warp.mesh import nodes_for
 
-Detector = Callable[[Array], Array]  # an RGB picture to a mask, not 0 on people
-
 _VIEW_PIXELS = 1024 * 576
+_COARSE_ROUNDS, _FINE_ROUNDS = 3, 2  # μ is smooth, so the paper's first rounds lose nothing on the coarse mesh
 
 
 class Teacher:
     looks = 2.0
 
-    def __init__(self, detector: Detector, reach: Reach, vertices: int = quasiconformal.FINE_VERTICES) -> None:
-        self._detector, self._reach = detector, reach
-        self.size = nodes_for(reach[0] / reach[1], _VIEW_PIXELS)
-        self._nodes = nodes_for(reach[0] / reach[1], vertices)
+    def __init__(
+        self, detector: Detector, sight: Sight, vertices: int = FINE_VERTICES, weights: Weights | None = None
+    ) -> None:
+        self._detector = detector
+        self.size = nodes_for(sight.aspect, _VIEW_PIXELS)
+        self._coarse, self._fine = (
+            QuasiConformal(sight, nodes_for(sight.aspect, count), weights) for count in (COARSE_VERTICES, vertices)
+        )
 
     def __call__(self, view: Array) -> Finding:
-        mask = tidy(self._detector(view) > 0)
-        lines = find_lines(view, mask) if mask.any() else np.zeros((0, 2, 2))
-        return Finding(quasiconformal.solve(self._reach, mask, lines, self._nodes), mask, lines, np.ones((1, 1)))
+        mask = tidy(cv2.resize(self._detector(view).astype(np.float32), self.size) > 0.5)
+        lines = find_lines(view, mask) if mask.any() else NO_LINES
+        return Finding(self.solve(mask, lines), mask, lines, np.ones((1, 1)))
+
+    def solve(self, mask: Array, lines: Array) -> Array:
+        return self._fine.solve(mask, lines, _FINE_ROUNDS, self._coarse.solve(mask, lines, _COARSE_ROUNDS))
 
 
 def tidy(mask: Array) -> Array:

@@ -7,8 +7,6 @@ last. A flow has the same layout and holds displacements in view units, in which
 from functools import lru_cache
 
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.ndimage import map_coordinates
 
 from streamcorrect.arrays import Array, Size
 
@@ -39,7 +37,14 @@ def nodes_for(aspect: float, count: int) -> Size:
 
 @lru_cache(maxsize=32)
 def _spline_weights(known: int, wanted: int) -> Array:
-    return CubicSpline(np.linspace(0, 1, known), np.eye(known), bc_type="natural")(np.linspace(0, 1, wanted))
+    """The natural cubic spline as a matrix. SciPy's takes longer to import than a short clip takes to correct."""
+    values, curvatures = np.eye(known), np.zeros((known, known))
+    coupling = 4 * np.eye(known - 2) + np.eye(known - 2, k=1) + np.eye(known - 2, k=-1)
+    curvatures[1:-1] = np.linalg.solve(coupling, np.diff(values, 2, axis=0))
+    where = np.linspace(0, known - 1, wanted)
+    cell = np.minimum(where.astype(int), known - 2)
+    ends = ((cell, (cell + 1 - where)[:, None]), (cell + 1, (where - cell)[:, None]))
+    return np.sum([share * values[node] + (share**3 - share) * curvatures[node] for node, share in ends], axis=0)
 
 
 def regrid(field: Array, nodes: Size) -> Array:
@@ -50,8 +55,13 @@ def regrid(field: Array, nodes: Size) -> Array:
 
 def sample(field: Array, units: Array) -> Array:
     """Bilinear values of a field (rows, cols, channels) at points (..., 2) in view units."""
-    where = np.moveaxis(to_pixels(units, nodes_of(field)), -1, 0)[::-1]
-    return np.stack([map_coordinates(plane, where, order=1, mode="nearest") for plane in np.moveaxis(field, -1, 0)], -1)
+    rows, cols = field.shape[:2]
+    x, y = ((units[..., axis].clip(-1, 1) + 1) * ((count - 1) / 2) for axis, count in enumerate((cols, rows)))
+    left, top = np.minimum(x.astype(np.intp), cols - 2), np.minimum(y.astype(np.intp), rows - 2)
+    planes, corner = field.reshape(rows * cols, -1).T, top * cols + left
+    a, b, c, d = (planes.take(corner + step, axis=1) for step in (0, 1, cols, cols + 1))
+    upper = a + (x - left) * (b - a)
+    return np.moveaxis(upper + (y - top) * (c + (x - left) * (d - c) - upper), 0, -1)
 
 
 def slide_along_edges(flow: Array) -> Array:

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array, Reach, Size
 from streamcorrect.learning.augment import recolour
-from streamcorrect.learning.pictures import Photo, Pictures
+from streamcorrect.learning.pictures import Photo, Pictures, panorama_view
 from streamcorrect.warp.mesh import unit_grid
 
 
@@ -89,13 +89,7 @@ def _background(pictures: Pictures, size: Size, reach: Reach, random: Generator)
         scene = pictures.scenes[random.integers(len(pictures.scenes))]
         return _fill(Photo(scene, np.zeros(scene.shape[:2], np.uint8)), size, reach, random)
     panorama = pictures.panoramas[random.integers(len(pictures.panoramas))]
-    angles = [random.normal(0, 5), random.normal(0, 13), random.uniform(0, 360)]
-    turn = Rotation.from_euler("zxy", angles, degrees=True).as_matrix().astype(np.float32)
-    plane = (unit_grid(size) * reach).astype(np.float32)
-    x, y, z = (plane[..., 0] * row[0] + plane[..., 1] * row[1] + row[2] for row in turn)
-    column = (np.arctan2(x, z) / (2 * np.pi) + 0.5) * panorama.shape[1]
-    row = (np.arctan2(y, np.sqrt(x * x + z * z)) / np.pi + 0.5) * panorama.shape[0]
-    rgb = cv2.remap(panorama, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+    rgb = panorama_view(panorama, np.dstack([unit_grid(size) * reach, np.ones(size[::-1])]), random)
     return View(rgb, np.zeros(size[::-1], np.uint8), reach)
 
 

@@ -1,6 +1,7 @@
 """The teacher's people: DETR's boxes, each cut out by SAM 2."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -23,20 +24,22 @@ _DETECTOR_SIZE = {"shortest_edge": 600, "longest_edge": 1000}
 
 
 class DetrSam:
-    """Both models are fetched from Hugging Face on first use."""
+    """Both models are fetched from Hugging Face on first use, unless `folder` holds a DETR of the user's."""
 
-    def __init__(self, device: str) -> None:
-        self._device = torch_device(device)
+    def __init__(self, device: str, folder: Path | None = None) -> None:
+        if folder and not folder.is_dir():
+            raise StreamcorrectError(f"{folder} is not a folder holding a DETR model")
+        self._device, detector = torch_device(device), str(folder or DETECTOR)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            self._detr_input = transformers.AutoImageProcessor.from_pretrained(DETECTOR, size=_DETECTOR_SIZE)
-            self._detr = self._load(transformers.DetrForObjectDetection, DETECTOR)
+            self._detr_input = transformers.AutoImageProcessor.from_pretrained(detector, size=_DETECTOR_SIZE)
+            self._detr = self._load(transformers.DetrForObjectDetection, detector)
             self._sam_input = transformers.Sam2Processor.from_pretrained(SEGMENTER)
             self._sam = self._load(transformers.Sam2Model, SEGMENTER)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise StreamcorrectError(
-                f"the teacher needs {DETECTOR} and {SEGMENTER} from huggingface.co, and could not fetch them"
+                f"the teacher needs {detector} and {SEGMENTER} (from huggingface.co), and could not load them"
             ) from error
 
     def _load(self, kind: Any, name: str) -> Any:

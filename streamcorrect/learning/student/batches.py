@@ -8,10 +8,10 @@ from torch import Tensor
 
 from streamcorrect.arrays import Size
 from streamcorrect.learning.augment import degrade
-from streamcorrect.learning.pairs import Pair, halved, render_large
+from streamcorrect.learning.student.pairs import Pair, halved, render_large
 from streamcorrect.learning.pictures import Pictures
-from streamcorrect.learning.recipe import Recipe
-from streamcorrect.learning.synthesis import View
+from streamcorrect.learning.recipe import StudentRecipe
+from streamcorrect.learning.student.synthesis import View
 
 
 class Batch(NamedTuple):
@@ -28,7 +28,9 @@ def stack(pairs: list[Pair], views: list[View], device: torch.device) -> Batch:
     return Batch(rgb, reach, masks[:, None] / 255, flows.permute(0, 3, 1, 2))
 
 
-def draw(step: int, pictures: Pictures, bank: dict[Size, list[Pair]], recipe: Recipe, device: torch.device) -> Batch:
+def draw(
+    step: int, pictures: Pictures, bank: dict[Size, list[Pair]], recipe: StudentRecipe, device: torch.device
+) -> Batch:
     random = np.random.default_rng([recipe.seed, step])
     counts = np.array([len(pairs) for pairs in bank.values()])
     size = list(bank)[random.choice(len(bank), p=counts / counts.sum())]

@@ -4,18 +4,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from streamcorrect.learning.batches import Batch
+from streamcorrect.learning.student.batches import Batch
+from streamcorrect.learning.warping import push, ssim
 from streamcorrect.networks.qdwc import Prediction
 
 
 def losses(prediction: Prediction, batch: Batch, largest_flow: float) -> dict[str, Tensor]:
-    """Each loss, under the name of its weight in `LossRecipe`."""
+    """Each loss, under the name of its weight in `StudentLosses`."""
     pairs, (height, width) = len(batch.flows), batch.pictures.shape[1:3]
     flow = prediction.flow[:pairs]
     flow_error = (flow - batch.flows) * flow.new_tensor([width / 2, height / 2])[:, None, None]  # in pixels
     # Half size is enough to compare two warps of one picture, at a quarter of the cost.
     pictures = functional.avg_pool2d(batch.pictures[:pairs].permute(0, 3, 1, 2).mean(1, keepdim=True) / 255, 2)
-    ours, teachers = warp(pictures, flow), warp(pictures, batch.flows)
+    ours, teachers = push(pictures, flow), push(pictures, batch.flows)
     return {
         "flow_sobel": _sobel(flow_error).abs().mean(),
         "flow_l2": flow_error.square().mean(),
@@ -25,28 +26,6 @@ def losses(prediction: Prediction, batch: Batch, largest_flow: float) -> dict[st
         "bins": _bin_cross_entropy(prediction.bin_logits[:pairs], batch.flows / largest_flow),
         "mask": _mask_loss(prediction.mask_logits, functional.avg_pool2d(batch.masks, 4)),
     }
-
-
-def warp(pictures: Tensor, flow: Tensor) -> Tensor:
-    """Pictures moved by a forward flow, which is inverted by fixed-point iteration."""
-    backward = -flow
-    for _ in range(3):
-        backward = -_pull(flow, backward)
-    return _pull(pictures, functional.interpolate(backward, pictures.shape[2:], mode="bilinear", align_corners=True))
-
-
-def ssim(first: Tensor, second: Tensor) -> Tensor:
-    """Mean structural similarity over 8×8 windows, for values in 0..1."""
-    moments = torch.cat([first, second, first * first + second * second, first * second], dim=1)
-    a, b, squares, product = functional.avg_pool2d(moments, 8, stride=4).chunk(4, dim=1)
-    brightness = (2 * a * b + 0.01**2) / (a * a + b * b + 0.01**2)
-    return (brightness * (2 * (product - a * b) + 0.03**2) / (squares - a * a - b * b + 0.03**2)).mean()
-
-
-def _pull(values: Tensor, backward: Tensor) -> Tensor:
-    rows, cols = (torch.linspace(-1, 1, count, device=values.device) for count in backward.shape[2:])
-    grid = torch.stack(torch.meshgrid(cols, rows, indexing="xy"), dim=-1) + backward.permute(0, 2, 3, 1)
-    return functional.grid_sample(values, grid, padding_mode="border", align_corners=True)
 
 
 def _sobel(values: Tensor) -> Tensor:

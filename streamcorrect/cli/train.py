@@ -1,0 +1,37 @@
+"""`streamcorrect train`."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from streamcorrect.errors import MediaError, needs_extra
+from streamcorrect.learning.recipe import ConboRecipe, StudentRecipe, read_recipe
+
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pictures", type=Path, help="a folder of photos and panoramas")
+    parser.add_argument("-o", "--output", type=Path, default=Path("run"), help="the run's folder; one in it is resumed")
+    parser.add_argument(
+        "--recipe", type=Path, metavar="FILE.toml", help="see configs/ (default: the shipped student's)"
+    )
+    parser.add_argument("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto")
+
+
+def run(options: argparse.Namespace) -> None:
+    recipe = read_recipe(options.recipe) if options.recipe else StudentRecipe()
+    if not options.pictures.is_dir():
+        raise MediaError(f"{options.pictures} is not a folder")
+    with needs_extra("train", "Training"):
+        from streamcorrect.learning.conbo.train import train_conbo
+        from streamcorrect.learning.export import export
+        from streamcorrect.learning.student.train import train_student
+        from streamcorrect.networks.devices import torch_device
+
+    device, weights = torch_device(options.device), options.output / f"{recipe.model}.onnx"
+    if isinstance(recipe, ConboRecipe):
+        export(train_conbo(options.pictures, options.output, recipe, device), weights)
+    else:
+        export(train_student(options.pictures, options.output, recipe, device), weights)
+    log.info("Wrote %s", weights)

@@ -1,0 +1,1 @@
+"""Teaching ConBo-Net the rectangling solver's meshes."""

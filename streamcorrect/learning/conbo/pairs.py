@@ -1,0 +1,83 @@
+"""Straight pictures through a lens, each with its rectification and rectangling meshes."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from streamcorrect.arrays import Array, Size
+from streamcorrect.framing import perspective
+from streamcorrect.framing.rectangling import Rectangling
+from streamcorrect.framing.whole import LineFinder, Whole
+from streamcorrect.learning.pictures import Pictures, panorama_view
+from streamcorrect.learning.shards import Columns
+from streamcorrect.lens import catalogue
+from streamcorrect.lens.model import Lens, frame_centre
+from streamcorrect.lens.projections import Polynomial, Rectilinear
+from streamcorrect.media.picture import from_array
+from streamcorrect.networks.shape import ConboShape
+from streamcorrect.warp.mesh import invert, nodes_for, nodes_of, regrid, to_pixels, unit_grid
+
+_PIXELS = 480 * 300
+# The paper's ranges for k₁ to k₄, with r in pixels of a 256-pixel square.
+_LOWEST, _HIGHEST = np.array([1e-6, 1e-11, 1e-16, 1e-21]), np.array([1e-4, 1e-9, 1e-14, 1e-19])
+_PAPER_HALF_DIAGONAL = 128 * 2**0.5
+
+
+@dataclass(frozen=True)
+class Bent:
+    rgb: Array
+    lens: Lens
+    rectification: Array  # backward flows on the whole frame
+    rectangling: Array
+
+
+def make_pair(pictures: Pictures, shape: ConboShape, aspect: float, random: Generator) -> Columns:
+    bent, nodes = bend(pictures, nodes_for(aspect, _PIXELS), random), (shape.nodes, shape.nodes)
+    return {
+        "rgb": cv2.resize(bent.rgb, (shape.side, shape.side), interpolation=cv2.INTER_AREA),
+        "aspect": np.array([aspect], np.float32),
+        "rectification": regrid(bent.rectification, nodes).astype(np.float32),
+        "rectangling": regrid(bent.rectangling, nodes).astype(np.float32),
+    }
+
+
+def bend(pictures: Pictures, size: Size, random: Generator) -> Bent:
+    """A photo or a panorama through the paper's polynomial lens or a real one."""
+    lens = _real_lens(size, random) if random.random() < 0.6 else _paper_lens(size, random)
+    rays = lens.rays(to_pixels(unit_grid(size), size))
+    photos = pictures.scenes + [photo.rgb for photo in pictures.people]
+    if pictures.panoramas and random.random() < 0.45:
+        rgb = panorama_view(pictures.panoramas[random.integers(len(pictures.panoramas))], rays, random)
+    else:
+        photo = photos[random.integers(len(photos))]
+        plane = rays[..., :2] / np.maximum(rays[..., 2:], 0.1)
+        # The far corners may leave the photo and are mirrored, or its middle would be blown up to a blur.
+        where = plane / np.percentile(np.abs(plane / nodes_of(photo)).max(axis=-1), 93) / 2 + frame_centre(
+            nodes_of(photo)
+        )
+        rgb = cv2.remap(photo, where.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
+    whole, crop = Whole(lens), perspective.crop(lens, size)
+    curves = LineFinder(whole, 560 * 350)(from_array(rgb))
+    flow = Rectangling(whole, size[0] / size[1], vertices=500).solve([curves], pooled=False)
+    return Bent(rgb, lens, whole.units(crop.mesh) - unit_grid(nodes_of(crop.mesh)), invert(flow))
+
+
+def _real_lens(size: Size, random: Generator) -> Lens:
+    bent = [entry.lens for entry in catalogue.entries() if not isinstance(entry.lens.projection, Rectilinear)]
+    lens = bent[random.integers(len(bent))]
+    plain = [lens for lens in bent if not lens.stretch]
+    if not (fitted := lens.fitted(size)):
+        lens = plain[random.integers(len(plain))]
+        focal = lens.focal[0] * float(np.hypot(*size) / np.hypot(*lens.size))
+        fitted = Lens(size, (focal, focal), frame_centre(size), lens.projection)
+    return fitted.zoomed(random.uniform(1, 1.25))
+
+
+def _paper_lens(size: Size, random: Generator) -> Lens:
+    """The ranges reach lenses far wider than any camera's, so the focal length is chosen to see 100° to 150°."""
+    k = random.uniform(_LOWEST, _HIGHEST) * random.uniform(0.1, 0.6) * _PAPER_HALF_DIAGONAL ** np.arange(2, 9, 2)
+    focal = (1 + k.sum()) / np.tan(np.radians(np.clip(95 + 25 * k.sum(), 100, 150) / 2))
+    pixels = float(focal * np.hypot(*size) / 2)
+    return Lens(size, (pixels, pixels), frame_centre(size), Polynomial(tuple(k * focal ** np.arange(2, 9, 2))))

@@ -1,0 +1,1 @@
+"""Distilling the teacher into the student."""

@@ -1,0 +1,41 @@
+"""A weights file back in PyTorch. Nothing is unpickled."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import nn
+
+from streamcorrect.errors import MediaError
+from streamcorrect.networks.conbo import ConboNet
+from streamcorrect.networks.qdwc import QdwcNet
+from streamcorrect.networks.runtime import read_shape
+from streamcorrect.networks.shape import ConboShape
+from streamcorrect.networks.student import student_shape
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def load_student(path: Path) -> QdwcNet:
+    return _filled(QdwcNet(student_shape(path)), path)
+
+
+def load_conbo(path: Path) -> ConboNet:
+    return _filled(ConboNet(ConboShape.model_validate_json(read_shape(path, "conbo"))), path)
+
+
+def _filled(network: Network, path: Path) -> Network:
+    graph = onnx.load_from_string(path.read_bytes()).graph
+    stored = {tensor.name.removesuffix(":half"): tensor for tensor in graph.initializer}
+    # The exporter stores equal tensors once.
+    stored |= {n.output[0]: stored[n.input[0]] for n in graph.node if n.op_type == "Identity" and n.input[0] in stored}
+    state = network.state_dict()
+    for name in state:
+        if tensor := stored.get(f"network.{name}"):
+            state[name] = torch.tensor(numpy_helper.to_array(tensor))
+        elif not name.endswith("num_batches_tracked"):
+            raise MediaError(f"{path} lacks the tensor {name}")
+    network.load_state_dict(state)
+    return network.eval().requires_grad_(False)

@@ -1,0 +1,54 @@
+"""A pretrained MobileNetV3, cut where its scale changes, and the small layers that both networks build on it."""
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Stemmed(nn.Module):
+    """A network whose `to_4` … `to_32` bring a picture down to those strides."""
+
+    gain: Tensor
+    bias: Tensor
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        stem = timm.create_model(name, pretrained=pretrained)
+        stages = list(stem.get_submodule("blocks").children())[:-1]  # the last only widens for the classifier
+        ends = {info["reduction"]: info["stage"] for info in stem.feature_info}
+        self.to_4 = nn.Sequential(stem.get_submodule("conv_stem"), stem.get_submodule("bn1"), *stages[: ends[4]])
+        self.to_8 = nn.Sequential(*stages[ends[4] : ends[8]])
+        self.to_16 = nn.Sequential(*stages[ends[8] : ends[16]])
+        self.to_32 = nn.Sequential(*stages[ends[16] :])
+        self.widths = [_last_width(part) for part in (self.to_8, self.to_16, self.to_32)]
+        mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]  # ImageNet's
+        self.register_buffer("gain", 1 / (255 * deviation), persistent=False)
+        self.register_buffer("bias", -mean / deviation, persistent=False)
+
+    def early(self, picture: Tensor) -> Tensor:
+        """The stride-4 features of RGB (b, 3, height, width), 0..255."""
+        return self.to_4(picture * self.gain + self.bias)
+
+    def features(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """At strides 8, 16 and 32, of RGB (b, height, width, 3)."""
+        at_8 = self.to_8(self.early(picture.permute(0, 3, 1, 2)))
+        at_16 = self.to_16(at_8)
+        return at_8, at_16, self.to_32(at_16)
+
+
+def doubled(features: Tensor) -> Tensor:
+    return functional.interpolate(features, scale_factor=2.0, mode="bilinear")
+
+
+def pointwise(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs))
+
+
+def separable(width: int) -> nn.Sequential:
+    depthwise = nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
+    return nn.Sequential(depthwise, *pointwise(width, width), nn.ReLU())
+
+
+def _last_width(part: nn.Module) -> int:
+    return [module.out_channels for module in part.modules() if isinstance(module, nn.Conv2d)][-1]
