@@ -7,6 +7,7 @@ from streamcorrect.errors import LensError, MediaError, SettingsError, Streamcor
 
 if TYPE_CHECKING:
     from streamcorrect.corrector import Corrector
+    from streamcorrect.jobs.batch import Outcome, correct_all
     from streamcorrect.jobs.files import correct, find_lens
     from streamcorrect.jobs.report import Report
     from streamcorrect.lens.footage import LensChoice
@@ -19,11 +20,13 @@ __all__ = [
     "LensChoice",
     "LensError",
     "MediaError",
+    "Outcome",
     "Report",
     "Settings",
     "SettingsError",
     "StreamcorrectError",
     "correct",
+    "correct_all",
     "find_lens",
 ]
 
@@ -32,9 +35,11 @@ _HOMES = {
     "Corrector": "corrector",
     "Lens": "lens.model",
     "LensChoice": "lens.footage",
+    "Outcome": "jobs.batch",
     "Report": "jobs.report",
     "Settings": "settings",
     "correct": "jobs.files",
+    "correct_all": "jobs.batch",
     "find_lens": "jobs.files",
 }
 

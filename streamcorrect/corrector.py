@@ -10,6 +10,7 @@ from typing import Any
 import av
 
 from streamcorrect.arrays import Array, Size
+from streamcorrect.devices import device_for
 from streamcorrect.errors import LensError, MediaError, SettingsError
 from streamcorrect.framing.layout import Layout
 from streamcorrect.lens.choose import choose_lens, needs_pictures
@@ -19,7 +20,6 @@ from streamcorrect.media.frames import Frame, Held, hold, peek
 from streamcorrect.media.picture import Picture
 from streamcorrect.planner import Planner
 from streamcorrect.settings import Settings
-from streamcorrect.warp.resample import resample
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Corrector:
         self._footage = size if isinstance(size, Footage) else Footage((int(size[0]), int(size[1])))
         self.settings = Settings.of(settings, **changes, **({"lens": lens} if isinstance(lens, str | PathLike) else {}))
         self._bgr, self._period, self._size_step, self._executor = bgr, 1 / fps, size_step, executor
-        self._time = -self._period
+        self._device, self._time = device_for(self.settings.device), -self._period
         self._settled: tuple[Layout, Planner] | None = None
         #: The lens in use. One that depends on the pictures is None until the first frame.
         self.lens: LensChoice | None = None
@@ -97,7 +97,7 @@ class Corrector:
 
         def draw(target: Picture) -> None:
             for corner, panel in layout.panels(mesh):
-                resample(held.picture, target.part(*corner, layout.size), panel, threads)
+                self._device.resample(held.picture, target.part(*corner, layout.size), panel, threads)
 
         self.mesh = mesh
         return held.redrawn(layout.canvas, draw)
@@ -129,10 +129,11 @@ class Corrector:
         if not self.lens:
             seen = replace(footage, sample=lambda: [[frame.picture for frame in head]])
             self.lens = choose_lens(self.settings.lens, seen, self.settings.profiles)
-            log.log(logging.WARNING if self.lens.source == "none" else logging.INFO, "Lens: %s", self.lens)
+            if self.lens.source == "none" and not self._described:
+                log.warning("Lens: %s", self.lens)
         settings = Settings.of(self.settings, people="off", frame="crop") if self.lens.reshaped else self.settings
         layout = Layout.of(self.lens.lens, footage, settings, self._size_step)
-        self._settled = layout, Planner(layout, settings, self._executor)
+        self._settled = layout, Planner(layout, settings, self._device.name, self._executor)
         return self._settled
 
     def _fitted(self, choice: LensChoice) -> LensChoice:

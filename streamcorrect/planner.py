@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
 from itertools import groupby
-from math import inf
+from math import floor, inf
 
 from streamcorrect.arrays import Array
 from streamcorrect.framing.layout import Layout
@@ -22,11 +22,13 @@ _MOST_HELD = 800 << 20  # bytes of frames that wait for the look-ahead; past it 
 class Planner:
     """With an `executor`, `now` looks for people there, and waits for nothing after its first frame."""
 
-    def __init__(self, layout: Layout, settings: Settings, executor: Executor | None = None) -> None:
-        self._layout, self._settings, self._executor = layout, settings, executor
+    def __init__(
+        self, layout: Layout, settings: Settings, device: str = "cpu", executor: Executor | None = None
+    ) -> None:
+        self._layout, self._settings, self._device, self._executor = layout, settings, device, executor
         self._framer = framer_for(layout, settings)
         self._with_people = settings.people != "off" and settings.strength > 0
-        self._people: PeopleStage | None = None
+        self.people: PeopleStage | None = None
         self.reset()
 
     def reset(self) -> None:
@@ -34,7 +36,7 @@ class Planner:
         self._shot: Shot | None = None
         self._causal: CausalSmoother | None = None
         self._pending: tuple[float, Future[tuple[Array, float]]] | None = None
-        self._latest = self._next_look = -inf
+        self._latest = self._slot = -inf
 
     def now(self, picture: Picture, time: float) -> Array:
         """From this frame and earlier ones."""
@@ -43,7 +45,7 @@ class Planner:
             self._shot = self._shot if self._executor else None
         shot = self._shot = self._shot or self._framer.shot([picture])
         mesh = shot.mesh(picture, time)
-        if not (people := self.people_of(shot)):
+        if not (people := self._people_of(shot)):
             return self._blended(mesh)
         if self._pending and self._pending[1].done():
             (looked, future), self._pending = self._pending, None
@@ -64,20 +66,24 @@ class Planner:
             yield from ((frame, self._blended(mesh)) for frame, mesh in self._planned(shot))
         self.reset()
 
-    def people_of(self, shot: Shot) -> PeopleStage | None:
-        if self._with_people and not (self._people and self._people.view is shot.view):
-            self._people = PeopleStage(shot.view, self._layout.footage.orientation, self._settings)
-        return self._people
+    def _people_of(self, shot: Shot) -> PeopleStage | None:
+        if self._with_people and not (self.people and self.people.view is shot.view):
+            from streamcorrect.people.methods import analyser_for  # SciPy and ONNX Runtime take a while to import
+
+            orientation = self._layout.footage.orientation
+            analyser = analyser_for(self._settings, shot.view.sight(orientation), self._device)
+            self.people = PeopleStage(shot.view, orientation, analyser, self._settings.looks)
+        return self.people
 
     def _planned(self, frames: Iterator[Held[Frame]]) -> Iterator[tuple[Held[Frame], Array]]:
         head, frames = peek(frames, self._framer.head_seconds)
         shot = self._framer.shot([frame.picture for frame in head])
         del head
-        if not (people := self.people_of(shot)):
+        if not (people := self._people_of(shot)):
             yield from ((frame, shot.mesh(frame.picture, frame.time)) for frame in frames)
             return
         waiting: deque[Held[Frame]] = deque()
-        smoother, self._next_look = LookAheadSmoother(people.interval), -inf
+        smoother = LookAheadSmoother(people.interval)
 
         def release(known_until: float) -> tuple[Held[Frame], Array]:
             frame = waiting.popleft()
@@ -96,16 +102,15 @@ class Planner:
     def _shot_number(self, picture: Picture, time: float) -> int:
         """A cut, or a clock that goes back, begins the next shot."""
         if self._cuts.is_cut(picture) or time < self._latest:
-            self._shots, self._next_look = self._shots + 1, -inf
+            self._shots, self._slot = self._shots + 1, -inf
         self._latest = time
         return self._shots
 
     def _look_is_due(self, time: float, interval: float) -> bool:
-        """Looks keep their rate on average, whatever the frame rate."""
-        due = time >= self._next_look - 1e-4
-        if due:
-            self._next_look = self._next_look + interval if time - self._next_look < interval else time + interval
-        return due
+        """Once in each interval of the clock, so that runs over the same frames look at the same ones."""
+        slot, last = floor(time / interval + 1e-3), self._slot
+        self._slot = slot
+        return slot != last
 
     def _blended(self, mesh: Array) -> Array:
         rest, strength = self._layout.unchanged, self._settings.strength

@@ -11,7 +11,8 @@ from streamcorrect.errors import SettingsError
 from streamcorrect.validation import read_toml, validated
 
 SETTINGS_VERSION = 1
-LARGEST_SIDE = 16384
+LARGEST_SIDE, MOST_PIXELS = 16384, 1 << 27
+SIZE_LIMIT = f"the limit is {LARGEST_SIDE} pixels a side and {MOST_PIXELS // 10**6} million in all"
 _PATH_SETTINGS = ("profiles", "weights", "detector_weights")
 
 
@@ -71,6 +72,8 @@ class Settings(BaseModel):
         le=1000,
         description="looks for people a second: 6 for the student and 2 for the teacher unless given",
     )
+    join: bool = Field(False, description="make one file of a recording in chapters")
+    strip_location: bool = Field(False, description="remove GPS from tags, EXIF and telemetry")
     overwrite: bool = Field(False, description="replace an existing output")
 
     @classmethod
@@ -111,6 +114,8 @@ class Settings(BaseModel):
             raise ValueError("a size is WIDTHxHEIGHT, such as 1920x1080")
         if not all(16 <= int(side) <= LARGEST_SIDE for side in sides):
             raise ValueError(f"each side is 16 to {LARGEST_SIDE} pixels")
+        if int(sides[0]) * int(sides[1]) > MOST_PIXELS:
+            raise ValueError(SIZE_LIMIT)
         return sides
 
     @model_validator(mode="after")
@@ -119,6 +124,8 @@ class Settings(BaseModel):
             raise ValueError("the yolo detector needs --detector-weights, such as yolo11n-seg.pt")
         if self.detector_weights and self.detector not in ("yolo", "detr"):
             raise ValueError("--detector-weights needs --detector yolo or detr")
+        if self.join and (self.start or self.end):
+            raise ValueError("--join cannot be used with --start or --end")
         if self.end is not None and self.end <= (self.start or 0):
             raise ValueError("end must come after start")
         return self

@@ -7,6 +7,9 @@ from typing import Any, Literal, get_args, get_origin
 
 from streamcorrect.settings import Settings
 
+_OF_FILES = {"start", "end", "compare", "codec", "crf", "preset", "join", "strip_location", "overwrite"}
+WARP_SETTINGS = tuple(name for name in Settings.model_fields if name not in _OF_FILES)
+
 
 def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Settings.model_fields) -> None:
     group = parser.add_argument_group("settings")
@@ -23,9 +26,20 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Setting
     group.add_argument("--config", type=Path, metavar="FILE.toml", help="settings from a file; flags win over it")
 
 
-def read_settings(options: argparse.Namespace) -> Settings:
+def read_settings(options: argparse.Namespace, names: Iterable[str] = Settings.model_fields) -> Settings:
+    """One file may serve every command, so its settings other than `names` are checked and then left out."""
     given = {name: value for name, value in vars(options).items() if name in Settings.model_fields}
-    return Settings.of(Settings.from_toml(options.config) if options.config else None, **given)
+    stored = (
+        Settings.from_toml(options.config).model_dump(include=set(names), exclude_unset=True) if options.config else {}
+    )
+    return Settings.of(**stored | given)
+
+
+def size_flag(text: str) -> tuple[int, int]:
+    size = Settings.of(size=text).size
+    if not isinstance(size, tuple):
+        raise ValueError(text)
+    return size
 
 
 def _choices(annotation: Any) -> Iterator[str]:

@@ -12,8 +12,13 @@ from streamcorrect.errors import SettingsError, StreamcorrectError
 _COMMANDS = {
     "correct": "correct a video or a photo",
     "lens": "show the lens of a clip or photo, save it, or calibrate one",
+    "live": "correct a camera or stream, with a preview page",
+    "demo": "try it in a web page",
+    "export": "write the warp for OBS, an editor or FFmpeg",
     "sample": "render a sample clip, correct it, and draw before and after",
     "train": "train a network on a folder of photos",
+    "eval": "measure the methods on a folder of pictures",
+    "doctor": "show what works on this machine",
 }
 
 

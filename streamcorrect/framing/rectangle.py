@@ -46,11 +46,19 @@ class HeldMesh:
 class Rectangler:
     head_seconds = 1.0
 
-    def __init__(self, lens: Lens, footage: Footage, size: Size, pixel_aspect: float, refine: bool = True) -> None:
+    def __init__(
+        self,
+        lens: Lens,
+        footage: Footage,
+        size: Size,
+        pixel_aspect: float,
+        refine: bool = True,
+        network: OnnxRectangler | None = None,
+    ) -> None:
         self._whole, self._footage, self._refine = Whole(lens), footage, refine
         self._straight = perspective.crop(lens, size, pixel_aspect)
         self._aspect = self._straight.reach[0] / self._straight.reach[1]
-        self._solver, self.network = Rectangling(self._whole, self._aspect), OnnxRectangler()
+        self._solver, self.network = Rectangling(self._whole, self._aspect), network or OnnxRectangler()
         self._grid = unit_grid(nodes_of(self._straight.mesh))
         self._thumbnailer = Thumbnailer(footage.orientation.upright(self._whole.pixels(self._grid)), self.network.size)
 

@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from streamcorrect.errors import SettingsError
+from streamcorrect.jobs.chapters import Chapters, recordings
 from streamcorrect.jobs.outputs import beside, check_outputs, output_name, write_errors
 from streamcorrect.jobs.report import Progress, Report
 from streamcorrect.jobs.sources import read_footage
@@ -14,6 +16,7 @@ from streamcorrect.jobs.video import correct_video
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.lens.model import Lens
+from streamcorrect.media.opening import PIPE, is_stream
 from streamcorrect.media.stills import is_still
 from streamcorrect.settings import Settings
 
@@ -37,21 +40,41 @@ def correct(
     `output` is a file or an existing folder; left out, it is `NAME_corrected` beside the source. It appears only when
     complete. `progress(done, total)` is called after each frame, and cancels the job by raising.
     """
-    began, source = time.perf_counter(), Path(source)
+    source, warp = Path(source), None if save_warp is None else Path(save_warp)
     settings = Settings.of(settings, **changes, **({"lens": lens} if isinstance(lens, str | PathLike) else {}))
-    still = is_still(source)
-    output = beside(source, still) if output is None else Path(output)
-    warp = None if save_warp is None else Path(save_warp)
+    if output is None and is_stream(source):
+        raise SettingsError("a pipe has no name, so name the output with -o")
+    name = output_name(source, is_still(source), settings.codec)
+    output = beside(source, name) if output is None else Path(output)
     with write_errors(output):
-        if output.is_dir():
-            output = output / output_name(source, still)
-        read = [source, Path(settings.lens), *filter(None, [settings.weights])]
-        check_outputs(read, [output, *filter(None, [warp])], settings.overwrite)
+        output = output / name if output.is_dir() else output
+        group = next(g for g in recordings({source, *source.parent.iterdir()}) if source in g) if settings.join else []
+        later = tuple(group[group.index(source) + 1 :]) if group else ()
+        read = [source, *later, Path(settings.lens), *filter(None, [settings.weights])]
+        check_outputs(read, [path for path in (output, warp) if path and path != PIPE], settings.overwrite)
         choice = LensChoice(lens, "given", "as given") if isinstance(lens, Lens) else lens
-        job = correct_still if still else correct_video
-        report = job(source, output, settings, choice if isinstance(choice, LensChoice) else None, warp, progress)
+        given = choice if isinstance(choice, LensChoice) else None
+        report = correct_file(source, output, settings, given, warp, progress, Chapters(after=later))
     for note in report.notes:
         log.warning("%s", note)
+    return report
+
+
+def correct_file(
+    source: Path,
+    output: Path,
+    settings: Settings,
+    lens: LensChoice | None = None,
+    save_warp: Path | None = None,
+    progress: Progress | None = None,
+    chapters: Chapters = Chapters(),  # noqa: B008 (frozen)
+) -> Report:
+    """The work of `correct`, once it is known that the outputs may be written."""
+    began = time.perf_counter()
+    if is_still(source):
+        report = correct_still(source, output, settings, lens, save_warp, progress)
+    else:
+        report = correct_video(source, output, settings, lens, save_warp, progress, chapters)
     report.seconds = time.perf_counter() - began
     return report
 

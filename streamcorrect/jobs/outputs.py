@@ -5,30 +5,33 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamcorrect.errors import MediaError
-from streamcorrect.media.encoders import CONTAINERS
+from streamcorrect.media.encoders import CONTAINERS, can_hold
 from streamcorrect.media.stills import STILL_FORMATS
 
 SUFFIX = "_corrected"
 
 
-def output_name(source: Path, still: bool) -> str:
-    """The source's name, with an ending that we can write."""
-    known = source.suffix.lower() in (STILL_FORMATS if still else CONTAINERS)
-    return source.name if known else source.stem + (".png" if still else ".mp4")
+def output_name(source: Path, still: bool, codec: str | None) -> str:
+    """The source's name, with an ending that can hold the output."""
+    if still:
+        return source.name if source.suffix.lower() in STILL_FORMATS else f"{source.stem}.png"
+    fits = source.suffix.lower() in CONTAINERS and can_hold(CONTAINERS[source.suffix.lower()], codec)
+    return source.name if fits else source.stem + (".mov" if codec == "prores" else ".mp4")
 
 
-def beside(source: Path, still: bool) -> Path:
-    name = Path(output_name(source, still))
-    return source.with_name(f"{name.stem}{SUFFIX}{name.suffix}")
+def beside(source: Path, name: str) -> Path:
+    return source.with_name(f"{Path(name).stem}{SUFFIX}{Path(name).suffix}")
 
 
 def check_outputs(inputs: list[Path], outputs: list[Path], overwrite: bool) -> None:
     """Refuse, before any work, what would lose a file or fail at the end."""
-    for index, output in enumerate(outputs):
+    seen = set()
+    for output in outputs:
         if any(_same(output, source) for source in inputs):
             raise MediaError(f"{output} is an input, and inputs are never replaced")
-        if any(_same(output, other) for other in outputs[:index]):
+        if (key := str(output.resolve()).casefold()) in seen:
             raise MediaError(f"{output} is named for two outputs")
+        seen.add(key)
         if not output.parent.is_dir():
             raise MediaError(f"cannot write {output}: the folder {output.parent} does not exist")
         if output.exists() and not output.is_file():

@@ -8,7 +8,8 @@ from pathlib import Path
 from streamcorrect.corrector import Corrector
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.gopro import gopro_tags
-from streamcorrect.lens.tags import exif_tags, find_mark, make_mark
+from streamcorrect.lens.tags import CameraTags, exif_tags, find_mark, make_mark
+from streamcorrect.media.opening import is_stream
 from streamcorrect.media.picture import from_array
 from streamcorrect.media.reader import Clip, open_clip
 from streamcorrect.media.sampling import sample_runs
@@ -30,8 +31,9 @@ def still_footage(still: Still) -> Footage:
 
 
 def clip_footage(clip: Clip) -> Footage:
-    tags = replace(gopro_tags(clip.path, clip.size), mark=find_mark(clip.comment))
-    sample = partial(sample_runs, clip.path)
+    tags, sample = CameraTags(mark=find_mark(clip.comment)), None
+    if not is_stream(clip.path):
+        tags, sample = replace(gopro_tags(clip.path, clip.size), mark=tags.mark), partial(sample_runs, clip.path)
     return Footage(clip.size, float(clip.pixel_aspect), clip.orientation, clip.siting, tags, sample)
 
 
@@ -44,9 +46,9 @@ def mark_of(corrector: Corrector, lens: LensChoice) -> str:
     return make_mark(corrector.layout.view.diagonal_fov if perspective and settings.frame != "rectangle" else None)
 
 
-def settled_lens(corrector: Corrector, footage: Footage) -> tuple[LensChoice, list[str]]:
+def settled_lens(corrector: Corrector) -> tuple[LensChoice, list[str]]:
     """The corrector's lens, announced before the long work begins, and any note on it."""
-    corrector.settle([])
+    footage = corrector.layout.footage
     assert corrector.lens
     log.info("Lens: %s", corrector.lens)
     again = footage.tags.mark and corrector.lens.source != "mark"

@@ -23,7 +23,9 @@ def correct_still(
     kind, still = still_format(output), read_still(source)
     footage = still_footage(still)
     corrector = Corrector(footage, settings, lens=lens)
-    lens, notes = settled_lens(corrector, footage)
+    lens, notes = settled_lens(corrector)
+    if settings.strip_location:
+        still.strip_location()
     content = encode_still(still, corrector(still.pixels), kind, mark_of(corrector, lens) or "streamcorrect")
     if progress:
         progress(1, 1)

@@ -41,7 +41,7 @@ def optimise(
     losses: Callable[[int], dict[str, Tensor]],
     scores: Callable[[nn.Module], dict[str, float]],
 ) -> None:
-    """Leave `network` with the running average of its weights. `losses(step)` names each by its weight in the recipe."""
+    """Leave `network` with the running average of its weights. `losses(step)` names each as the recipe does."""
     # The largest maps cost most of a backward pass, and edges and colours need no retraining.
     frozen = nn.ModuleList([network.to_4] if recipe.pretrained else []).requires_grad_(False)
     optimiser = _optimiser(network, recipe)

@@ -3,9 +3,7 @@
 import hashlib
 import logging
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -13,10 +11,8 @@ from PIL import Image, ImageOps
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
+from streamcorrect.atomic import atomic_path
 from streamcorrect.errors import MediaError
-
-if TYPE_CHECKING:
-    from streamcorrect.people.detr import DetrSam
 
 log = logging.getLogger(__name__)
 
@@ -112,13 +108,9 @@ def _open(path: Path) -> Image.Image:
 def _label(rgb: Array, label_cache: Path) -> Array:
     path = label_cache / f"{hashlib.sha256(rgb.tobytes()).hexdigest()[:24]}.png"
     if not path.exists():
+        from streamcorrect.people.detr import shared_detector
+
         label_cache.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(_detector()(rgb)).save(path)
+        with atomic_path(path) as partial:
+            Image.fromarray(shared_detector("auto")(rgb)).save(partial, "PNG")
     return np.array(_open(path))
-
-
-@cache
-def _detector() -> "DetrSam":
-    from streamcorrect.people.detr import DetrSam
-
-    return DetrSam("auto")

@@ -21,7 +21,7 @@ _SHARD = 50
 def build_shards(
     folder: Path, count: int, recipe: Schedule, make: Callable[[float, Generator], Columns]
 ) -> list[Columns]:
-    """At least `count` of `make(aspect, random)`, stacked by name. A shard has one aspect; those in `folder` are reused."""
+    """At least `count` of `make(aspect, random)`, stacked by name. Each shard has one aspect, and is made once."""
     folder.mkdir(parents=True, exist_ok=True)
     stream, size = hashlib.sha256(folder.name.encode()).digest()[0], min(_SHARD, count)
 

@@ -40,6 +40,10 @@ def entries() -> list[Entry]:
     ]
 
 
+def names() -> list[str]:
+    return list(dict.fromkeys(entry.name for entry in entries()))
+
+
 def _lens(mode: str, size: Size, a: float, b: float, c: float, d: float) -> Lens:
     focal = size[0] / 2 / a
     projection = Rectilinear() if mode == "linear" else AnglePolynomial((1, 0, b / a**3, 0, c / a**5, 0, d / a**7))

@@ -30,7 +30,8 @@ def needs_pictures(spec: str) -> bool:
     )
 
 
-def choose_lens(spec: str, footage: Footage, profiles: Path | None = None) -> LensChoice:
+def choose_lens(spec: str, footage: Footage, profiles: Path | None = None, on_disk: bool = True) -> LensChoice:
+    """Text from a web page must not be taken for a path `on_disk`."""
     if is_auto(spec):
         return _automatic(footage, profiles)
     if spec.strip().lower() == "conbo":
@@ -39,18 +40,26 @@ def choose_lens(spec: str, footage: Footage, profiles: Path | None = None) -> Le
         return blind_lens(footage)
     if formula := _formula(spec):
         return _from_formula(*formula, footage)
+    if not on_disk:
+        return _from_name(spec, footage, profiles)
     path = Path(spec).expanduser()
     if spec.lower().endswith(".json") or (spec.strip() and path.is_file()):
         lens = load_profile(path).lens_for(footage.size, footage.pixel_aspect, footage.tags.stabilisation)
         return LensChoice(lens, "profile", f"the profile {path.name}")
-    if not names.words(spec):
-        raise LensError(f"'{spec}' names no lens")
-    if path.is_dir():
+    if spec.strip() and path.is_dir():
         camera = f"{footage.tags.camera} {footage.tags.mode}".strip()
         if choice := names.from_folder(camera, path, footage):
             return choice
         raise LensError(f"{path} has no profile for {camera or 'this footage'}")
     return _from_name(spec, footage, profiles)
+
+
+def check_lens(spec: str) -> None:
+    """Refuse what could suit no footage at all."""
+    if formula := _formula(spec):
+        _from_formula(*formula, Footage((16, 16)))
+    elif spec.lower().endswith(".json"):
+        load_profile(Path(spec).expanduser())
 
 
 def _formula(spec: str) -> tuple[str, float] | None:
@@ -75,6 +84,8 @@ def _from_formula(kind: str, degrees: float, footage: Footage) -> LensChoice:
 
 def _from_name(name: str, footage: Footage, profiles: Path | None) -> LensChoice:
     """The user's own folder, then our catalogue, then the downloaded collection."""
+    if not names.words(name):
+        raise LensError(f"'{name}' names no lens")
     if profiles and (choice := names.from_folder(name, profiles, footage)):
         return choice
     downloaded = names.downloaded_profiles()

@@ -8,6 +8,7 @@ from streamcorrect.arrays import Array, Size
 from streamcorrect.errors import LensError
 from streamcorrect.lens.projections import Fisheye, Projection, Rectilinear
 from streamcorrect.lens.stretch import Stretch
+from streamcorrect.media.orientation import Orientation
 
 ASPECT_TOLERANCE = 0.015  # 848×480 and 1920×1088 count as 16:9
 
@@ -99,6 +100,13 @@ class Lens:
             stretch = Stretch(x_terms, y_terms, 1 / stretch.widening)
         size = self.size[::-1]
         return Lens(size, self.focal[::-1], frame_centre(size), self.projection, stretch, self.rim, self.bars[::-1])
+
+    def turned(self, orientation: Orientation) -> "Lens":
+        """For the same frames, turned upright."""
+        offset = orientation.upright_flow(np.subtract(self.centre, frame_centre(self.size))[None, None])[0, 0]
+        lens = self.transposed() if orientation.transpose else self
+        x, y = offset + frame_centre(lens.size)
+        return replace(lens, centre=(x, y))
 
     def fitted(self, size: Size, pixel_aspect: float = 1) -> "Lens | None":
         """This lens for frames of `size`, or None if they have another shape."""

@@ -1,6 +1,6 @@
 """The digital stretch with which a GoPro fills 16:9 from a taller sensor, in SuperView and HyperView.
 
-Positions are shares of the frame from its centre, -½ to ½. The stretch is not radial, so it is undone before the optics.
+Positions are shares of the frame from its centre, -½ to ½. It is not radial, so it is undone before the optics.
 """
 
 from dataclasses import dataclass

@@ -10,7 +10,13 @@ from streamcorrect.arrays import Array, Size
 from streamcorrect.lens.borders import Circle, find_circle
 from streamcorrect.lens.footage import Footage
 
-_DIAGONAL = 1100  # pixels; a 960×540 frame
+_DIAGONAL = 1102  # pixels; a 960×540 frame
+
+
+def survey_size(footage: Footage) -> Size:
+    extent = np.array([footage.size[0] * footage.pixel_aspect, footage.size[1]])
+    width, height = (extent * min(1, _DIAGONAL / np.hypot(*extent))).round().clip(2).astype(int).tolist()
+    return width, height
 
 
 @dataclass(frozen=True)
@@ -20,8 +26,7 @@ class Survey:
 
     @classmethod
     def of(cls, footage: Footage, run_length: int | None = None) -> "Survey":
-        extent = np.array([footage.size[0] * footage.pixel_aspect, footage.size[1]])
-        width, height = (extent * min(1, _DIAGONAL / np.hypot(*extent) * 1.002)).round().clip(2).astype(int).tolist()
+        width, height = survey_size(footage)
         runs = footage.sample() if footage.sample else ()
         greys = ([p.grey((width, height)) for p in islice(run, run_length)] for run in runs)
         return cls((width, height), [run for run in greys if run])

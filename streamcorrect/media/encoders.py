@@ -8,6 +8,7 @@ import av
 
 from streamcorrect.arrays import Size
 from streamcorrect.errors import SettingsError
+from streamcorrect.media.opening import PIPE
 from streamcorrect.settings import Settings
 
 CONTAINERS = {
@@ -44,13 +45,11 @@ _HDR_NAMES = {
 class Encoding:
     container: str
     codec: str
+    encoder: str
     pixel_format: str
     options: dict[str, str]
     lost_hdr: list[str]
-
-    @property
-    def encoder(self) -> str:
-        return _ENCODERS[self.codec]
+    for_browsers: bool = False  # the index first, and limited range
 
     @property
     def size_step(self) -> Size:
@@ -60,16 +59,22 @@ class Encoding:
 
 
 def container_for(path: Path) -> str:
+    if path == PIPE:
+        return "matroska"
     if path.suffix.lower() not in CONTAINERS:
         raise SettingsError(f"{path}: a video's name must end in one of {', '.join(CONTAINERS)}")
     return CONTAINERS[path.suffix.lower()]
+
+
+def can_hold(container: str, codec: str | None) -> bool:
+    return codec is None or codec in _HOLDS[container]
 
 
 def choose_encoding(
     container: str, source_codec: str, layout: av.VideoFormat, side_data: dict[str, bytes], settings: Settings
 ) -> Encoding:
     bits, holds = layout.components[0].bits, _HOLDS[container]
-    if settings.codec and settings.codec not in holds:
+    if not can_hold(container, settings.codec):
         raise SettingsError(f"{container} files cannot hold {settings.codec}; name the output .mov or .mkv")
     codec = settings.codec or next(c for c in (source_codec, "hevc" if bits > 8 else "h264", *holds) if c in holds)
     pixel_format = _pixel_format(codec, layout)
@@ -80,7 +85,7 @@ def choose_encoding(
         kept = _static_hdr(side_data)
         options["x265-params"] = ":".join(["log-level=none", *kept.values()])
     lost = [name for kind, name in _HDR_NAMES.items() if kind in side_data and kind not in kept]
-    return Encoding(container, codec, pixel_format, options, lost)
+    return Encoding(container, codec, _ENCODERS[codec], pixel_format, options, lost)
 
 
 def _pixel_format(codec: str, layout: av.VideoFormat) -> str:
@@ -101,16 +106,25 @@ def _quality(codec: str, pixel_format: str, settings: Settings) -> dict[str, str
         if settings.crf is not None or settings.preset:
             raise SettingsError("ProRes takes no --crf or --preset; pass --codec to use another codec")
         return {"profile": "4444" if "444" in pixel_format else "hq"}
-    crf, preset = _CRF[codec] if settings.crf is None else settings.crf, settings.preset or _DEFAULT_PRESET
-    if codec == "av1" and preset in map(str, range(14)):
-        return {"crf": str(max(1, round(crf))), "preset": preset}
+    if codec != "av1":
+        return x264_options(settings, _CRF[codec], _DEFAULT_PRESET)
+    preset = settings.preset or _DEFAULT_PRESET
+    number = preset if preset in map(str, range(14)) else str(3 + _PRESETS.index(_known(preset)))
+    return {"crf": str(max(1, round(_CRF[codec] if settings.crf is None else settings.crf))), "preset": number}
+
+
+def x264_options(settings: Settings, crf: float, preset: str) -> dict[str, str]:
+    """The settings' quality and speed, or else these. x265 takes the same."""
+    crf = crf if settings.crf is None else settings.crf
+    if crf > 51:
+        raise SettingsError(f"H.264 and HEVC take a crf of 0 to 51, not {crf:g}")
+    return {"crf": f"{crf:g}", "preset": _known(settings.preset or preset)}
+
+
+def _known(preset: str) -> str:
     if preset not in _PRESETS:
         raise SettingsError(f"preset '{preset}' is not one of {', '.join(reversed(_PRESETS))}")
-    if codec == "av1":
-        return {"crf": str(max(1, round(crf))), "preset": str(3 + _PRESETS.index(preset))}
-    if crf > 51:
-        raise SettingsError(f"{codec} takes a crf of 0 to 51, not {crf:g}")
-    return {"crf": f"{crf:g}", "preset": preset}
+    return preset
 
 
 def _static_hdr(side_data: dict[str, bytes]) -> dict[str, str]:

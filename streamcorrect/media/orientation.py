@@ -34,6 +34,10 @@ class Orientation:
         """A frame that is turned anticlockwise to be shown."""
         return cls.from_exif((1, 8, 3, 6)[round(degrees / 90) % 4])
 
+    @property
+    def steps(self) -> tuple[bool, bool, bool]:
+        return self.transpose, self.mirror_x, self.mirror_y
+
     def pair(self, xy: tuple[_Number, _Number]) -> tuple[_Number, _Number]:
         """A size or extent in the other orientation."""
         return (xy[1], xy[0]) if self.transpose else xy

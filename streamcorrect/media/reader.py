@@ -1,7 +1,7 @@
 """Decoding a clip: its frames with their times, and the packets of the tracks that travel with it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
@@ -10,12 +10,13 @@ from pathlib import Path
 import av
 import av.filter
 import numpy as np
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Stream
 
 from streamcorrect.errors import MediaError
 from streamcorrect.media.chroma import chroma_siting
-from streamcorrect.media.opening import open_video
+from streamcorrect.media.opening import PIPE_ADVICE, is_stream, open_video
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import to_planar
 
@@ -28,7 +29,13 @@ class Clip:
     """An open video, from `start` to `end` seconds. Frames come in one planar YUV format and size, in time order."""
 
     def __init__(
-        self, path: Path, container: InputContainer, video: av.VideoStream, start: float | None, end: float | None
+        self,
+        path: Path,
+        container: InputContainer,
+        video: av.VideoStream,
+        start: float | None,
+        end: float | None,
+        continues: "tuple[Clip, Fraction] | None" = None,
     ) -> None:
         self.path, self.container, self.video = path, container, video
         self.time_base = Fraction(video.time_base or Fraction(1, 90000))
@@ -43,15 +50,18 @@ class Clip:
         self.codec = video.codec_context.codec.canonical_name
         self.comment = next((text for key, text in container.metadata.items() if key.lower() == "comment"), "")
         self.packets: deque[av.Packet[Stream]] = deque()  # of other tracks, as they are read
-        self._bytes = container.size
+        self._bytes, self._streams, self._past_end = container.size, container.streams, False
+        if continues:
+            self.packets, self._streams = continues[0].packets, continues[0].container.streams
+            self.shift = (video.start_time or 0) * self.time_base - continues[1]
 
         video.thread_type = "AUTO"
-        if self._from is not None:
+        if self._from is not None and not is_stream(path):
             self._seek(self._from - _TRACK_LEAD)
         self._frames = self._timed(self._deinterlaced(self._decoded()))
         if (first := next(self._frames, None)) is None:
             span = " between --start and --end" if start or end else " that can be decoded"
-            raise MediaError(f"{path} has no frames{span}")
+            raise MediaError(f"{path} has no frames{span}" + (f"; {PIPE_ADVICE}" if is_stream(path) else ""))
         self.size = (first.width, first.height)
         self.siting = chroma_siting(first)
         self.side_data = {kind.name: bytes(data) for kind, data in first.side_data.items()}  # type: ignore[attr-defined]
@@ -70,15 +80,38 @@ class Clip:
         begins = self._from or Fraction(self.container.start_time or 0, av.time_base)
         return max(1, round((min(ends, self._until or ends) - begins) * (self.video.average_rate or self.rate)))
 
-    def frames(self) -> Iterator[av.VideoFrame]:
-        yield self.first
+    @property
+    def duration(self) -> float:
+        """Of the whole file's video, in seconds."""
+        return float(
+            self.video.duration * self.time_base
+            if self.video.duration
+            else (self.container.duration or 0) / av.time_base
+        )
+
+    def frames(self, joined: Sequence[Path] = ()) -> Generator[av.VideoFrame]:
+        """The clip's, then those of any later chapters, whose times and packets carry on from its own."""
+        last = self.first
+        yield last
         for frame in self._frames:
-            planar = to_planar(frame)
-            if (planar.width, planar.height) != self.size or planar.format.name != self.first.format.name:
-                planar = planar.reformat(*self.size, self.first.format.name, dst_color_range=self.first.color_range)
-            yield planar
+            yield (last := self._conformed(frame))
         if self._damaged:
             self.notes.append(f"Skipped or patched {self._damaged} damaged frames")
+        for path in joined:
+            with open_video(path) as (container, video):
+                if _layout(container) != _layout(self.container):
+                    raise MediaError(f"{path} cannot be joined to {self.path}: their sizes or tracks differ")
+                ends = ((last.pts or 0) + last.duration) * self.time_base
+                chapter = Clip(path, container, video, None, None, continues=(self, ends))
+                for frame in chapter.frames():
+                    yield (last := self._conformed(frame))
+                self.notes += [f"Joined {path.name}", *chapter.notes]
+
+    def _conformed(self, frame: av.VideoFrame) -> av.VideoFrame:
+        planar = to_planar(frame)
+        if (planar.width, planar.height) == self.size and planar.format.name == self.first.format.name:
+            return planar
+        return planar.reformat(*self.size, self.first.format.name, dst_color_range=self.first.color_range)
 
     def _seek(self, seconds: Fraction) -> None:
         """Containers without an index may land after the keyframe that is needed, so they are read from the start."""
@@ -92,17 +125,18 @@ class Clip:
             if packet is not None and packet.stream.index != self.video.index:
                 self._carry(packet)
                 continue
-            if packet is not None and self._until is not None and packet.dts is not None:
-                if packet.dts * self.time_base > self._until + _TRACK_LEAD:
-                    yield from self._decode(None, count)
-                    return
+            dts = None if packet is None else packet.dts
+            if self._until is not None and dts is not None and dts * self.time_base > self._until + _TRACK_LEAD:
+                yield from self._decode(None, count)
+                return
             count += packet is not None
-            yield from self._decode(packet, count)
-        if self.container.size < self._bytes:
+            if not self._past_end:
+                yield from self._decode(packet, count)
+        if self.container.size < self._bytes and not is_stream(self.path):
             raise MediaError(f"{self.path} shrank while it was being read")
-        if self._from is None and count < self.video.frames and self.container.format.name.startswith("mov"):
-            if count < len(self.video.index_entries):
-                self.notes.append(f"The file is cut short: it holds {count} of its {self.video.frames} frames")
+        indexed = len(self.video.index_entries) if self.container.format.name.startswith("mov") else 0
+        if self._from is None and count < min(self.video.frames, indexed):
+            self.notes.append(f"The file is cut short: it holds {count} of its {self.video.frames} frames")
 
     def _demuxed(self) -> Iterator["av.Packet[Stream] | None"]:
         try:
@@ -132,6 +166,7 @@ class Clip:
         if (self._from is None or ends > self._from) and (self._until is None or begins < self._until):
             shift = round(self.shift / packet.time_base)
             packet.pts, packet.dts = time - shift, (time if packet.dts is None else packet.dts) - shift
+            packet.stream = self._streams[packet.stream.index]
             self.packets.append(packet)
 
     def _deinterlaced(self, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
@@ -164,12 +199,20 @@ class Clip:
             elif previous is not None:
                 pts = max(pts, previous + 1)
             previous, time = pts, pts * self.time_base
+            self._past_end = self._until is not None and time >= self._until
             if (self._from is None or time >= self._from) and (self._until is None or time < self._until):
                 frame.pts, frame.time_base, frame.duration = pts - shift, self.time_base, frame.duration or usual
                 yield frame
 
 
+def _layout(container: InputContainer) -> list[tuple[object, ...]]:
+    facts = ("name", "width", "height", "sample_rate", "channels")
+    return [(s.type, s.time_base, *(getattr(s.codec_context, fact, None) for fact in facts)) for s in container.streams]
+
+
 @contextmanager
-def open_clip(path: Path, start: float | None = None, end: float | None = None) -> Iterator[Clip]:
-    with open_video(path) as (container, video):
+def open_clip(
+    path: Path, start: float | None = None, end: float | None = None, hardware: HWAccel | None = None
+) -> Iterator[Clip]:
+    with open_video(path, hardware) as (container, video):
         yield Clip(path, container, video, start, end)

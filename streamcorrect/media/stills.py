@@ -13,8 +13,9 @@ from PIL import ExifTags, Image, PngImagePlugin
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.errors import MediaError, SettingsError
+from streamcorrect.media.opening import is_stream
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.settings import LARGEST_SIDE
+from streamcorrect.settings import LARGEST_SIDE, MOST_PIXELS, SIZE_LIMIT
 
 STILL_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -38,6 +39,13 @@ class Still:
     def size(self) -> Size:
         return self.pixels.shape[1], self.pixels.shape[0]
 
+    def strip_location(self) -> None:
+        """XMP and PNG text may name a place in any words, so they go whole."""
+        self.exif.pop(ExifTags.IFD.GPSInfo, None)
+        self.exif.get_ifd(ExifTags.IFD.GPSInfo).clear()
+        self.exif.pop(ExifTags.Base.XMLPacket, None)
+        self.xmp, self.png_chunks = None, [chunk for chunk in self.png_chunks if not chunk[0].endswith(b"Xt")]
+
     @property
     def orientation(self) -> Orientation:
         return Orientation.from_exif(self.exif.get(ExifTags.Base.Orientation))
@@ -45,6 +53,8 @@ class Still:
 
 def is_still(path: Path) -> bool:
     """By content, since files are often misnamed."""
+    if is_stream(path):
+        return False
     try:
         with path.open("rb") as file:
             return file.read(8).startswith((b"\xff\xd8\xff", _PNG_SIGNATURE))
@@ -61,8 +71,8 @@ def still_format(path: Path) -> str:
 def read_still(path: Path) -> Still:
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["JPEG", "PNG"]) as image:
-            if max(image.size) > LARGEST_SIDE:
-                raise ValueError(f"it is {image.width}x{image.height}, and the limit is {LARGEST_SIDE} pixels a side")
+            if max(image.size) > LARGEST_SIDE or image.width * image.height > MOST_PIXELS:
+                raise ValueError(f"it is {image.width}x{image.height}, and {SIZE_LIMIT}")
             image.load()
             exif, icc_profile, info = image.getexif(), image.info.get("icc_profile"), image.info
             for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):

@@ -8,19 +8,24 @@ import av
 from av.container import OutputContainer
 from av.stream import Stream
 
+from streamcorrect.media.location import blank_gps, without_place
 from streamcorrect.media.opening import TAG_HANDLING
 
 
 class Tracks:
     """Copies each track that the container can hold, re-encodes other audio, and names the rest in `notes`."""
 
-    def __init__(self, sources: list[Stream], output: OutputContainer) -> None:
+    def __init__(self, sources: list[Stream], output: OutputContainer, strip_location: bool) -> None:
+        self._strip_location = strip_location
         self.notes: list[str] = []
         self._copied: dict[int, Stream] = {}
         self._encoded: dict[int, av.AudioStream] = {}
         self._last_dts: dict[int, int] = {}
         for source in sources:
             name = _name(source)
+            if strip_location and source.type != "audio" and _is_wanted(source) and "GoPro MET" not in name:
+                self.notes.append(f"Dropped {name}, which may give a location")  # as a drone's subtitles do
+                continue
             if _is_wanted(source) and _can_copy(source, output.format.name):
                 track = self._copied[source.index] = output.add_stream_from_template(source)
             elif isinstance(source, av.AudioStream) and source.codec_context is not None:
@@ -35,7 +40,8 @@ class Tracks:
                 if not (source.type == "data" and "timecode" in source.metadata):  # that one is rebuilt from the tag
                     self.notes.append(f"Dropped {name}")
                 continue
-            track.metadata.update({k: v for k, v in source.metadata.items() if k != "timecode"})
+            tags = without_place(source.metadata) if strip_location else source.metadata
+            track.metadata.update({k: v for k, v in tags.items() if k != "timecode"})
             track.disposition = source.disposition
 
     def convert(self, packet: "av.Packet[Stream]") -> Iterator["av.Packet[Stream]"]:
@@ -45,6 +51,8 @@ class Tracks:
             if packet.dts is not None and packet.dts <= self._last_dts.get(index, packet.dts - 1):
                 packet.pts = packet.dts = self._last_dts[index] + 1  # muxers refuse a time that goes back
             self._last_dts[index] = packet.dts or 0
+            if self._strip_location and packet.stream.type == "data":
+                packet.update(blank_gps(bytes(packet)))
             packet.stream = self._copied[index]
             yield packet
         elif index in self._encoded:

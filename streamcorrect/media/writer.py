@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import cast
@@ -10,36 +11,52 @@ from typing import cast
 import av
 from av.container import OutputContainer
 from av.video.frame import PictureType
+from av.video.reformatter import VideoReformatter
 
 from streamcorrect.arrays import Size
 from streamcorrect.errors import MediaError
 from streamcorrect.media import timecode
 from streamcorrect.media.encoders import Encoding
-from streamcorrect.media.opening import TAG_HANDLING, file_url
+from streamcorrect.media.location import without_place
+from streamcorrect.media.opening import PIPE, TAG_HANDLING, file_url
 from streamcorrect.media.picture import FULL_RANGE, is_full_range
 from streamcorrect.media.reader import Clip
 from streamcorrect.media.tracks import Tracks
 
 # These describe the old bitstream, or would make another program apply the lens a second time.
-_STALE_TAGS = ("comment", "encoder", "major_brand", "minor_version", "compatible_brands", "vendor_id", "duration", "bps", "number_of", "_statistics", "firmware")  # fmt: skip
+_STALE_TAGS: tuple[str, ...] = ("comment", "encoder", "major_brand", "minor_version", "compatible_brands", "vendor_id", "firmware")
+_STALE_TAGS += ("duration", "bps", "number_of", "_statistics")  # Matroska's
 _LIMITED_RANGE = 1
 
 
+@dataclass(frozen=True)
+class Target:
+    encoding: Encoding
+    size: Size
+    pixel_aspect: Fraction
+    comment: str
+    strip_location: bool = False
+
+
 class ClipWriter:
-    def __init__(
-        self, output: OutputContainer, clip: Clip, encoding: Encoding, size: Size, pixel_aspect: Fraction, comment: str
-    ) -> None:
-        self._output, self._clip = output, clip
+    def __init__(self, output: OutputContainer, clip: Clip, target: Target) -> None:
+        self._output, self._clip, encoding, size = output, clip, target.encoding, target.size
         self._durations: dict[int | None, int] = {}
-        output.metadata.update(_fresh(clip.container.metadata) | ({"comment": comment} if comment else {}))
-        video = self._video = _add_video(output, clip, encoding, size, pixel_aspect)
-        video.metadata.update(_fresh(clip.video.metadata))
+        self._reformatter = VideoReformatter()
+        output.metadata.update(_kept(clip.container.metadata, target))
+        output.metadata.update({"comment": target.comment} if target.comment else {})
+        video = self._video = _add_video(output, clip, target)
+        video.metadata.update(_kept(clip.video.metadata, target))
         stated = (tags.get("timecode") for tags in (clip.video.metadata, *(s.metadata for s in clip.container.streams)))
         if start := next(filter(None, stated), clip.container.metadata.get("timecode")):
             skipped = round((clip.shift + clip.first.time - _first_time(clip)) * clip.rate) if clip.shift else 0
             video.metadata["timecode"] = timecode.advanced(start, skipped, clip.rate)
             output.metadata.pop("timecode", None)
-        self._tracks = Tracks([stream for stream in clip.container.streams if stream.index != clip.video.index], output)
+        self._tracks = Tracks(
+            [stream for stream in clip.container.streams if stream.index != clip.video.index],
+            output,
+            target.strip_location,
+        )
         self.notes = self._tracks.notes
         if chapters := [] if clip.shift else clip.container.chapters():
             output.set_chapters(chapters)
@@ -53,13 +70,10 @@ class ClipWriter:
     def write(self, frame: av.VideoFrame) -> None:
         """Encode a frame, and pass on what has been read of the other tracks."""
         context = self._video.codec_context
-        if frame.format.name != context.pix_fmt:
-            source_range = FULL_RANGE if is_full_range(frame) else _LIMITED_RANGE
-            frame = frame.reformat(
-                format=context.pix_fmt,
-                src_color_range=source_range,
-                dst_color_range=context.color_range or source_range,
-            )
+        source_range = FULL_RANGE if is_full_range(frame) else _LIMITED_RANGE
+        ranges = {"src_color_range": source_range, "dst_color_range": context.color_range or source_range}
+        if frame.format.name != context.pix_fmt or len(set(ranges.values())) > 1:
+            frame = self._reformatter.reformat(frame, format=context.pix_fmt, **ranges)  # type: ignore[arg-type]
         frame.pict_type = PictureType.NONE
         self._durations[frame.pts] = frame.duration
         self._encode(frame)
@@ -77,20 +91,26 @@ class ClipWriter:
 
 
 @contextmanager
-def writing(
-    path: Path, clip: Clip, encoding: Encoding, size: Size, pixel_aspect: Fraction, comment: str
-) -> Iterator[ClipWriter]:
-    options = {}
+def writing(path: Path, clip: Clip, target: Target) -> Iterator[ClipWriter]:
+    options, encoding = {}, target.encoding
     if encoding.container in ("mp4", "mov"):
         if 1000 < clip.time_base.denominator <= 1_000_000:
             options["movie_timescale"] = str(clip.time_base.denominator)  # start offsets stay exact
         if any(key.startswith("com.") for key in clip.container.metadata):
             options["movflags"] = "use_metadata_tags"  # a phone's date, place and slow-motion rate
+        if encoding.for_browsers:
+            options["movflags"] = "faststart"
     elif encoding.container == "mpegts":
         options["mpegts_copyts"] = "1"
-    output = av.open(file_url(path), "w", format=encoding.container, container_options=options, **TAG_HANDLING)
+    output = av.open(
+        "pipe:1" if path == PIPE else file_url(path),
+        "w",
+        format=encoding.container,
+        container_options=options,
+        **TAG_HANDLING,
+    )
     try:
-        writer = ClipWriter(output, clip, encoding, size, pixel_aspect, comment)
+        writer = ClipWriter(output, clip, target)
         yield writer
         writer.finish()
     except BaseException:
@@ -100,11 +120,9 @@ def writing(
     output.close()
 
 
-def _add_video(
-    output: OutputContainer, clip: Clip, encoding: Encoding, size: Size, pixel_aspect: Fraction
-) -> av.VideoStream:
+def _add_video(output: OutputContainer, clip: Clip, target: Target) -> av.VideoStream:
     os.environ.setdefault("SVT_LOG", "1")  # errors only; SVT-AV1 prints past FFmpeg's logging
-    first = clip.first
+    first, encoding, size = clip.first, target.encoding, target.size
     options = encoding.options | {"chroma_sample_location": clip.siting}
     video = cast(av.VideoStream, output.add_stream(encoding.encoder, clip.rate, options))
     context = video.codec_context
@@ -115,9 +133,15 @@ def _add_video(
     context.colorspace, context.color_primaries = first.colorspace, first.color_primaries
     context.color_trc = first.color_trc
     full = is_full_range(first)
-    context.color_range = _LIMITED_RANGE if encoding.codec == "prores" else FULL_RANGE if full else first.color_range
+    context.color_range = (
+        _LIMITED_RANGE
+        if encoding.codec == "prores" or encoding.for_browsers
+        else FULL_RANGE
+        if full
+        else first.color_range
+    )
     if clip.video.sample_aspect_ratio:
-        context.sample_aspect_ratio = pixel_aspect
+        context.sample_aspect_ratio = target.pixel_aspect
     if encoding.codec == "hevc" and encoding.container in ("mp4", "mov"):
         context.codec_tag = "hvc1"  # Apple's players refuse hev1
     if clip.display_matrix:
@@ -133,7 +157,8 @@ def _moved(matrix: list[int], size: Size) -> list[int]:
     return [a, b, u, c, d, v, x, y, w]
 
 
-def _fresh(tags: dict[str, str]) -> dict[str, str]:
+def _kept(tags: dict[str, str], target: Target) -> dict[str, str]:
+    tags = without_place(tags) if target.strip_location else tags
     return {key: value for key, value in tags.items() if not key.lower().startswith(_STALE_TAGS)}
 
 

@@ -47,7 +47,7 @@ class ConboNet(Stemmed):
         self.register_buffer("sliding", (self.places.abs() < 1).float(), persistent=False)
         self.register_buffer("spline", thin_plate_spline(shape.control, shape.nodes), persistent=False)
 
-    def forward(self, picture: Tensor, lens: Tensor, aspect: Tensor, constant_alpha: float | None = None) -> Blend:
+    def forward(self, picture: Tensor, lens: Tensor, aspect: Tensor) -> Blend:
         """`picture` (b, side, side, 3) is the whole upright frame, `lens` its rectification mesh, `aspect` (b, 1)."""
         at_8, at_16, at_32 = self.features(picture)
         shape = torch.cat([aspect.log(), aspect.log().abs()], dim=1)
@@ -70,7 +70,7 @@ class ConboNet(Stemmed):
         detail = self.detail(doubled(context) + self.from_8(at_8) + told)
         pooled = torch.cat([detail.mean(dim=1, keepdim=True), detail.amax(dim=1, keepdim=True)], dim=1)
         alpha = self.to_alpha(detail * self.attention(pooled).sigmoid()).sigmoid()
-        if constant := constant_alpha or self.shape.constant_alpha:
+        if constant := self.shape.constant_alpha:
             alpha = constant * ones
         blended = alpha * lens + (1 - alpha) * rectangling + 0.1 * _FLOW_SCALE * self.to_offset(detail)  # Eq. 1
         return Blend(blended * self.sliding, guessed, alpha)

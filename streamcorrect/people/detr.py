@@ -1,6 +1,7 @@
 """The teacher's people: DETR's boxes, each cut out by SAM 2."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -66,3 +67,8 @@ class DetrSam:
             for label, person in enumerate(logits.float().cpu().numpy(), 1):
                 labels[cv2.resize(person, labels.shape[::-1]) > 0] = label
         return labels
+
+
+@lru_cache(maxsize=1)
+def shared_detector(device: str, folder: Path | None = None) -> DetrSam:
+    return DetrSam(device, folder)

@@ -1,6 +1,6 @@
 """The sample clip."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import av
@@ -19,10 +19,10 @@ _RATE = 30
 _BT709 = 1
 
 
-def sample_frames(count: int, size: Size = SIZE) -> Iterator[Array]:
+def sample_frames(indices: Iterable[int], size: Size = SIZE) -> Iterator[Array]:
     """A pan, with a person near the edge, as in a selfie."""
     courtyard = Courtyard(choose_lens(CAMERA, Footage(size)).lens)
-    for index in range(count):
+    for index in indices:
         time = index / _RATE
         view = courtyard.view(yaw=24 * time - 22, pitch=6 + 3 * np.sin(2 * time))
         yield courtyard.with_person(view, 33 + 2 * np.sin(1.5 * time))[0]
@@ -35,7 +35,7 @@ def write_sample(path: Path, count: int = 60, size: Size = SIZE) -> None:
         context = stream.codec_context
         context.width, context.height = size
         context.colorspace = context.color_primaries = context.color_trc = _BT709
-        for picture in sample_frames(count, size):
+        for picture in sample_frames(range(count), size):
             frame = av.VideoFrame.from_ndarray(picture, "rgb24").reformat(format="yuv420p", dst_colorspace="ITU709")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

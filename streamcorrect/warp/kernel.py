@@ -4,13 +4,9 @@ import numpy as np
 from numba import njit
 
 from streamcorrect.arrays import Array
+from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK, MOST_TAPS
 from streamcorrect.warp.simd import LANES, add_cubic_lanes, copy_to_row
 
-# Bicubic alone is enough up to this much shrinking. Beyond it a pixel averages several samples across its footprint,
-# and their spread fades in so that no seam shows.
-_ALIAS_FREE_SHRINK = 1.35
-_FULL_SPREAD_SHRINK = 2.0
-_MOST_SAMPLES = 8
 _ZERO, _HALF = np.float32(0), np.float32(0.5)
 
 # Without Numba's runtime the loops count no references; the price is that scratch space comes from Python.
@@ -71,7 +67,7 @@ def _warp_rows(
         for group in range(padded // LANES):
             start = group * LANES
             along, across = shrinks[group, 0], shrinks[group, 1]
-            if along > _ALIAS_FREE_SHRINK or across > _ALIAS_FREE_SHRINK:
+            if along > ALIAS_FREE_SHRINK or across > ALIAS_FREE_SHRINK:
                 _add_footprints(source, xs, ys, totals, start, band, along, across, nodes_per_row, black, peak)
             elif not add_cubic_lanes(source, peak, xs, ys, totals, start):
                 _add_at_edge(source, xs, ys, totals, start, black)
@@ -107,10 +103,10 @@ def _fill_band(upper: Array, lower: Array, node_x: Array, nodes_per_row: float, 
 @_compiled
 def _spread(shrink: float) -> tuple[int, float]:
     """How many samples cover a footprint, and the distance between them in output pixels."""
-    if not _ALIAS_FREE_SHRINK < shrink < 1e6:
+    if not ALIAS_FREE_SHRINK < shrink < 1e6:
         return 1, 0.0
-    count = min(int(np.ceil(shrink / _ALIAS_FREE_SHRINK)), _MOST_SAMPLES)
-    return count, np.sqrt(min((shrink - _ALIAS_FREE_SHRINK) / (_FULL_SPREAD_SHRINK - _ALIAS_FREE_SHRINK), 1)) / count
+    count = min(int(np.ceil(shrink / ALIAS_FREE_SHRINK)), MOST_TAPS)
+    return count, np.sqrt(min((shrink - ALIAS_FREE_SHRINK) / (FULL_SPREAD_SHRINK - ALIAS_FREE_SHRINK), 1)) / count
 
 
 @_compiled

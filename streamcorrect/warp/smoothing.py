@@ -118,7 +118,7 @@ class LookAheadSmoother:
         self._waiting.append(time)
 
     def at(self, time: float) -> Array:
-        """The flow for `time`. Every look up to `time + look_ahead` must have been added, unless the shot ends first."""
+        """The flow for `time`. Every look up to `time + look_ahead` must have been added, if the shot lasts."""
         while self._waiting and (self._waiting[0] < time + self._reach or not self._filtered):
             centre = self._waiting.popleft()
             self._filtered.append(

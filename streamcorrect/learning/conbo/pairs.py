@@ -48,20 +48,22 @@ def bend(pictures: Pictures, size: Size, random: Generator) -> Bent:
     lens = _real_lens(size, random) if random.random() < 0.6 else _paper_lens(size, random)
     rays = lens.rays(to_pixels(unit_grid(size), size))
     photos = pictures.scenes + [photo.rgb for photo in pictures.people]
-    if pictures.panoramas and random.random() < 0.45:
+    if pictures.panoramas and (random.random() < 0.45 or not photos):
         rgb = panorama_view(pictures.panoramas[random.integers(len(pictures.panoramas))], rays, random)
     else:
-        photo = photos[random.integers(len(photos))]
-        plane = rays[..., :2] / np.maximum(rays[..., 2:], 0.1)
-        # The far corners may leave the photo and are mirrored, or its middle would be blown up to a blur.
-        where = plane / np.percentile(np.abs(plane / nodes_of(photo)).max(axis=-1), 93) / 2 + frame_centre(
-            nodes_of(photo)
-        )
-        rgb = cv2.remap(photo, where.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
+        rgb = photo_view(photos[random.integers(len(photos))], rays)
     whole, crop = Whole(lens), perspective.crop(lens, size)
     curves = LineFinder(whole, 560 * 350)(from_array(rgb))
     flow = Rectangling(whole, size[0] / size[1], vertices=500).solve([curves], pooled=False)
     return Bent(rgb, lens, whole.units(crop.mesh) - unit_grid(nodes_of(crop.mesh)), invert(flow))
+
+
+def photo_view(photo: Array, rays: Array) -> Array:
+    """What `rays` see of a straight photo that all but fills their view. The far corners leave it and are mirrored, or
+    its middle would be blown up to a blur."""
+    plane, size = rays[..., :2] / np.maximum(rays[..., 2:], 0.1), nodes_of(photo)
+    where = plane / np.percentile(np.abs(plane / size).max(axis=-1), 93) / 2 + frame_centre(size)
+    return cv2.remap(photo, where.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
 
 
 def _real_lens(size: Size, random: Generator) -> Lens:

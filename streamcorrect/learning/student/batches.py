@@ -8,9 +8,9 @@ from torch import Tensor
 
 from streamcorrect.arrays import Size
 from streamcorrect.learning.augment import degrade
-from streamcorrect.learning.student.pairs import Pair, halved, render_large
 from streamcorrect.learning.pictures import Pictures
 from streamcorrect.learning.recipe import StudentRecipe
+from streamcorrect.learning.student.pairs import Pair, halved, render_large
 from streamcorrect.learning.student.synthesis import View
 
 

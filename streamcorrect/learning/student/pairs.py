@@ -8,12 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from streamcorrect.arrays import Array, Size
-from streamcorrect.learning.shards import Columns, build_shards
+from streamcorrect.framing.sight import Sight
 from streamcorrect.learning.pictures import Pictures
 from streamcorrect.learning.recipe import StudentRecipe
+from streamcorrect.learning.shards import Columns, build_shards
 from streamcorrect.learning.student.synthesis import View, render
 from streamcorrect.networks.shape import flow_nodes
-from streamcorrect.framing.sight import Sight
 from streamcorrect.people.quasiconformal import QuasiConformal
 from streamcorrect.solver.lines import find_lines
 

@@ -1,0 +1,80 @@
+"""`streamcorrect doctor`: each line is the result of trying the thing."""
+
+import argparse
+import os
+import platform
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from importlib.metadata import version
+
+import av
+import numpy as np
+from numba.core.codegen import get_host_cpu_features
+
+from streamcorrect.corrector import Corrector
+from streamcorrect.devices import device_for, working_devices
+from streamcorrect.media import hardware
+
+_ENCODERS = {"libx264": "yuv420p", "libx265": "yuv420p10le", "libsvtav1": "yuv420p", "prores_ks": "yuv422p10le"}
+_ENCODERS |= dict.fromkeys(("h264_nvenc", "hevc_nvenc", "av1_nvenc"), "yuv420p")
+_EXTRAS = {
+    "gpu": "streamcorrect.networks.loading",
+    "mamba": "mamba_ssm",
+    "teacher": "streamcorrect.people.detr",
+    "train": "streamcorrect.learning.export",
+    "yolo": "streamcorrect.people.yolo",
+    "faces": "mediapipe",
+    "demo": "gradio",
+    "virtualcam": "pyvirtualcam",
+    "cluster": "distributed",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--no-extras", action="store_true", help="do not import the extras, which takes a while")
+
+
+def run(options: argparse.Namespace) -> int:
+    os.environ.setdefault("SVT_LOG", "1")
+    print(f"streamcorrect {version('streamcorrect')}, Python {platform.python_version()}, PyAV {av.__version__}")
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores")
+    vectors = "AVX2" if "+avx2" in get_host_cpu_features() else "portable vectors"
+    base = [
+        _show("kernel", lambda: _corrects(people="off") and f"Numba, {vectors}"),
+        _show("student", partial(_corrects, people="student")),
+        _show("rectangle", partial(_corrects, people="off", frame="rectangle")),
+    ]
+    for encoder, pixel_format in _ENCODERS.items():
+        _show(encoder, partial(hardware.encodes, encoder, pixel_format))
+    _show("nvdec", lambda: hardware.nvdec() is not None)
+    _show("--device auto", lambda: device_for("auto").name)
+    if not options.no_extras:
+        for name in ("cuda", "mps"):
+            _show(name, partial(_kernels, name))
+        for extra, module in _EXTRAS.items():
+            _show(f"[{extra}]", partial(_imports, module))
+    return 0 if all(base) else 1
+
+
+def _show(name: str, trial: Callable[[], str | bool]) -> bool:
+    try:
+        result = trial()
+        answer = result if result and isinstance(result, str) else "yes" if result else "no"
+    except Exception as error:  # whatever is broken is the finding
+        result, answer = False, f"no: {' '.join(str(error).split())}"
+    print(f"{name:15}{answer}")
+    return bool(result)
+
+
+def _corrects(**settings: str) -> bool:
+    flat = np.full((90, 160, 3), 99, np.uint8)
+    return bool((Corrector((160, 90), None, lens="fisheye:120", device="cpu", **settings)(flat) == 99).all())  # type: ignore[arg-type]
+
+
+def _kernels(device: str) -> str:
+    return ", ".join(working.kernel for working in working_devices(device))
+
+
+def _imports(module: str) -> bool:
+    return bool(import_module(module))

@@ -1,0 +1,65 @@
+"""`streamcorrect export`."""
+
+import argparse
+import logging
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+import numpy as np
+
+from streamcorrect.cli.flags import WARP_SETTINGS, add_settings, read_settings, size_flag
+from streamcorrect.cli.progress import progress_bar
+from streamcorrect.corrector import Corrector
+from streamcorrect.errors import SettingsError
+from streamcorrect.export import maps, obs
+from streamcorrect.export.warps import Warps, first_warp, planned_warps
+from streamcorrect.jobs.outputs import check_outputs, write_errors
+from streamcorrect.jobs.report import Progress
+from streamcorrect.lens.choose import choose_lens, is_auto
+from streamcorrect.lens.footage import Footage
+from streamcorrect.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_SETTINGS = (*WARP_SETTINGS, "start", "end", "overwrite")
+_DEFAULT_NAMES = {"obs": "streamcorrect.lua", "stmap": "stmap.exr", "remap": "remap"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", nargs="?", type=Path, help="a clip or photo from the camera; or pass --lens alone")
+    kinds = parser.add_mutually_exclusive_group(required=True)
+    kinds.add_argument("--obs", dest="kind", action="store_const", const="obs", help="a Lua script that adds a filter")
+    kinds.add_argument("--stmap", dest="kind", action="store_const", const="stmap", help="EXR, for Resolve and Nuke")
+    kinds.add_argument("--remap", dest="kind", action="store_const", const="remap", help="maps for FFmpeg's remap")
+    parser.add_argument("-o", "--output", type=Path, help=f"default {', '.join(_DEFAULT_NAMES.values())}")
+    sizes = "the camera's frame size, if there is no input (default 1920x1080)"
+    parser.add_argument("--source-size", type=size_flag, default=(1920, 1080), metavar="WxH", help=sizes)
+    add_settings(parser, _SETTINGS)
+
+
+def run(options: argparse.Namespace) -> None:
+    settings, output = read_settings(options, _SETTINGS), options.output or Path(_DEFAULT_NAMES[options.kind])
+    if options.kind == "stmap":
+        maps.check_st_map_name(output)
+    if options.input:
+        check_outputs([options.input], [output, output.with_suffix(".map.png")], overwrite=True)
+    with write_errors(output), progress_bar("planning") as progress, _warps(options, settings, progress) as warps:
+        if options.kind == "obs":
+            paths = obs.write_obs_script(warps, output, settings.strength, settings.overwrite)
+        else:
+            paths = (maps.write_st_maps if options.kind == "stmap" else maps.write_remap)(
+                warps, output, settings.overwrite
+            )
+    log.info("Wrote %s", " and ".join(map(str, paths)) if len(paths) < 3 else f"{paths[0]} to {paths[-1]}")
+
+
+def _warps(options: argparse.Namespace, settings: Settings, progress: Progress) -> AbstractContextManager[Warps]:
+    if options.kind == "obs":
+        settings = Settings.of(settings, people="off", strength=1)  # the filter has its own slider
+    if options.input:
+        return planned_warps(options.input, settings, progress, fixed=options.kind == "obs")
+    if is_auto(settings.lens):
+        raise SettingsError("name a clip or photo from the camera, or pass --lens")
+    lens = choose_lens(settings.lens, Footage(options.source_size), settings.profiles)
+    corrector = Corrector(options.source_size, settings, lens=lens, people="off")
+    return nullcontext(first_warp(corrector, np.zeros(options.source_size[::-1], np.uint8)))

@@ -1,0 +1,1 @@
+"""Measuring the methods, as the papers do and in our own terms."""

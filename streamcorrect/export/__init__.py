@@ -1,0 +1,1 @@
+"""The warp itself, for programs that apply it: OBS, editors and FFmpeg."""

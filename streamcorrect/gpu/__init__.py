@@ -1,0 +1,1 @@
+"""The resampler and the student on a PyTorch device."""

@@ -1,0 +1,48 @@
+"""Finding a live source's lens in the background."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+
+from streamcorrect.arrays import Size
+from streamcorrect.jobs.sources import read_footage
+from streamcorrect.lens.choose import choose_lens
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.lens.survey import survey_size
+from streamcorrect.live.source import Source
+from streamcorrect.media.picture import Picture, from_array, from_frame
+from streamcorrect.settings import Settings
+
+_WATCH, _GAP = 2.5, 1 / 16  # seconds of frames, and between them
+_RETRIES = (0, 5, 15, 30, 60)  # seconds before each attempt; the view may yet change to one that shows the lens
+
+
+def find_live_lens(source: Source, settings: Settings, cancel: Event, found: Callable[[LensChoice], None]) -> None:
+    """Call `found` with each verdict, until one is a lens or `cancel` is set."""
+    if source.input.kind == "file":
+        footage = read_footage(Path(source.input.address))
+        choice = choose_lens(settings.lens, footage, settings.profiles)
+        lens = choice.lens.scaled((round(footage.size[0] * footage.pixel_aspect), footage.size[1]))
+        found(replace(choice, lens=lens.turned(footage.orientation)))
+        return
+    for pause in _RETRIES:
+        if cancel.wait(pause) or not (run := _watch(source, cancel)):
+            return
+        choice = choose_lens(settings.lens, Footage(run[0].size, sample=lambda run=run: [run]))  # type: ignore[misc]
+        found(choice)
+        if choice.source != "none":
+            return
+
+
+def _watch(source: Source, cancel: Event) -> list[Picture]:
+    run: list[Picture] = []
+    number, size = 0, list[Size]()
+    while len(run) < _WATCH / _GAP:
+        if cancel.wait(_GAP * 0.75):
+            return []
+        if newest := source.frames.after(number, 0.2):
+            number, picture = newest[0], from_frame(newest[1].frame)
+            size = size or [survey_size(Footage(picture.size))]
+            run.append(from_array(picture.grey(size[0])))
+    return run

@@ -1,0 +1,129 @@
+"""Where `--to` sends the result. Each sink has a thread and a bounded queue, so a slow one holds up nobody."""
+
+import logging
+import threading
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+from queue import Empty, Full, Queue
+
+import av
+from av.container import OutputContainer
+
+from streamcorrect.errors import MediaError, SettingsError
+from streamcorrect.live.addresses import NETWORK_FORMATS, back_off, scheme, shown
+from streamcorrect.live.encoder import Coded
+from streamcorrect.media.opening import PIPE, file_url
+
+log = logging.getLogger(__name__)
+
+# Formats that are whole up to any point, so that a recording survives a kill.
+_RECORDINGS = {".ts": "mpegts", ".mkv": "matroska", ".mp4": "mp4", ".mov": "mov", ".flv": "flv"}
+_OPTIONS = {
+    "mpegts": {"pes_payload_size": "0", "omit_video_pes_length": "0"},
+    "rtsp": {"rtsp_transport": "tcp"},
+    "flv": {"flvflags": "no_duration_filesize"},
+    "matroska": {"cluster_time_limit": "500"},
+    "mp4": {"movflags": "frag_keyframe+empty_moov+default_base_moof", "frag_duration": "500000"},
+    "mov": {"movflags": "frag_keyframe+empty_moov", "frag_duration": "500000"},
+}
+_PROMPT = {"flush_packets": "1", "max_interleave_delta": "1"}
+_NETWORK = {"rw_timeout": "3000000", "timeout": "3000000", "pkt_size": "1316"}
+_QUEUED, _QUEUED_TO_DISK = 80, 5000  # packets: about a second, and about a minute
+_CLOCK = Fraction(1, 90000)
+
+
+class PacketSink:
+    """A network address, which is reconnected when lost; or a recording or pipe, whose loss ends the run."""
+
+    def __init__(self, target: str, stop: threading.Event) -> None:
+        self.name, self.status, self._stop = shown(target), "connecting", stop
+        self.path: Path | None = None
+        self._kind = scheme(target)
+        if self._kind:
+            if self._kind not in NETWORK_FORMATS:
+                raise SettingsError(f"cannot send to {self._kind}:// addresses, only {', '.join(NETWORK_FORMATS)}")
+            self._address, self._format = self._kind + target.strip()[len(self._kind) :], NETWORK_FORMATS[self._kind]
+        elif Path(target) == PIPE:
+            self._address, self._format, self.name = "pipe:1", "mpegts", "standard output"
+        elif (suffix := Path(target).suffix.lower()) in _RECORDINGS:
+            self._address, self._format, self.path = file_url(Path(target)), _RECORDINGS[suffix], Path(target)
+        else:
+            raise SettingsError(f"--to takes an address, -, virtualcam, or a file ending in {', '.join(_RECORDINGS)}")
+        self._queue: Queue[Coded] = Queue(_QUEUED_TO_DISK if self.path else _QUEUED)
+        self._broken_off, self._ended = False, threading.Event()
+        self.streams: list[av.stream.Stream] = []
+        self.comment = ""
+
+    def offer(self, packet: Coded) -> None:
+        """Never waits. After an overflow nothing can be decoded until the next keyframe, so nothing is queued."""
+        self._broken_off = self._broken_off and not packet.starts_picture
+        try:
+            if not self._broken_off:
+                self._queue.put_nowait(packet)
+        except Full:
+            self._broken_off = True
+            if not self.path:
+                self._discard()
+
+    def end(self) -> None:
+        """No more packets will come; `run` returns once it has written those that it has."""
+        self._ended.set()
+
+    def run(self) -> None:
+        pauses = back_off()
+        while not self._ended.is_set() or (self.status != "sending" and self.path and not self._queue.empty()):
+            try:
+                self._send()
+            except av.FFmpegError as error:
+                reason = str(error.strerror).lower()  # the rest of FFmpeg's text holds the whole address
+                if not self._kind:
+                    raise MediaError(f"cannot write {self.name}: {reason}") from None
+                pauses = back_off() if self.status == "sending" else pauses
+                if self.status != (status := f"reconnecting: {reason}"):
+                    log.warning("Cannot send to %s: %s; trying again", self.name, reason)
+                self.status = status
+                self._ended.wait(next(pauses))
+                self._discard()
+
+    def _send(self) -> None:
+        while (packet := self._next()) and not packet.starts_picture:
+            pass
+        if not packet:
+            return
+        options = _PROMPT | _OPTIONS[self._format] | (_NETWORK if self._kind else {})
+        if self._format == "flv":
+            options.pop("timeout", None)  # to RTMP it means: be the server
+        output = av.open(self._address, "w", format=self._format, container_options=options, options=dict(options))
+        try:
+            self._write(output, packet)
+        except av.FFmpegError:
+            with suppress(av.FFmpegError):
+                output.close()
+            raise
+        output.close()
+
+    def _write(self, output: OutputContainer, first: Coded) -> None:
+        output.metadata["comment"] = self.comment
+        streams = [output.add_stream_from_template(stream) for stream in self.streams]
+        coded: Coded | None = first
+        while coded:
+            if coded.time >= first.time:
+                packet = av.Packet(coded.data)
+                packet.stream, packet.time_base, packet.is_keyframe = streams[coded.stream], _CLOCK, coded.is_keyframe
+                packet.pts = packet.dts = round((coded.time - first.time) / _CLOCK)
+                packet.duration = round(coded.duration / _CLOCK)
+                output.mux(packet)
+                self.status = "sending"
+            coded = self._next()
+
+    def _next(self) -> Coded | None:
+        while not (self._ended.is_set() and self._queue.empty()):
+            with suppress(Empty):
+                return self._queue.get(timeout=0.1)
+        return None
+
+    def _discard(self) -> None:
+        with suppress(Empty):
+            while True:
+                self._queue.get_nowait()

@@ -1,0 +1,127 @@
+"""A Corrector whose settings, lens and frame size may change while frames flow."""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import av
+
+from streamcorrect.arrays import Array, Size
+from streamcorrect.corrector import Corrector
+from streamcorrect.errors import LensError, StreamcorrectError
+from streamcorrect.lens.choose import choose_lens, needs_pictures
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.lens.pictured import straight_lens
+from streamcorrect.live.lens_finder import find_live_lens
+from streamcorrect.live.source import Arrival, Source
+from streamcorrect.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_CONTROL_EASE, _LENS_EASE = 0.15, 1.5  # seconds
+_EVEN = (2, 2)
+
+
+@dataclass(frozen=True)
+class _Current:
+    corrector: Corrector
+    size: Size
+    ease: float
+
+
+class Switcher:
+    """Each change builds and primes a new Corrector on the caller's thread; the frames then ease over to it."""
+
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self.settings, self._source, self._given_lens = settings, source, settings.lens
+        self.lens: LensChoice | None = None
+        self._lock, self._cancel_search = threading.RLock(), threading.Event()
+        self._analysis = ThreadPoolExecutor(1, "analysis")
+        self._current: _Current | None = None
+        self._shown: tuple[_Current, Array] | None = None
+        self._easing: tuple[float, Array] | None = None
+        self._found: dict[str, LensChoice] = {}
+        self._output_size: Size | None = None  # sinks cannot change theirs
+
+    def correct(self, arrival: Arrival) -> av.VideoFrame:
+        size = (arrival.frame.width, arrival.frame.height)
+        if not (current := self._current) or current.size != size:
+            current = self._resized(arrival)
+        corrector = current.corrector
+        held = corrector.hold(arrival.frame, arrival.time)
+        mesh = corrector.settle([held])[1].now(held.picture, held.time)
+        if self._shown and self._shown[0] is not current:
+            self._easing = (held.time, self._shown[1]) if self._shown[0].size == size else None
+        if self._easing and (share := abs(held.time - self._easing[0]) / current.ease) < 1:
+            mesh = self._easing[1] + share * share * (3 - 2 * share) * (mesh - self._easing[1])
+        self._shown = current, mesh
+        return corrector.render(held, mesh)
+
+    def update(self, **changes: Any) -> None:
+        """Nothing changes if this raises. A lens is looked for on disk only if it is the one that we started with."""
+        with self._lock:
+            settings, arrival = Settings.of(self.settings, **changes), self._source.frames.value
+            if not arrival:
+                raise StreamcorrectError("there is no picture yet")
+            same_lens = settings.lens == self.settings.lens
+            self._switch(settings, self.lens if same_lens else None, arrival, _CONTROL_EASE)
+
+    def close(self) -> None:
+        self._cancel_search.set()
+        self._analysis.shutdown(cancel_futures=True)
+
+    def _resized(self, arrival: Arrival) -> _Current:
+        with self._lock:
+            try:
+                return self._switch(self.settings, None, arrival, _CONTROL_EASE)
+            except LensError as error:
+                if not self._current:
+                    raise
+                log.warning("The source changed shape, and %s", error)
+                return self._switch(Settings.of(self.settings, lens="auto"), None, arrival, _CONTROL_EASE)
+
+    def _switch(self, settings: Settings, lens: LensChoice | None, arrival: Arrival, ease: float) -> _Current:
+        footage, search = Footage((arrival.frame.width, arrival.frame.height)), False
+        is_new = not (lens and lens.lens.fitted(footage.size))
+        if not lens or is_new:
+            lens = self._found.get(settings.lens)
+            if not needs_pictures(settings.lens):
+                lens = choose_lens(settings.lens, footage, settings.profiles, settings.lens == self._given_lens)
+            elif search := not (lens and lens.lens.fitted(footage.size)):
+                lens = LensChoice(straight_lens(footage), "none", "looking for it in the pictures")
+        assert lens
+        sized = Settings.of(settings, size=self._output_size) if self._output_size else settings
+        corrector = Corrector(footage, sized, lens=lens, size_step=_EVEN, executor=self._analysis)
+        corrector(arrival.frame, arrival.time)
+        self._output_size = corrector.layout.size
+        if lens.reason != (self.lens and self.lens.reason):
+            log.info("Lens: %s", lens)
+        self.settings, self.lens, self._current = settings, lens, _Current(corrector, footage.size, ease)
+        if is_new:
+            self._cancel_search.set()
+        if search:
+            self._cancel_search = threading.Event()
+            threading.Thread(
+                target=self._search, args=(settings, self._cancel_search), name="lens", daemon=True
+            ).start()
+        return self._current
+
+    def _search(self, settings: Settings, cancel: threading.Event) -> None:
+        def found(choice: LensChoice) -> None:
+            with self._lock:
+                arrival = self._source.frames.value
+                if cancel.is_set() or not arrival:
+                    return
+                if choice.source != "none":
+                    self._found[settings.lens] = choice
+                    self._switch(self.settings, choice, arrival, _LENS_EASE)
+                elif self.lens and self.lens.reason != choice.reason:
+                    self.lens = replace(self.lens, reason=choice.reason)
+                    log.warning("Lens: %s", choice)
+
+        try:
+            find_live_lens(self._source, settings, cancel, found)
+        except StreamcorrectError as error:
+            log.warning("The lens is left alone: %s", error)
