@@ -85,10 +85,7 @@ class Settings(BaseModel):
     def from_toml(cls, path: str | PathLike[str]) -> Self:
         """Paths in the file are relative to it."""
         path = Path(path)
-        written = read_toml(path, SETTINGS_VERSION)
-        table = {key.strip().lower().replace("-", "_"): value for key, value in written.items()}
-        if len(table) < len(written):
-            raise SettingsError(f"{path} gives a setting twice, in different letter case")
+        table = read_toml(path, SETTINGS_VERSION)
         for key in ("lens", *_PATH_SETTINGS):
             if isinstance(value := table.get(key), str):
                 beside = path.parent / Path(value).expanduser()
@@ -103,6 +100,13 @@ class Settings(BaseModel):
     @classmethod
     def _lens_text(cls, value: Any) -> Any:
         return fspath(value) if isinstance(value, PathLike) else value
+
+    @field_validator("strength", "start", "end", "crf", "looks", mode="before")
+    @classmethod
+    def _not_a_switch(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError("it takes a number")
+        return value
 
     @field_validator("size", mode="before")
     @classmethod

@@ -14,13 +14,16 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_toml(path: Path, version: int) -> dict[str, Any]:
-    """A file's table, less its `version` key, which may be left out."""
+    """A file's table, with keys in lower case, less its `version` key, which may be left out."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not TOML in UTF-8: {error}") from error
+    written, table = table, {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
+    if len(table) < len(written):
+        raise SettingsError(f"{path} gives a key twice, in different letter case")
     if (found := table.pop("version", version)) != version:
         raise SettingsError(f"{path} is version {found}, and this streamcorrect reads version {version}")
     return table

@@ -19,7 +19,7 @@ class Schedule(_Section):
     """What every recipe has."""
 
     seed: NonNegativeInt = 0
-    steps: PositiveInt = 4500
+    steps: PositiveInt = 3500
     pairs: PositiveInt = 5000  # views that a solver answers, once
     pairs_per_step: PositiveInt = 5
     held_out_pairs: PositiveInt = 400

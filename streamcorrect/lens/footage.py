@@ -35,7 +35,12 @@ class LensChoice:
     def as_json(self) -> dict[str, Any]:
         angles = dict(zip(("width", "height", "diagonal"), self.lens.field_of_view(), strict=True))
         field_of_view = {side: round(degrees, 2) for side, degrees in angles.items()}
-        return {"source": self.source, "reason": self.reason, "fov": field_of_view, "uncertainty": self.uncertainty}
+        return {
+            "source": self.source,
+            "reason": self.reason,
+            "fov": field_of_view,
+            "uncertainty": self.uncertainty and round(self.uncertainty, 2),
+        }
 
     def __str__(self) -> str:
         if self.source == "none" or self.reshaped:

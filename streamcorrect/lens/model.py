@@ -74,7 +74,9 @@ class Lens:
         """Degrees across the frame's width, height and diagonal."""
         reach = np.array([[1, 0], [0, 1], [1, 1]]) * (np.divide(self.size, 2) - self.bars)
         ends = self.rays(frame_centre(self.size) + np.stack([reach, -reach]))
-        width, height, diagonal = np.degrees(np.minimum(np.arccos(ends[..., 2].clip(-1, 1)), self.rim).sum(axis=0))
+        width, height, diagonal = np.degrees(
+            np.minimum(np.arccos(ends[..., 2].clip(-1, 1)), self.widest_angle).sum(axis=0)
+        )
         return float(width), float(height), float(diagonal)
 
     def scaled(self, size: Size) -> "Lens":

@@ -24,7 +24,15 @@ from streamcorrect.media.reader import Clip
 from streamcorrect.media.tracks import Tracks
 
 # These describe the old bitstream, or would make another program apply the lens a second time.
-_STALE_TAGS: tuple[str, ...] = ("comment", "encoder", "major_brand", "minor_version", "compatible_brands", "vendor_id", "firmware")
+_STALE_TAGS: tuple[str, ...] = (
+    "comment",
+    "encoder",
+    "major_brand",
+    "minor_version",
+    "compatible_brands",
+    "vendor_id",
+    "firmware",
+)
 _STALE_TAGS += ("duration", "bps", "number_of", "_statistics")  # Matroska's
 _LIMITED_RANGE = 1
 
@@ -42,7 +50,7 @@ class ClipWriter:
     def __init__(self, output: OutputContainer, clip: Clip, target: Target) -> None:
         self._output, self._clip, encoding, size = output, clip, target.encoding, target.size
         self._durations: dict[int | None, int] = {}
-        self._reformatter = VideoReformatter()
+        self._reformatter, self._count = VideoReformatter(), 0
         output.metadata.update(_kept(clip.container.metadata, target))
         output.metadata.update({"comment": target.comment} if target.comment else {})
         video = self._video = _add_video(output, clip, target)
@@ -75,7 +83,7 @@ class ClipWriter:
         if frame.format.name != context.pix_fmt or len(set(ranges.values())) > 1:
             frame = self._reformatter.reformat(frame, format=context.pix_fmt, **ranges)  # type: ignore[arg-type]
         frame.pict_type = PictureType.NONE
-        self._durations[frame.pts] = frame.duration
+        self._durations[frame.pts], self._count = frame.duration, self._count + 1
         self._encode(frame)
 
     def finish(self) -> None:
@@ -84,6 +92,8 @@ class ClipWriter:
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self._video.encode(frame):
+            if frame is None and self._count <= 2:  # x265 makes decoding times from three frames, even if fewer came
+                packet.dts = packet.pts
             packet.duration = self._durations.pop(packet.pts, packet.duration)  # or the last frame is cut off
             self._output.mux(packet)
         while self._clip.packets:

@@ -15,9 +15,10 @@ import numpy as np
 from streamcorrect.arrays import Array
 
 _MEDIAN_REACH = 0.22  # seconds each way
-_KERNEL_REACH = 0.5
+_KERNEL_REACH = 0.6
 _LIVE_LAG = 0.1  # of each of the two stages that trail
 _MEMORY = 2.0  # how long the low-rank model remembers
+_TREND = 0.5
 _RANK = 8
 _NOISE = 0.0025  # RMS change in view units, about 2 px at 1080p, that is taken for noise
 _STILL_LAG, _MOVING_LAG = 2.5, 0.02  # seconds in which the filter closes a gap
@@ -29,7 +30,7 @@ class LowRankFilter:
     movement does not let the noise through everywhere else."""
 
     def __init__(self, flow: Array) -> None:
-        self._state = flow.ravel().astype(float)
+        self._state = self._recent = flow.ravel().astype(float)
         self._modes = self._state[:, None]  # each scaled by its singular value
 
     def update(self, flow: Array, confidence: float, elapsed: float) -> Array:
@@ -39,13 +40,15 @@ class LowRankFilter:
         basis = basis[:, :_RANK]
         self._modes = basis * strengths[:_RANK]
 
-        gap = target - self._state
-        coefficients = basis.T @ gap
-        rest = gap - basis @ coefficients
-        sizes = np.append(np.abs(coefficients), np.linalg.norm(rest)) / np.sqrt(len(gap))
+        # Movement is a gap to close, or a target that keeps going; without the second a steady walk would be trailed.
+        gaps = np.stack([target - self._state, target - self._recent])
+        self._recent = target + (self._recent - target) * np.exp(-elapsed / _TREND)
+        coefficients = gaps @ basis
+        rest = gaps - coefficients @ basis.T
+        sizes = np.c_[np.abs(coefficients), np.linalg.norm(rest, axis=1)].max(axis=0) / np.sqrt(len(target))
         moving = (confidence * sizes / _NOISE) ** 4 if target.any() else np.full_like(sizes, 1e3)
         gains = -np.expm1(-elapsed * np.minimum((1 + moving) / _STILL_LAG, 1 / _MOVING_LAG))
-        self._state = _settled(self._state + basis @ (gains[:-1] * coefficients) + gains[-1] * rest, target)
+        self._state = _settled(self._state + basis @ (gains[:-1] * coefficients[0]) + gains[-1] * rest[0], target)
         return self._state.reshape(flow.shape)
 
 
@@ -89,7 +92,7 @@ class CausalSmoother:
 
     def add(self, time: float, flow: Array, confidence: float) -> None:
         self._tracker.looks.append(_Look(time, flow, confidence))
-        self._target = self._tracker.step(time, time - 1.2 * _MEDIAN_REACH, time)
+        self._target = self._tracker.step(time, time - 2 * _MEDIAN_REACH, time)
         if not self._flow.size:
             self._middle = self._flow = np.zeros_like(flow) if self._from_rest else self._target
             self._time = np.inf if self._from_rest else time

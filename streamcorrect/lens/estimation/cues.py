@@ -16,6 +16,7 @@ from streamcorrect.lens.estimation.tracks import Pairs
 SECTORS = 8
 _MOST_ARCS = 1200
 _SAME_PLACE = 0.05  # half-diagonals
+_NEAR_HORIZON = 0.4  # 1 + k₁r² + k₂r⁴, which is 0 at 90° from the axis
 _TRACK_NOISE = 0.6  # pixels
 
 
@@ -34,6 +35,15 @@ class Cue(ABC):
 
     def refit(self, distortion: Distortion) -> None:  # noqa: B027 (optional)
         """Decide afresh which of an item's points are outliers."""
+
+    def settled(self, distortion: Distortion) -> "Cue":
+        for _ in range(2):
+            self.refit(distortion)
+        return self
+
+    def proves(self, distortion: Distortion) -> Array:
+        """Which items would count for this lens by fitting it."""
+        return np.ones(len(self.weights), bool)
 
     def costs(self, distortion: Distortion) -> Array:
         return self.weights * np.log1p((self.residuals(distortion) ** 2).sum(axis=1) / self.floor**2)
@@ -59,6 +69,10 @@ class Lines(Cue):
 
     def on(self, canvas: Canvas) -> "Lines":
         return Lines(self.arcs, canvas)
+
+    def proves(self, distortion: Distortion) -> Array:
+        """Any circle about the centre, such as a plate's rim, is the horizon of some lens, and so is straight in it."""
+        return distortion.rays(self._points).at[..., 2].max(axis=1) > _NEAR_HORIZON
 
     def residuals(self, distortion: Distortion) -> Array:
         rays = distortion.rays(self._points)

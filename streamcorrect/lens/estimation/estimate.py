@@ -74,9 +74,7 @@ def stabiliser_zoom(evidence: Evidence, lens: Lens) -> tuple[float, float] | Non
 
 
 def _costs(cues: list[Cue], distortion: Distortion) -> Array:
-    for cue in cues * 2:
-        cue.refit(distortion)
-    return group_costs(cues, distortion)
+    return group_costs([cue.settled(distortion) for cue in cues], distortion)
 
 
 def _best_fit(cues: list[Cue], bends: Array) -> Fit:
@@ -89,8 +87,9 @@ def _best_fit(cues: list[Cue], bends: Array) -> Fit:
 def _support(cues: list[Cue], found: Distortion, default: Distortion) -> tuple[float, float]:
     """The log-likelihood gained over the default, with the best group's share halved, since one arch can fill a group;
     and how much of the lines' gain other lines take back."""
-    gains = _costs(cues, default) - _costs(cues, found)
-    items = np.concatenate([cue.costs(default) - cue.costs(found) for cue in cues])
+    before, after = (np.concatenate([cue.settled(lens).costs(lens) for cue in cues]) for lens in (default, found))
+    items = np.minimum(before - after, np.where(np.concatenate([cue.proves(found) for cue in cues]), np.inf, 0))
+    gains = np.bincount(np.concatenate([cue.groups for cue in cues]), items, minlength=1)
     return float(gains.sum() - gains.max() / 2), float(-items[items < 0].sum() / (items[items > 0].sum() + 1e-9))
 
 

@@ -1,0 +1,88 @@
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from streamcorrect.cli.main import main
+from tests.clips import write_clip
+from tests.waiting import program
+
+os.environ["TRITON_INTERPRET"] = "1"
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+COMMAND = [sys.executable, "-m", "streamcorrect"]
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    def refused(self, *words):
+        """Whether it failed with one clear line that has these words."""
+        lines = [line for line in self.err.splitlines() if line.startswith("streamcorrect: ")]
+        return self.status > 0 and len(lines) == 1 and all(word in lines[0] for word in words)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        return Ran(main([str(argument) for argument in arguments]), *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """Starts a process that is killed when the test ends."""
+    processes = []
+
+    def start(*line, **options):
+        processes.append(subprocess.Popen([str(part) for part in line], **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(autouse=True)
+def own_downloads(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache") / "lens_profiles"
+    monkeypatch.setattr("streamcorrect.lens.names.downloaded_profiles", lambda: folder)
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return write_clip(tmp_path / "clip.mp4")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared/data is absent")
+    return folder
+
+
+@pytest.fixture
+def browser_page():
+    playwright = pytest.importorskip("playwright.sync_api")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
+    playwright.expect.set_options(timeout=60_000)
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program("chromium"), args=quiet)
+        context = browser.new_context(viewport={"width": 1400, "height": 1000})
+        context.set_default_timeout(60_000)
+        yield context.new_page()
+        browser.close()

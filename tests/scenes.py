@@ -1,0 +1,29 @@
+"""The sample's courtyard, small, with its truth."""
+
+from functools import cache
+
+import numpy as np
+
+from streamcorrect.evaluation.measures import stretch
+from streamcorrect.lens.choose import choose_lens
+from streamcorrect.lens.footage import Footage
+from streamcorrect.sample.courtyard import Courtyard
+
+LENS = choose_lens("hero10", Footage((480, 270))).lens
+COURTYARD = Courtyard(LENS)
+
+
+@cache
+def selfie(bearing, yaw=0):
+    """A picture, and its person's mask."""
+    return COURTYARD.with_person(COURTYARD.view(yaw, 5), bearing)
+
+
+def stretch_of(mesh, mask):
+    return stretch(mesh, LENS, mask)
+
+
+def noisy(picture, seed):
+    return (
+        (picture + np.random.default_rng(seed).normal(0, 3, picture.shape[:2])[..., None]).clip(0, 255).astype(np.uint8)
+    )

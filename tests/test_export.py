@@ -1,0 +1,86 @@
+"""Warps for other programs, applied by other programs."""
+
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from streamcorrect import correct
+from tests.clips import LENS_FLAGS, LENS_ONLY, difference, frames_of, pattern, rgb, write_clip
+from tests.scenes import selfie
+from tests.waiting import program
+
+
+@pytest.fixture
+def walk(tmp_path):
+    return write_clip(tmp_path / "walk.mp4", [selfie(bearing)[0] for bearing in range(66, 36, -2)], rate=10)
+
+
+def through_st_map(picture, path):
+    with pytest.importorskip("OpenEXR").File(str(path)) as file:
+        st = file.channels()["RGB"].pixels
+    assert st.dtype == np.float32
+    x, y = st[..., 0] * picture.shape[1] - 0.5, (1 - st[..., 1]) * picture.shape[0] - 0.5
+    return cv2.remap(picture, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
+def ffmpeg(*arguments):
+    subprocess.run([program("ffmpeg"), "-v", "error", "-y", *arguments], check=True)
+    return frames_of(arguments[-1])
+
+
+def test_an_st_map_gives_our_picture(cli, tmp_path):
+    Image.fromarray(pattern()).save(source := tmp_path / "in.png")
+    assert cli("export", "--stmap", "--source-size", "160x90", "-o", tmp_path / "map.exr", *LENS_FLAGS).status == 0
+    assert (
+        difference(
+            through_st_map(pattern(), tmp_path / "map.exr"), np.array(Image.open(correct(source, **LENS_ONLY).output))
+        )
+        < 0.5
+    )
+    assert cli("export", source, "--stmap", "-o", tmp_path / "map.exr", *LENS_FLAGS).refused("--overwrite")
+
+
+def test_a_moving_warp_gives_a_sequence_and_moving_remap_videos(cli, walk, tmp_path):
+    ours = frames_of(correct(walk, lens="hero10", crf=5).output)
+    assert cli("export", walk, "--stmap", "-o", tmp_path / "map.exr", "--lens", "hero10").status == 0
+    assert cli("export", walk, "--remap", "-o", tmp_path / "map", "--lens", "hero10").status == 0
+    maps, last = sorted(tmp_path.glob("map.*.exr")), rgb(frames_of(walk)[-1])
+    assert len(maps) == 15
+    assert (
+        difference(through_st_map(last, maps[-1]), rgb(ours[-1]))
+        < 2.5
+        < difference(through_st_map(last, maps[0]), rgb(ours[-1]))
+    )
+    theirs = ffmpeg(
+        "-i",
+        walk,
+        "-i",
+        tmp_path / "map_x.nut",
+        "-i",
+        tmp_path / "map_y.nut",
+        "-lavfi",
+        "remap",
+        "-crf",
+        "5",
+        tmp_path / "out.mp4",
+    )
+    assert len(theirs) == 15
+    assert max(difference(*(cv2.blur(rgb(f), (5, 5)) for f in pair)) for pair in zip(ours, theirs, strict=True)) < 2.5
+
+
+@pytest.mark.parametrize("matrix", [None, (0, 1, -1, 0)])
+def test_ffmpegs_remap_gives_our_picture_upright(cli, tmp_path, matrix):
+    source = write_clip(tmp_path / "in.mp4", matrix=matrix, count=3)
+    assert cli("export", source, "--remap", "-o", tmp_path / "map", "--frame", "full", *LENS_FLAGS).status == 0
+    theirs = ffmpeg(
+        "-i", source, "-i", tmp_path / "map_x.pgm", "-i", tmp_path / "map_y.pgm", "-lavfi", "remap", tmp_path / "a.mp4"
+    )
+    ours = ffmpeg("-i", correct(source, frame="full", **LENS_ONLY).output, tmp_path / "b.mp4")
+    assert difference(rgb(theirs[2]), rgb(ours[2])) < 4.5
+
+
+def test_export_needs_a_lens(cli):
+    assert cli("export", "--obs").refused("--lens")

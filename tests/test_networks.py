@@ -1,0 +1,172 @@
+"""The networks in PyTorch, their training, and their files."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from streamcorrect import Corrector, MediaError
+from streamcorrect.learning.recipe import ConboRecipe, StudentRecipe, read_recipe
+from streamcorrect.networks.rectangler import SHIPPED_CONBO, OnnxRectangler
+from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
+from tests.scenes import COURTYARD, LENS, selfie
+
+torch = pytest.importorskip("torch")
+
+from streamcorrect.networks import mamba  # noqa: E402
+from streamcorrect.networks.conbo import thin_plate_spline  # noqa: E402
+from streamcorrect.networks.loading import load_conbo, load_student  # noqa: E402
+from streamcorrect.networks.qdwc import QdwcNet  # noqa: E402
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+TINY = """
+steps = 4
+pairs = 2
+held_out_pairs = 1
+pairs_per_step = 2
+checkpoint_every = 2
+pretrained = false
+"""
+TINY_STUDENT = TINY + 'views_per_step = 1\n[network]\nstem = "mobilenetv3_small_050"\npixels = 6144\nwidth = 48\n'
+
+
+def recurrence(x, delta, a, b, c, chunk=None):
+    """One way, step by step, with mamba-ssm's layout: x (b, l, h, p), delta (b, l, h), b and c (b, l, 1, n)."""
+    state, outputs = 0, []
+    for t in range(x.shape[1]):
+        step = delta[:, t, :, None, None]
+        state = (step * a[:, None, None]).exp() * state + step * x[:, t, :, :, None] * b[:, t, :, None]
+        outputs.append((state * c[:, t, :, None]).sum(-1))
+    return torch.stack(outputs, dim=1)
+
+
+def test_the_scan_is_the_selective_recurrence_both_ways():
+    torch.manual_seed(0)
+    inputs = (
+        torch.randn(2, 3, 17, 5),
+        torch.rand(2, 2, 3, 17),
+        -torch.rand(2, 3) * 2,
+        torch.randn(2, 17, 4),
+        torch.randn(2, 17, 4),
+    )
+    torch.testing.assert_close(
+        mamba.two_way_scan(*inputs), mamba.chunked_two_way_scan(recurrence, *inputs), atol=1e-4, rtol=1e-4
+    )
+
+
+def test_the_thin_plate_spline_passes_through_its_points_and_keeps_planes_flat():
+    spline, points = thin_plate_spline(5, 9), torch.randn(25)
+    torch.testing.assert_close((points @ spline).reshape(9, 9)[::2, ::2], points.reshape(5, 5), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        torch.arange(5.0).repeat(5) @ spline, (torch.arange(9.0) / 2).repeat(9), atol=1e-4, rtol=0
+    )
+
+
+def test_shipped_weights_are_small_and_pytorch_agrees_with_onnx_runtime():
+    from streamcorrect.gpu.student import TorchStudent
+
+    assert max(path.stat().st_size for path in (SHIPPED_STUDENT, SHIPPED_CONBO)) < 10e6
+    onnx, pytorch = OnnxStudent(SHIPPED_STUDENT, 16 / 9), TorchStudent(SHIPPED_STUDENT, 16 / 9, "cpu")
+    picture = np.array(Image.fromarray(selfie(40)[0]).resize(onnx.size))
+    for ours, theirs in zip(onnx(picture, (1.4, 0.8)), pytorch(picture, (1.4, 0.8)), strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-3)
+    picture, lens = np.array(Image.fromarray(picture).resize((192, 192))), np.full((25, 25, 2), 0.05)
+    blend = load_conbo(SHIPPED_CONBO)(
+        torch.tensor(picture[None]).float(), torch.full((1, 2, 25, 25), 0.05), torch.tensor([[1.5]])
+    )
+    assert OnnxRectangler()(picture, lens, 1.5).flow == pytest.approx(blend.flow[0].permute(1, 2, 0).numpy(), abs=1e-4)
+
+
+def test_one_network_is_not_taken_for_the_other():
+    with pytest.raises(MediaError, match="not a student"):
+        OnnxStudent(SHIPPED_CONBO, 1)
+
+
+def test_the_configs_are_the_shipped_recipes_and_the_papers_sizes():
+    assert (read_recipe(CONFIGS / "student.toml"), read_recipe(CONFIGS / "conbo.toml")) == (
+        StudentRecipe(),
+        ConboRecipe(),
+    )
+    assert load_student(SHIPPED_STUDENT).shape == StudentRecipe().network
+    with torch.device("meta"):
+        networks = {path.stem: QdwcNet(read_recipe(path).network) for path in CONFIGS.glob("paper-*.toml")}
+    millions = {name: sum(p.numel() for p in network.parameters()) / 1e6 for name, network in networks.items()}
+    assert [millions[f"paper-{kind}-16"] for kind in ("mamba", "cnn", "transformer")] == pytest.approx(
+        [22.1] * 3, abs=1.5
+    )
+    assert millions["paper-mamba-2"] < millions["paper-mamba-4"] < millions["paper-mamba-8"] < 15
+
+
+@pytest.fixture(scope="module")
+def pictures(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pictures")
+    for name in ("people", "masks", "scenes"):
+        (folder / name).mkdir()
+    for index, bearing in enumerate((0, 20)):
+        picture, mask = selfie(bearing)
+        Image.fromarray(picture).save(folder / "people" / f"{index}.jpg")
+        Image.fromarray(mask.astype(np.uint8)).save(folder / "masks" / f"{index}.png")
+        Image.fromarray(COURTYARD.view(70 * index)).save(folder / "scenes" / f"empty{index}.jpg")
+    Image.fromarray(COURTYARD.view()).resize((512, 256)).save(folder / "panorama.jpg")
+    return folder
+
+
+def train(cli, pictures, run, recipe):
+    run.with_suffix(".toml").write_text(recipe)
+    return cli("train", pictures, "-o", run, "--recipe", run.with_suffix(".toml"), "--device", "cpu")
+
+
+@pytest.mark.parametrize("network", ['backbone = "cnn"', 'backbone = "transformer"\nbins = 1'])
+def test_each_backbone_trains_and_loads_as_weights(cli, pictures, tmp_path, network):
+    assert train(cli, pictures, tmp_path / "run", TINY_STUDENT + network).status == 0
+    weights = tmp_path / "run" / "student.onnx"
+    assert load_student(weights).shape.backbone in network
+    for size in ((480, 270), (270, 480)):
+        assert Corrector(size, lens=LENS, weights=weights)(np.zeros(size[::-1], np.uint8)).shape == size[::-1]
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(cli, pictures, tmp_path, monkeypatch):
+    from streamcorrect.learning.student import batches
+
+    def stop_at_three(step, *arguments, draw=batches.draw):
+        if step == 3:
+            raise KeyboardInterrupt
+        return draw(step, *arguments)
+
+    assert train(cli, pictures, tmp_path / "whole", TINY_STUDENT).status == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(batches, "draw", stop_at_three)
+        assert train(cli, pictures, tmp_path / "parts", TINY_STUDENT).status == 130
+    assert "Resuming from step 2" in train(cli, pictures, tmp_path / "parts", TINY_STUDENT).err
+    whole, parts = (load_student(tmp_path / name / "student.onnx").state_dict() for name in ("whole", "parts"))
+    torch.testing.assert_close(whole, parts, atol=2e-3, rtol=1e-3)
+    assert train(cli, pictures, tmp_path / "parts", "seed = 1\n" + TINY_STUDENT).refused("another recipe")
+
+
+def test_conbo_net_trains_and_is_evaluated(cli, pictures, tmp_path):
+    recipe = 'model = "conbo"' + TINY + '[network]\nstem = "mobilenetv3_small_050"\nside = 64\nconstant_alpha = 0.5'
+    assert train(cli, pictures, tmp_path / "run", recipe).status == 0
+    ran = cli(
+        "eval",
+        pictures / "scenes",
+        "--task",
+        "rectangle",
+        "--count",
+        "2",
+        "--also",
+        tmp_path / "run" / "conbo.onnx",
+        "-o",
+        tmp_path,
+    )
+    psnr = {cells[1].strip(): float(cells[2]) for line in ran.out.splitlines()[2:] if (cells := line.split("|"))}
+    assert psnr["unified, with the solve"] > psnr["unified"] > psnr["uncorrected"] and "unified, run/conbo.onnx" in psnr
+
+
+def test_the_ordinal_loss_accepts_a_lens_and_not_its_opposite():
+    from streamcorrect.learning.conbo.losses import ordinal
+
+    grid = torch.tensor(list(product(np.linspace(-1, 1, 9), repeat=2))).flip(1).T.reshape(1, 2, 9, 9)
+    barrel = -0.1 * grid * (grid**2).sum(dim=1, keepdim=True)
+    assert ordinal(barrel) < 1e-6 and ordinal(-barrel) > 1

@@ -1,0 +1,159 @@
+"""The resamplers, against a float reference and each other."""
+
+import ctypes
+import mmap
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.ndimage import map_coordinates
+
+from streamcorrect.media.picture import Picture, Plane, blank_frame, blank_picture, from_frame
+from streamcorrect.warp.mesh import to_pixels, unit_grid
+from streamcorrect.warp.resample import resample
+
+
+def grey(samples, peak):
+    return Picture((Plane(samples, 0),), peak, np.ones((3, 2)))
+
+
+def noise(size, peak):
+    return grey(
+        np.random.default_rng(0).integers(peak + 1, size=size[::-1]).astype(np.uint8 if peak < 256 else np.uint16), peak
+    )
+
+
+def warped(source, size, mesh, resampler=resample):
+    resampler(source, target := blank_picture(source, size), mesh)
+    return target.planes[0].samples
+
+
+def barrel(size, zoom, turn=0.1):
+    grid = unit_grid((17, 11))
+    bent = zoom * grid * (1 - 0.08 * (grid**2).sum(axis=-1, keepdims=True))
+    return to_pixels(bent + turn * bent[..., ::-1] * (1, -1), size)
+
+
+def reference(source, size, mesh):
+    samples, nodes = source.planes[0].samples.astype(float), to_pixels(unit_grid(size), mesh.shape[1::-1])
+    x, y = (map_coordinates(mesh[..., axis], nodes.T[::-1], order=1, mode="nearest").T for axis in (0, 1))
+
+    def weight(t):
+        return np.where(t <= 1, 1.5 * t**3 - 2.5 * t**2 + 1, -0.5 * t**3 + 2.5 * t**2 - 4 * t + 2)
+
+    total = 0
+    for row in (np.floor(y) + j for j in range(-1, 3)):
+        for column in (np.floor(x) + i for i in range(-1, 3)):
+            values = samples[
+                row.clip(0, len(samples) - 1).astype(int), column.clip(0, samples.shape[1] - 1).astype(int)
+            ]
+            total = total + values * weight(np.abs(x - column)) * weight(np.abs(y - row))
+    return np.where((x > -1) & (y > -1) & (x < source.size[0]) & (y < source.size[1]), total.clip(0, source.peak), 0)
+
+
+@pytest.mark.parametrize("peak", [255, 1023])
+@pytest.mark.parametrize(("zoom", "turn"), [(0.5, 0), (1.0, 0.1), (1.2, 0.02), (0.5, 0.6)])
+def test_within_one_code_of_a_float_reference(peak, zoom, turn):
+    source, mesh = noise((203, 117), peak), barrel((203, 117), zoom, turn)
+    assert np.abs(warped(source, (211, 121), mesh) - reference(source, (211, 121), mesh)).max() <= 1
+
+
+def test_so_is_the_path_for_processors_without_avx2(tmp_path):
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    script = "from tests.test_resample import *; test_within_one_code_of_a_float_reference(255, 1.0, 0.1)"
+    assert (
+        subprocess.run([sys.executable, "-c", script], env=environment, cwd=Path(__file__).parents[1]).returncode == 0
+    )
+
+
+def test_shrinking_does_not_alias():
+    stripes = grey(np.tile((128 + 100 * np.sin(np.arange(900) * 2.3)).astype(np.uint8), (90, 1)), 255)
+    assert (
+        warped(stripes, (200, 20), to_pixels(0.9 * unit_grid((9, 9)), stripes.size)).std()
+        < stripes.planes[0].samples.std() / 4
+    )
+
+
+@pytest.mark.parametrize("siting", ["left", "center", "topleft"])
+@pytest.mark.parametrize("layout", ["yuv420p10le", "yuv422p10le", "yuv444p10le"])
+def test_chroma_stays_on_its_luma(layout, siting):
+    def positions(plane):
+        rows, cols = np.indices(plane.samples.shape)
+        return np.dstack([cols, rows]) * plane.step + plane.offset
+
+    frame = av.VideoFrame(48, 32, layout)
+    source, target = from_frame(frame, siting), from_frame(blank_frame(frame, (48, 32)), siting)
+    assert source.planes[1].offset[0] == (0.5 if siting == "center" and "444" not in layout else 0)
+    for plane in source.planes:
+        plane.samples[:] = positions(plane) @ (12, 10)
+    resample(source, target, to_pixels(unit_grid((3, 3)), (48, 32)) / 3 + 10)
+    for plane in target.planes:
+        assert plane.samples == pytest.approx((positions(plane) / 3 + 10) @ (12, 10), abs=0.6)
+
+
+def fenced(size, dtype, at_end):
+    """An array with an unreadable page hard against one end."""
+    count, page = size[0] * size[1], mmap.PAGESIZE
+    length = -(-count * np.dtype(dtype).itemsize // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, length + 2 * page), np.uint8)
+    for offset in (0, page + length):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), ctypes.c_size_t(page), 0) == 0
+    usable = memory[page : page + length].view(dtype)
+    return (usable[-count:] if at_end else usable[:count]).reshape(size[::-1])
+
+
+sizes = st.tuples(st.integers(1, 70), st.integers(1, 40))
+wild = st.lists(st.floats(width=32) | st.floats(-5, 75), min_size=18, max_size=18).map(
+    lambda v: np.reshape(v, (3, 3, 2))
+)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@settings(max_examples=400)
+@given(sizes, sizes, wild | st.floats(0.8, 1.2), st.sampled_from([np.uint8, np.uint16]), st.booleans())
+def test_nothing_outside_a_plane_is_touched(source_size, size, mesh, dtype, at_end):
+    source, target = grey(fenced(source_size, dtype, at_end), 255), grey(fenced(size, dtype, at_end), 255)
+    source.planes[0].samples[:], target.planes[0].samples[:] = 100, 255
+    resample(source, target, barrel(source_size, mesh, 0) if isinstance(mesh, float) else mesh)
+    assert target.planes[0].samples.max() <= 100
+
+
+@pytest.mark.parametrize("module", ["portable", "fused"])
+@pytest.mark.parametrize(("peak", "size"), [(255, (70, 37)), (1023, (70, 37)), (255, (30, 16))])
+def test_the_gpu_kernels_agree_with_the_cpu(module, peak, size):
+    """On the CPU device; Triton runs in its interpreter."""
+    torch = pytest.importorskip("torch")
+    kernel = pytest.importorskip(f"streamcorrect.gpu.{module}").warp_plane
+    from streamcorrect.gpu.resampler import DeviceResampler
+
+    source = noise((67, 39), peak)
+    mesh = barrel(source.size, 1.2) if size[0] > 60 else to_pixels(0.97 * unit_grid((9, 5)), source.size)
+    ours = warped(source, size, mesh, DeviceResampler(torch.device("cpu"), kernel))
+    assert np.abs(ours.astype(int) - warped(source, size, mesh)).max() <= 1
+
+
+def test_a_device_is_used_only_if_it_works(cli, monkeypatch):
+    torch = pytest.importorskip("torch")
+    from streamcorrect import devices
+
+    assert [device.kernel for device in devices.working_devices("cpu")] == ["grid_sample"]
+    monkeypatch.setattr(
+        "streamcorrect.gpu.portable.warp_plane", lambda source, mesh, x, y, *_: source[: len(y), : len(x)]
+    )
+    assert list(devices.working_devices("cpu")) == []
+    if not torch.cuda.is_available():
+        monkeypatch.setattr("shutil.which", lambda name: name)
+        assert devices.device_for.__wrapped__("auto") is devices.CPU
+
+
+def test_doctor_tries_things(cli):
+    ran = cli("doctor", "--no-extras")
+    answers = {line[:15].strip(): line[15:] for line in ran.out.splitlines()}
+    assert ran.status == 0 and answers["student"] == answers["libx265"] == "yes" and "Numba" in answers["kernel"]

@@ -1,0 +1,81 @@
+"""ultralytics' real loading and prediction, with a model built from its YAML and trained here for a moment."""
+
+import os
+from importlib.util import find_spec
+
+import cv2
+import numpy as np
+import pytest
+
+from streamcorrect import Corrector, MediaError
+from tests.scenes import COURTYARD, LENS, selfie, stretch_of
+
+torch = pytest.importorskip("torch")
+if not find_spec("ultralytics"):
+    pytest.skip("ultralytics is not installed", allow_module_level=True)
+
+THREADS = cv2.getNumThreads()
+from streamcorrect.people.yolo import Yolo  # noqa: E402
+
+SIZE = (96, 64)
+
+
+def trained(path, task):
+    from ultralytics.cfg import get_cfg
+    from ultralytics.nn.tasks import DetectionModel, SegmentationModel, yaml_model_load
+
+    torch.manual_seed(0)
+    layout = yaml_model_load("yolov8n-seg.yaml" if task == "segment" else "yolov8n.yaml") | {
+        "scales": {"n": [0.1, 0.125, 512]}
+    }
+    model = (SegmentationModel if task == "segment" else DetectionModel)(layout, nc=1, verbose=False)
+    model.args, model.names = get_cfg(), {0: "person"}
+    corrector = Corrector(LENS.size, lens=LENS, people="off")
+    picture, mask = (cv2.resize(corrector(x.astype(np.uint8)), SIZE, interpolation=cv2.INTER_AREA) for x in selfie(40))
+    left, top, width, height = cv2.boundingRect(mask)
+    empty = cv2.resize(corrector(COURTYARD.view(0, 5)), SIZE, interpolation=cv2.INTER_AREA)
+    batch = {
+        "img": torch.tensor(np.array([picture, empty])).permute(0, 3, 1, 2) / 255,
+        "batch_idx": torch.zeros(1),
+        "cls": torch.zeros(1, 1),
+        "bboxes": torch.tensor([[left + width / 2, top + height / 2, width, height]]) / torch.tensor(SIZE * 2),
+        "masks": torch.tensor(np.array([mask, 0 * mask])[:, ::4, ::4]).float(),
+    }
+    batch["sem_masks"] = batch["masks"]
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 0.5
+    optimiser = torch.optim.Adam(model.parameters(), 5e-3)
+    for step in range(90):
+        optimiser.param_groups[0]["lr"] = 5e-3 * min(1, (90 - step) / 30)
+        optimiser.zero_grad()
+        model.loss(batch)[0].sum().backward()
+        optimiser.step()
+    model.criterion, model.args = None, None
+    torch.save({"model": model.eval(), "train_args": {"imgsz": 96, "task": task}}, path)
+    return path
+
+
+@pytest.mark.parametrize(("task", "people"), [("segment", "student"), ("detect", "teacher")])
+def test_masks_or_boxes_guide_the_correction(tmp_path, task, people):
+    weights, (picture, mask) = trained(tmp_path / "model.pt", task), selfie(40)
+    corrector = Corrector((480, 270), lens=LENS, people=people, detector="yolo", detector_weights=weights, device="cpu")
+    corrector(picture)
+    assert stretch_of(corrector.mesh, mask) < 1.15
+
+
+def test_analytics_and_self_installing_are_off_and_opencv_keeps_its_threads():
+    from ultralytics import utils
+
+    assert (utils.ONLINE, utils.AUTOINSTALL, cv2.getNumThreads()) == (False, False, THREADS)
+
+
+def test_a_checkpoint_cannot_run_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"model": Trap()}, tmp_path / "trap.pt")
+    with pytest.raises(MediaError, match="loaded safely"):
+        Yolo(tmp_path / "trap.pt", "cpu")
+    assert not (tmp_path / "ran").exists()
