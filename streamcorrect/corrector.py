@@ -85,8 +85,9 @@ class Corrector:
     ) -> Iterator[tuple[Held[Frame], Array]]:
         """The first half of `stream`, which may run on another thread than `render`."""
         clock = iter(() if times is None else times)
-        held = (self.hold(frame, next(clock, None)) for frame in frames)
-        head, held = peek(held, 0 if self.lens else _SURVEY_SECONDS)
+        head, held = peek(
+            (self.hold(frame, next(clock, None)) for frame in frames), 0 if self.lens else _SURVEY_SECONDS
+        )
         if head:
             planner = self.settle(head)[1]
             del head  # or its frames would be kept to the end

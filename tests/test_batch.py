@@ -103,7 +103,8 @@ def test_edited_outputs_and_another_cards_are_never_replaced_unasked(card, tmp_p
 def test_state_has_a_version_and_a_newer_one_is_respected(card, tmp_path):
     statuses(card, out := tmp_path / "out")
     for path in out.rglob("*.json"):
-        assert (state := json.loads(path.read_text()))["version"] == STATE_VERSION
+        state = json.loads(path.read_text())
+        assert state["version"] == STATE_VERSION
         path.write_text(json.dumps(state | {"version": STATE_VERSION + 1}))
     assert all("newer" in outcome.error for outcome in correct_all(card, out, **LENS_ONLY))
 
@@ -163,7 +164,8 @@ def test_a_dask_cluster_finishes_though_a_worker_is_killed(card, tmp_path):
 
 
 def test_chapters_are_grouped_and_ordered():
-    names = "GX020002.MP4 GX010003.MP4 GX010002.MP4 GP010007.MP4 GOPR0007.MP4 dji_0004_002.mp4 dji_0004_001.mp4 GX040002.MP4 a.mp4"
+    names = "GX020002.MP4 GX010003.MP4 GX010002.MP4 GP010007.MP4 GOPR0007.MP4"
+    names += " dji_0004_002.mp4 dji_0004_001.mp4 GX040002.MP4 a.mp4"
     assert [" ".join(path.stem for path in group) for group in recordings(map(Path, names.split()))] == [
         "GX010002 GX020002",
         "GX040002",

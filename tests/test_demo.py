@@ -75,7 +75,7 @@ def test_the_page_in_a_browser(browser_page, spawn, tmp_path):
     shown = page.locator("#slider img").last.get_attribute("src")
     page.get_by_label("Rectangle").check()
     expect(page.locator("#slider img").last).not_to_have_attribute("src", shown)
-    expect(page.get_by_label("The same on the command line")).to_have_value(re.compile("ride.mp4.*--frame=rectangle"))
+    expect(page.locator("#command textarea")).to_have_value(re.compile("ride.mp4.*--frame=rectangle"))
 
     page.get_by_role("button", name="Render").click()
     page.locator("#preview video").evaluate("video => { video.muted = true; return video.play(); }")

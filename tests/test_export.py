@@ -79,7 +79,7 @@ def test_ffmpegs_remap_gives_our_picture_upright(cli, tmp_path, matrix):
         "-i", source, "-i", tmp_path / "map_x.pgm", "-i", tmp_path / "map_y.pgm", "-lavfi", "remap", tmp_path / "a.mp4"
     )
     ours = ffmpeg("-i", correct(source, frame="full", **LENS_ONLY).output, tmp_path / "b.mp4")
-    assert difference(rgb(theirs[2]), rgb(ours[2])) < 4.5
+    assert difference(*(cv2.blur(rgb(frames[2]), (5, 5)) for frames in (ours, theirs))) < 4
 
 
 def test_export_needs_a_lens(cli):

@@ -17,6 +17,7 @@ import pytest
 
 from streamcorrect import Corrector, MediaError, Settings
 from streamcorrect.lens.estimation.measure import distance
+from streamcorrect.lens.profiles import profile_json
 from streamcorrect.live.addresses import shown
 from streamcorrect.live.inputs import Input
 from streamcorrect.live.server import serving
@@ -82,7 +83,8 @@ def test_cameras_by_index_or_name(monkeypatch, platform, text, address):
 
 def test_a_file_is_recorded_to_several_places_with_its_sound_in_sync(tmp_path):
     source = tmp_path / "flash.mkv"
-    flash = "color=black:160x90:30:d=3,geq=lum='16+200*gte(T,2)':cb=128:cr=128[out0];aevalsrc='sin(3000*t)*gte(t,2)':d=3[out1]"
+    flash = "color=black:160x90:30:d=3,geq=lum='16+200*gte(T,2)':cb=128:cr=128[out0];"
+    flash += "aevalsrc='sin(3000*t)*gte(t,2)':d=3[out1]"
     subprocess.run([program("ffmpeg"), "-v", "error", "-f", "lavfi", "-i", flash, "-c:a", "aac", source], check=True)
     targets = [tmp_path / f"out.{ending}" for ending in ("ts", "mp4", "mkv")]
     with live(source, *targets, loop=False) as session:
@@ -196,7 +198,6 @@ def test_through_mediamtx_which_is_killed_and_restarted(steady, tmp_path, spawn,
         f"{protocol}Address": f"127.0.0.1:{port}",
         "rtspTransports": ["tcp"],
         "paths": {"all_others": {}},
-        "moq": False,
     }
     (tmp_path / "mediamtx.yml").write_text(json.dumps(config | dict.fromkeys(others, False)))
 
@@ -255,9 +256,7 @@ def ask(address, body=None, **headers):
 
 
 def test_the_server_obeys_only_its_own_page(steady, tmp_path):
-    (profile := tmp_path / "p.json").write_text(
-        '{"calib_dimension": {"w": 160, "h": 90}, "fisheye_params": {"camera_matrix": [[80, 0, 0], [0, 80, 0], [0, 0, 1]], "distortion_coeffs": [0]}}'
-    )
+    (profile := tmp_path / "p.json").write_text(profile_json(LENS, "p"))
     with live(steady) as session, serving(session, "127.0.0.1", 0) as page:
         fresh_picture(session)
         assert ask(f"{page}/frame.jpg") == 200 and ask(f"{page}/frame.jpg", Host="other.test") == "refused"
@@ -285,6 +284,8 @@ def test_the_page_in_a_browser(browser_page, tmp_path):
         expect(page.locator("#problem")).to_contain_text("no camera that we know")
         page.get_by_label("Full").check()
         eventually(lambda: page.wait_for_timeout(50) or rgb(fresh_picture(session))[0, 240].max() < 10)
+        for _ in range(3):  # until it has eased over
+            fresh_picture(session)
         expect(page.locator("#fps")).not_to_have_text("0.0")
         with page.expect_download() as download:
             page.get_by_text("Snapshot").click()

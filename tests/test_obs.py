@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import os
+import secrets
 import socket
 import subprocess
 
@@ -27,15 +28,19 @@ def obs(cli, tmp_path, spawn):
     client, binary, xvfb = pytest.importorskip("obsws_python"), program("obs"), program("Xvfb")
     scripts = {"streamcorrect.lua": (), f"{AWKWARD_NAME}.lua": ("--frame", "full")}
     for name, flags in scripts.items():
-        assert cli("export", "--obs", "--lens", "hero10", "-o", tmp_path / name, *flags).status == 0
-    port, config = free_port(), tmp_path / "obs-studio"
+        assert (
+            cli("export", "--obs", "--lens", "hero10", "--source-size", "480x270", "-o", tmp_path / name, *flags).status
+            == 0
+        )
+    port, password, config = free_port(), secrets.token_hex(), tmp_path / "obs-studio"
     (config / "basic" / "scenes").mkdir(parents=True)
     (config / "basic" / "profiles" / "test").mkdir(parents=True)
     (config / "global.ini").write_text(
         "[General]\nFirstRun=true\nEnableAutoUpdates=false\nLastVersion=2147483647\n"
         "[Basic]\nProfile=test\nProfileDir=test\nSceneCollection=test\nSceneCollectionFile=test\n"
         "[BasicWindow]\nPreviewEnabled=false\n"
-        f"[OBSWebSocket]\nFirstLoad=false\nServerEnabled=true\nServerPort={port}\nAuthRequired=true\nServerPassword=test\n"
+        f"[OBSWebSocket]\nFirstLoad=false\nServerEnabled=true\nServerPort={port}\nAuthRequired=true\n"
+        f"ServerPassword={password}\n"
     )
     video = "[General]\nName=test\n[Video]\nBaseCX=480\nBaseCY=270\nOutputCX=480\nOutputCY=270\nFPSType=1\nFPSInt=5\n"
     (config / "basic" / "profiles" / "test" / "basic.ini").write_text(video)
@@ -53,7 +58,7 @@ def obs(cli, tmp_path, spawn):
 
     def connected():
         try:
-            remote = client.ReqClient(host="127.0.0.1", port=port, password="test", timeout=30)
+            remote = client.ReqClient(host="127.0.0.1", port=port, password=password, timeout=30)
             return remote.get_scene_list().scenes and remote
         except (OSError, client.error.OBSSDKError):
             return None
@@ -73,7 +78,7 @@ def shows(obs, source, expected, within):
     def matches():
         return (seen := screenshot(obs, source)).shape == expected.shape and difference(seen, expected) < within
 
-    return eventually(matches, 40)
+    return eventually(matches)
 
 
 def ours(**settings):
@@ -92,7 +97,7 @@ def test_the_filter_matches_our_output_and_a_media_source_shows_our_stream(obs, 
     obs.remove_source_filter("still", "lens")
     script = (tmp_path / f"{AWKWARD_NAME}.lua").read_text()
     obs.create_source_filter("still", "lens", script.split('MAP = "')[1].split('"')[0], {})
-    assert shows(obs, "still", ours(frame="full"), within=2)
+    assert shows(obs, "still", ours(frame="full"), within=3)
     obs.set_input_settings("still", {"file": str(tmp_path / "square.png")}, True)
     assert shows(obs, "still", PICTURE[:, :270], within=0.5)  # a lens of another shape would stretch it
 

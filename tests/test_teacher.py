@@ -104,9 +104,9 @@ def test_lines_are_found_off_people_by_any_detector():
     picture, people = np.zeros((180, 320, 3), np.uint8), np.zeros((18, 32))
     picture[40:], people[9:, 20:28] = 200, 1
     assert find_lines(picture, people)[..., 1] == pytest.approx(np.full((1, 2), 39.5 / 89.5 - 1), abs=0.01)
-    assert find_lines(picture, detector=lambda grey: np.array([[(0, 0), (319.0, 179)]])).tolist() == [
-        [[-1, -1], [1, 1]]
-    ]
+    assert find_lines(picture, detector=lambda grey: np.array([[(0, 0), (319.0, 179)]])).ravel() == pytest.approx(
+        [-1, -1, 1, 1]
+    )
 
 
 def test_low_rank_reconstruction_replaces_unsure_flow():

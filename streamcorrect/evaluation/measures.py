@@ -54,7 +54,7 @@ def bend(points: Array) -> float:
 def stretch(mesh: Array, lens: Lens, people: Array) -> float | None:
     """The mean long-to-short axis ratio of a small circle on people in the outer half of the picture."""
     steps = np.subtract(lens.size, 1) / np.subtract(nodes_of(mesh), 1)
-    jacobian = np.stack(np.gradient(lens.rays(mesh), steps[1], steps[0], axis=(0, 1)), axis=-1)
+    jacobian = np.stack([np.gradient(lens.rays(mesh), steps[1 - axis], axis=axis) for axis in (0, 1)], axis=-1)
     axes = np.linalg.svd(jacobian, compute_uv=False) + 1e-12
     outer = np.linalg.norm(mesh - lens.centre, axis=-1) > np.hypot(*lens.size) / 4
     on_people = sample(people[..., None].astype(np.float32), to_units(mesh, lens.size))[..., 0] > 0.5

@@ -107,4 +107,4 @@ def _has_moved(reference: Array, picture: Picture) -> bool:
     """Phase correlation follows the background, whoever walks through it."""
     window = cv2.createHanningWindow(_SIGNATURE, cv2.CV_32F)
     shift, likeness = cv2.phaseCorrelate(reference * window, _signature(picture) * window)
-    return bool(np.hypot(*shift) > _STILL_SHIFT or likeness < _STILL_LIKENESS)
+    return bool(np.linalg.norm(shift) > _STILL_SHIFT or likeness < _STILL_LIKENESS)

@@ -41,7 +41,7 @@ class Fixed:
 
 def framer_for(layout: Layout, settings: Settings) -> Framer:
     corners = layout.view.mesh[[0, -1], [0, -1]]
-    fills = np.allclose(corners, [(0, 0), np.subtract(layout.lens.size, 1)], atol=2)
+    fills = np.allclose(corners, np.outer([0, 1], np.subtract(layout.lens.size, 1)), atol=2)
     if settings.frame != "rectangle" or (fills and isinstance(layout.lens.projection, Rectilinear)):
         return Fixed(layout.view)
     from streamcorrect.framing.rectangle import Rectangler

@@ -49,7 +49,8 @@ class Whole:
         shares = np.linspace(0, 1, 8 * _CURVE_POINTS)
         dense = self.units(self.lens.pixels(ends[:, :1] + shares[:, None] * (ends[:, 1:] - ends[:, :1])))
         curves = []
-        for curve, inside in zip(dense, (np.abs(dense) < 0.992).all(axis=-1), strict=True):
+        for curve in dense:
+            inside = (np.abs(curve) < 0.992).all(axis=-1)
             runs = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2)
             first, last = max(runs.tolist(), key=lambda run: run[1] - run[0], default=(0, 0))
             if last - first >= 2 * _CURVE_POINTS:

@@ -27,8 +27,8 @@ class DeviceResampler:
         for theirs, ours, stream in zip(source.planes, target.planes, self._streams, strict=False):
             geometry = plane_mesh(mesh, theirs, ours, target.size)
             with torch.cuda.stream(stream), torch.inference_mode():
-                inputs = map(self._uploaded, (_signed(theirs.samples), *geometry))
-                warped = self._kernel(*inputs, theirs.black, source.peak, taps_needed(*geometry))  # type: ignore[call-arg]
+                samples, nodes, node_x, node_y = map(self._uploaded, (_signed(theirs.samples), *geometry))
+                warped = self._kernel(samples, nodes, node_x, node_y, theirs.black, source.peak, taps_needed(*geometry))
                 results.append(warped.to("cpu", non_blocking=self._is_cuda))  # into pinned memory
         for ours, result, stream in zip(target.planes, results, self._streams, strict=False):
             if stream:

@@ -70,7 +70,7 @@ def optimise(
         for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
             group["lr"] = peak * min(1, step / (0.02 * recipe.steps)) * (1 + math.cos(math.pi * progress)) / 2
         optimiser.zero_grad()
-        torch.autograd.backward(sum(getattr(recipe.loss, name) * term for name, term in losses(step).items()))
+        torch.stack([getattr(recipe.loss, name) * term for name, term in losses(step).items()]).sum().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 50)
         optimiser.step()
         average.update_parameters(network)

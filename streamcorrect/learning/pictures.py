@@ -70,7 +70,8 @@ def load_pictures(folder: Path, label_cache: Path, held_out_share: float) -> tup
         if panorama:
             split.panoramas.append(rgb)
         elif mask_file.exists():
-            split.add(rgb, np.atleast_3d(_open(mask_file).resize(image.size, Image.Resampling.NEAREST))[..., 0])
+            labels = np.array(_open(mask_file).resize(image.size, Image.Resampling.NEAREST))
+            split.add(rgb, np.atleast_3d(labels)[..., 0])
         elif "scenes" in relative.parts:
             split.scenes.append(rgb)
         else:

@@ -8,7 +8,6 @@ from typing import cast
 
 import av
 import numpy as np
-from av.codec.context import Flags
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
@@ -42,8 +41,8 @@ class Coded:
 
 class Encoder:
     def __init__(self, first: av.VideoFrame, rate: Fraction, with_audio: bool, settings: Settings) -> None:
-        self._holder = av.open(io.BytesIO(), "w", format="nut")  # never written; streams need a container
-        most = str(round(_BITS_A_PIXEL * first.width * first.height * min(rate, 60)))
+        self._holder = av.open(io.BytesIO(), "w", format="nut")  # gets no packets; sinks copy its streams
+        most = str(round(_BITS_A_PIXEL * first.width * first.height * min(float(rate), 60)))
         # Headers go both in the stream, for those who join it, and beside it, for containers that need them first.
         options = {"tune": "zerolatency", "forced-idr": "1", "maxrate": most, "bufsize": most}
         options |= x264_options(settings, 20, "ultrafast") | {"x264-params": "repeat-headers=1:scenecut=0"}
@@ -56,9 +55,7 @@ class Encoder:
             self._holder.add_stream("aac", _SAMPLE_RATE, layout="stereo", bit_rate=160_000) if with_audio else None
         )
         self.streams: list[av.stream.Stream] = list(self._holder.streams)
-        for stream in self.streams:
-            stream.codec_context.flags |= Flags.global_header
-            stream.codec_context.open()
+        self._holder.start_encoding()
         self._period, self._last_pts, self._keyframe_at = 1 / rate, -1, -np.inf
         self._reformatter, self._samples = VideoReformatter(), av.AudioFifo()
         self._resampler: tuple[object, av.AudioResampler] | None = None

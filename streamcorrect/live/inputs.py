@@ -15,7 +15,8 @@ from streamcorrect.errors import MediaError
 from streamcorrect.live.addresses import NETWORK_FORMATS, scheme, shown
 from streamcorrect.media.opening import DECODER_OPTIONS, PIPE, TAG_HANDLING, main_video, open_video
 
-_TIMEOUTS = (5.0, 3.0)  # seconds to open, and to read
+OPEN_TIMEOUT = 5.0  # seconds
+_TIMEOUTS = (OPEN_TIMEOUT, 3.0)  # to open, and to read
 _NETWORK_OPTIONS = {
     "protocol_whitelist": "rtp,udp,tcp,tls,srtp,crypto,rtmp,rtmps",
     "rtsp_transport": "tcp",

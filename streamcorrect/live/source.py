@@ -13,7 +13,7 @@ from av.container import InputContainer
 
 from streamcorrect.errors import MediaError
 from streamcorrect.live.addresses import back_off
-from streamcorrect.live.inputs import Input
+from streamcorrect.live.inputs import OPEN_TIMEOUT, Input
 from streamcorrect.live.latest import Latest
 from streamcorrect.media.upright import Uprighter
 
@@ -49,14 +49,15 @@ class Source:
         """Until told to stop, or a file or pipe ends."""
         pauses = back_off()
         while not self._stop.is_set():
-            before, reason = self.frames.number, "it ended"
+            before, reason, tried_at = self.frames.number, "it ended", self.now()
             try:
                 with self.input.open() as (container, video):
                     self._play(container, video)
             except (av.FFmpegError, MediaError) as error:
                 # FFmpeg's own text for an error holds the whole address.
                 reason = str(error) if isinstance(error, MediaError) else str(error.strerror).lower()
-                reason = "it timed out" if isinstance(error, av.ExitError) else reason
+                silent = self.frames.number == before and self.now() - tried_at >= OPEN_TIMEOUT
+                reason = "it timed out" if silent or isinstance(error, av.ExitError) else reason
                 if self.input.is_paced or (self.input.kind == "camera" and not self.frames.number):
                     raise MediaError(
                         reason if isinstance(error, MediaError) else f"cannot read {self.input.name}: {reason}"

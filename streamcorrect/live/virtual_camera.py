@@ -18,6 +18,6 @@ def show_as_camera(frames: Iterator[av.VideoFrame], fps: float) -> None:
         camera = pyvirtualcam.Camera(first.width, first.height, fps, fmt=pyvirtualcam.PixelFormat.RGB)
     except RuntimeError as error:
         raise MediaError(f"there is no virtual camera to write to: {' '.join(str(error).split())}") from error
-    with camera:
+    with camera as device:
         for frame in chain([first], frames):
-            camera.send(frame.to_ndarray(format="rgb24").copy(order="C"))
+            device.send(frame.to_ndarray(format="rgb24").copy(order="C"))

@@ -76,7 +76,7 @@ def choose_encoding(
     bits, holds = layout.components[0].bits, _HOLDS[container]
     if not can_hold(container, settings.codec):
         raise SettingsError(f"{container} files cannot hold {settings.codec}; name the output .mov or .mkv")
-    codec = settings.codec or next(c for c in (source_codec, "hevc" if bits > 8 else "h264", *holds) if c in holds)
+    codec = next(c for c in (settings.codec or source_codec, "hevc" if bits > 8 else "h264", *holds) if c in holds)
     pixel_format = _pixel_format(codec, layout)
     options, kept = _quality(codec, pixel_format, settings), {}
     if container == "avi":

@@ -40,7 +40,7 @@ class Held(Generic[Frame]):
 def hold(frame: Frame, time: float, bgr: bool = False, siting: ChromaSiting = "left") -> Held[Frame]:
     """An array is copied, so the caller may reuse its buffer while we look ahead."""
     if isinstance(frame, av.VideoFrame):
-        return _hold_frame(frame, time, siting)
+        return _hold_frame(frame, time, siting)  # type: ignore[return-value]
     picture, channels = from_array(np.asarray(frame), bgr), np.shape(frame)[2:]
 
     def redrawn(size: Size, draw: Draw) -> Array:

@@ -132,7 +132,7 @@ class Clip:
             count += packet is not None
             if not self._past_end:
                 yield from self._decode(packet, count)
-        if self.container.size < self._bytes and not is_stream(self.path):
+        if not is_stream(self.path) and (self.container.size or 0) < (self._bytes or 0):
             raise MediaError(f"{self.path} shrank while it was being read")
         indexed = len(self.video.index_entries) if self.container.format.name.startswith("mov") else 0
         if self._from is None and count < min(self.video.frames, indexed):

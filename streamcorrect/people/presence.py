@@ -24,7 +24,7 @@ def weigh_people(probability: Array) -> tuple[Array, float]:
             surest = np.sort(probability[region])[-max(1, region.sum() // 3) :].mean()
             rise = _ramp(height / rows, _RISE_RAMP) if top + height == rows else 1
             weights[label] = size * _ramp(surest, _SURENESS_RAMP) * rise
-    return mask * weights[labels], float(weights.max())
+    return mask * weights.take(labels.astype(int)), float(weights.max())
 
 
 def _ramp(value: Array, ends: tuple[float, float]) -> Array:

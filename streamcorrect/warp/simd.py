@@ -172,7 +172,7 @@ class _Step(_Vectors):
         return self.dot(rows, self.catmull_rom(self.down, 1 / _WEIGHT_ONE))
 
 
-class _Freeze(ir.instructions.Instruction):
+class _Freeze(ir.instructions.Instruction):  # type: ignore[misc]
     """LLVM's `freeze`, which llvmlite's builder lacks."""
 
 

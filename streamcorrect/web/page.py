@@ -74,9 +74,12 @@ def build_page(root: Path, limit_mb: int) -> gr.Blocks:
                 status = gr.Textbox(label="Render", interactive=False, lines=2)
                 video = gr.Video(label="Preview", interactive=False, visible=False, buttons=[], elem_id="preview")
                 download = gr.File(label="Full quality", interactive=False, visible=False, elem_id="download")
-                command = gr.Textbox(label="The same on the command line", interactive=False, buttons=["copy"])
+                command = gr.Textbox(
+                    label="The same on the command line", interactive=False, buttons=["copy"], elem_id="command"
+                )
 
-        controls, results = [lens, people, frame, strength], [status, video, download]
+        controls: list[Any] = [lens, people, frame, strength]
+        results = [status, video, download]
         showing: dict[str, Any] = {
             "inputs": [bench, position, overlays, *controls],
             "outputs": [slider, found, command],

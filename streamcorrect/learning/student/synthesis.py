@@ -125,6 +125,6 @@ def _paste_figure(view: View, figure: Photo, outline: Array, random: Generator) 
 
 def _paste_decoy(view: View, pictures: Pictures, random: Generator) -> None:
     """A piece of scenery cut out like a person."""
-    outline = np.ascontiguousarray(np.rot90(_pick(pictures.cutouts, random).mask, random.integers(1, 4)))
+    outline = np.ascontiguousarray(np.rot90(_pick(pictures.cutouts, random).mask, int(random.integers(1, 4))))
     scenery = cv2.resize(pictures.scenes[random.integers(len(pictures.scenes))], outline.shape[::-1])
     _paste_figure(view, Photo(scenery, np.zeros_like(outline)), outline, random)

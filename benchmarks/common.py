@@ -1,0 +1,53 @@
+"""What the benchmarks share."""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+import numpy as np
+
+from streamcorrect import Lens
+from streamcorrect.arrays import Array
+from streamcorrect.evaluation.tables import Row, markdown
+from streamcorrect.sample.courtyard import Courtyard
+
+COMMAND = [sys.executable, "-m", "streamcorrect"]
+FOV = 135  # of an equidistant fisheye, which FFmpeg's v360 models exactly; about a GoPro's
+
+
+def show(title: str, rows: list[Row]) -> None:
+    print(f"{title}\n\n{markdown(rows)}", flush=True)
+
+
+def milliseconds(work: Callable[[], object], turns: int = 15) -> float:
+    """The median, after one turn to warm up."""
+    times = []
+    for _ in range(turns + 1):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return 1000 * statistics.median(times[1:] or times)
+
+
+def with_noise(picture: Array, random: np.random.Generator, level: float = 2) -> Array:
+    noise = level * random.standard_normal(picture.shape[:2], np.float32)
+    return (picture + (noise[..., None] if picture.ndim == 3 else noise)).clip(0, 255).astype(np.uint8)
+
+
+def write_selfie(path: Path, size: tuple[int, int], count: int, layout: str = "yuv420p", distinct: int = 30) -> Path:
+    """A pan to and fro with someone near the edge, and sensor noise, at 30 fps."""
+    courtyard, random = Courtyard(Lens.fisheye(size, FOV)), np.random.default_rng(0)
+    views = [courtyard.with_person(courtyard.view(0.7 * i, 5), 42 - 0.3 * i)[0] for i in range(distinct)]
+    frames = [av.VideoFrame.from_ndarray(with_noise(view, random), "rgb24").reformat(format=layout) for view in views]
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 30, {"crf": "18", "preset": "veryfast"}, pix_fmt=layout)
+        stream.width, stream.height = size
+        for index in range(count):
+            frame = (frames + frames[::-1])[index % (2 * distinct)]
+            frame.pts = index
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path

@@ -1,0 +1,92 @@
+"""How well the lens is found, how often we abstain, and how often straight footage is bent."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+from common import show, with_noise
+from scipy.spatial.transform import Rotation
+
+from streamcorrect import Lens, LensError
+from streamcorrect.arrays import Array
+from streamcorrect.evaluation.tables import Row
+from streamcorrect.learning.pictures import look_at
+from streamcorrect.lens.choose import choose_lens
+from streamcorrect.lens.estimation.measure import distance
+from streamcorrect.lens.footage import Footage
+from streamcorrect.lens.profiles import load_profile
+from streamcorrect.lens.projections import Rectilinear
+from streamcorrect.lens.survey import survey_size
+from streamcorrect.media.picture import from_array
+from streamcorrect.sample.courtyard import Courtyard
+from streamcorrect.warp.mesh import to_pixels, unit_grid
+
+Trial = tuple[list[Array], Lens]
+RANDOM = np.random.default_rng(0)
+
+
+def wide_lenses(folder: Path) -> list[Lens]:
+    """Official profiles of 100° to 170°, in a seeded order."""
+    lenses = []
+    for path in sorted(folder.rglob("*.json")):
+        with suppress(LensError):
+            lens = (profile := load_profile(path)).variants[0].lens
+            if profile.official and 100 < lens.field_of_view()[2] < 170:
+                lens = lens.scaled(survey_size(Footage(lens.size)))
+                lenses += [lens] if distance(Lens.rectilinear(lens.size, 80), lens) > 25 else []
+    return [lenses[index] for index in RANDOM.permutation(len(lenses))]
+
+
+def pans(panoramas: list[Path], lenses: list[Lens], count: int) -> Iterator[Trial]:
+    for path, lens in zip(panoramas, lenses, strict=False):
+        panorama, start = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), RANDOM.uniform(0, 360)
+        rays = lens.rays(to_pixels(unit_grid(lens.size), lens.size)).astype(np.float32)
+        turns = Rotation.from_euler("xy", [(12 * np.sin(i / 5), start + 3 * i) for i in range(count)], degrees=True)
+        yield [with_noise(look_at(panorama, rays, turn), RANDOM) for turn in turns.as_matrix()], lens
+
+
+def walks(lenses: list[Lens]) -> Iterator[Trial]:
+    for lens in lenses:
+        courtyard, yaw = Courtyard(lens), RANDOM.normal(0, 5)
+        yield [with_noise(courtyard.view(yaw, 3, 0.08 * i - 3)[..., 1], RANDOM) for i in range(14)], lens
+
+
+def photos(paths: list[Path]) -> Iterator[Trial]:
+    for path in paths:
+        photo = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        yield [photo], Lens.rectilinear(photo.shape[::-1], 80)
+
+
+def summary(name: str, trials: Iterable[Trial]) -> Row:
+    before, after = [], []
+    for frames, true in trials:
+        lens = choose_lens("auto", Footage(true.size, sample=lambda frames=frames: [map(from_array, frames)])).lens
+        before.append(distance(Lens.rectilinear(true.size, 80), true))
+        after += [] if isinstance(lens.projection, Rectilinear) else [distance(lens, true)]
+    spread = dict(zip(("median", "p90", "worst"), np.percentile(after or np.nan, [50, 90, 100]), strict=True))
+    counts = {"cases": str(len(before)), "left alone": str(len(before) - len(after))}
+    return {"footage": name, **counts, "median before": float(np.median(before)), **spread}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pictures", type=Path, help="a training folder, with panoramas/ and scenes/")
+    parser.add_argument("profiles", type=Path, help="Gyroflow's collection")
+    options = parser.parse_args()
+    panoramas, scenes = (sorted((options.pictures / name).iterdir()) for name in ("panoramas", "scenes"))
+    wide, straight = (
+        wide_lenses(options.profiles),
+        [Lens.rectilinear((960, 540), fov) for fov in (70, 85, 100, 115) * 2],
+    )
+    studies = {
+        "wide, turning": pans(panoramas, wide, 14),
+        "wide, one still": pans(panoramas, wide, 1),
+        "wide, moving forward": walks(wide[:12]),
+        "straight, turning": pans(panoramas[::8], straight, 14),
+        "straight, moving forward": walks(straight[:4]),
+        "straight photos": photos(scenes[::3][:300]),
+    }
+    show("Lens error of the corrected cases, px at 1080p", [summary(name, trials) for name, trials in studies.items()])

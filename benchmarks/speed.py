@@ -1,0 +1,183 @@
+"""Speed, memory and picture quality, beside peers in the same run. Needs ffmpeg on PATH, and an idle machine."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from common import COMMAND, FOV, milliseconds, show, write_selfie
+
+from streamcorrect import Corrector, Lens, find_lens
+from streamcorrect.devices import CPU, difference_from_cpu, working_devices
+from streamcorrect.evaluation.tables import Row
+from streamcorrect.framing.perspective import crop
+from streamcorrect.framing.sight import Sight
+from streamcorrect.media.picture import from_frame
+from streamcorrect.networks.rectangler import OnnxRectangler
+from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
+from streamcorrect.people.quasiconformal import COARSE_VERTICES, QuasiConformal
+from streamcorrect.people.student import Student
+from streamcorrect.people.teacher import Teacher
+from streamcorrect.sample.courtyard import Courtyard
+from streamcorrect.solver.lines import find_lines
+from streamcorrect.warp.mesh import nodes_for
+
+HD, UHD = (1920, 1080), (3840, 2160)
+FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
+LENS = Lens.fisheye(HD, FOV)
+OURS = ["--overwrite", "--lens", f"fisheye:{FOV}", "--codec", "h264", "--crf", "18"]
+
+
+def filters() -> dict[str, tuple[str, Lens]]:
+    """FFmpeg's filters for the lens, and the perspective view that each aims at."""
+    view, (across, down, _) = crop(LENS, HD), LENS.field_of_view()
+    flat = Lens.rectilinear(HD, view.diagonal_fov)
+    v360 = f"v360=fisheye:flat:ih_fov={across}:iv_fov={down}:h_fov={{}}:v_fov={{}}:w=1920:h=1080:interp=cubic"
+    # lenscorrection cannot zoom, so its view is narrower.
+    radii, focal = np.linspace(0.01, 1, 100), LENS.focal[0] / np.hypot(*HD) * 2
+    k = np.linalg.lstsq(np.c_[radii**3, radii**5], focal * np.arctan(radii / focal) - radii)[0]
+    unzoomed = Lens.rectilinear(HD, 2 * np.degrees(np.arctan(1 / focal)))
+    return {
+        "v360 cubic": (v360.format(*flat.field_of_view()), flat),
+        "lenscorrection bilinear": (f"lenscorrection=k1={k[0]}:k2={k[1]}:i=bilinear", unzoomed),
+    }
+
+
+def files(options: argparse.Namespace, scratch: Path) -> None:
+    clip, output = write_selfie(scratch / "hd.mp4", HD, options.frames), scratch / "out.mp4"
+    encoder = ["-c:v", "libx264", "-preset", "veryfast", "-crf", "18", output]
+    ours = [*COMMAND, "correct", clip, "-o", output, *OURS, "--preset", "veryfast", "--device", options.device]
+    lines = {"plain transcode": [*FFMPEG, "-i", clip, *encoder]}
+    lines |= {name: [*FFMPEG, "-i", clip, "-vf", graph, *encoder] for name, (graph, _) in filters().items()}
+    lines |= {"ours, lens only": [*ours, "--people", "off"], "ours, default": ours}
+    subprocess.run([*ours, "--end", "0.1"], check=True, capture_output=True)  # the kernel is compiled once
+    seconds: dict[str, list[float]] = {name: [] for name in lines}
+    for _ in range(options.turns):
+        for name, line in lines.items():
+            began = time.perf_counter()
+            subprocess.run(line, check=True, capture_output=True)
+            seconds[name].append(time.perf_counter() - began)
+    fps = {name: options.frames / statistics.median(times) for name, times in seconds.items()}
+    rows: list[Row] = [{"1080p": name, "fps": rate, "× v360": rate / fps["v360 cubic"]} for name, rate in fps.items()]
+    show("File to file, whole process, x264 veryfast", rows)
+    estimate = milliseconds(lambda: find_lens(clip), 1) / 1000
+    asking = milliseconds(lambda: subprocess.run([*COMMAND, "--help"], check=True, capture_output=True), 5) / 1000
+    show("Waiting", [{"for": "the lens of that clip", "seconds": estimate}, {"for": "--help", "seconds": asking}])
+
+
+def quality(options: argparse.Namespace, scratch: Path) -> None:
+    def exact(lens: Lens) -> np.ndarray:
+        picture = cv2.cvtColor(Courtyard(lens.scaled(UHD)).view(20, 8), cv2.COLOR_RGB2GRAY)
+        return cv2.resize(picture, HD, interpolation=cv2.INTER_AREA)
+
+    source, rows = exact(LENS), []
+    ours = Corrector(HD, lens=LENS, people="off", device=options.device)
+    result = ours(source)
+    focal = (HD[0] - 1) / 2 / ours.layout.view.reach[0]
+    flat = Lens.rectilinear(HD, 2 * np.degrees(np.arctan(np.hypot(*HD) / 2 / focal)))
+    rows.append({"method": "ours", "PSNR, dB": cv2.PSNR(result, exact(flat))})
+    for name, (graph, lens) in filters().items():
+        raw = ["-f", "rawvideo", "-pix_fmt", "gray"]
+        line = [*FFMPEG, *raw, "-s", "1920x1080", "-i", "-", "-vf", graph, *raw, "-"]
+        result = np.frombuffer(
+            subprocess.run(line, input=source.tobytes(), capture_output=True, check=True).stdout, np.uint8
+        )
+        rows.append({"method": name, "PSNR, dB": cv2.PSNR(result.reshape(source.shape), exact(lens))})
+    show("Against an exactly rendered view, before encoding", rows)
+
+
+def resampler(options: argparse.Namespace, scratch: Path) -> None:
+    def remap(source: list[np.ndarray], target: list[np.ndarray], mesh: np.ndarray) -> None:
+        luma = cv2.resize(mesh, source[0].shape[::-1])
+        chroma = cv2.resize(mesh / 2, source[1].shape[::-1])
+        for plane, result, where in zip(source, target, (luma, chroma, chroma), strict=True):
+            cv2.remap(plane, where, None, cv2.INTER_CUBIC, result, cv2.BORDER_REPLICATE)
+
+    devices = [CPU, *(working_devices(options.device) if options.device != "cpu" else ())]
+    rows: list[Row] = []
+    for size in (HD, UHD):
+        source, target = (from_frame(av.VideoFrame(*size, "yuv420p")) for _ in range(2))
+        for plane in source.planes:
+            plane.samples[:] = np.random.default_rng(0).integers(256, size=plane.samples.shape)
+        mesh = crop(LENS.scaled(size), size).mesh.astype(np.float32)
+        planes = ([plane.samples for plane in picture.planes] for picture in (source, target))
+        theirs = milliseconds(partial(remap, *planes, mesh))
+        for device in devices:
+            ours = milliseconds(partial(device.resample, source, target, mesh, None))
+            facts = {"ours, ms": ours, "cv2.remap and its maps, ms": theirs, "× faster": theirs / ours}
+            differs = str(difference_from_cpu(device.resample))
+            rows.append(
+                {"4:2:0": f"{size[1]}p", "kernel": f"{device.kernel}, {device.name}", **facts, "codes off": differs}
+            )
+    show("The resampler, bicubic, on all cores", rows)
+
+
+def stages(options: argparse.Namespace, scratch: Path) -> None:
+    threads, sight = cv2.getNumThreads(), Sight(crop(LENS, HD).reach)
+    cv2.setNumThreads(1)
+    network, conbo, teacher = OnnxStudent(SHIPPED_STUDENT, 16 / 9), OnnxRectangler(), Teacher(np.asarray, sight)
+    student, coarse = Student(network, sight), QuasiConformal(sight, nodes_for(16 / 9, COARSE_VERTICES))
+    courtyard = Courtyard(Lens.rectilinear(teacher.size, 120))
+    view, mask = courtyard.with_person(courtyard.view(20, 5), 42)
+    lines, small = find_lines(view, mask), cv2.resize(view, student.size, interpolation=cv2.INTER_AREA)
+    work = {
+        "student: the network": partial(network, cv2.resize(view, network.size), sight.reach),
+        "student: a whole look, with lines and the solve": partial(student, small),
+        "ConBo-Net": partial(conbo, cv2.resize(view, conbo.size), np.zeros((3, 3, 2)), 16 / 9),
+        "teacher's solve, 450 vertices": partial(coarse.solve, mask, lines),
+        "teacher's solve, 5,000 vertices": partial(teacher.solve, mask, lines),
+    }
+    show("On one CPU thread", [{"stage": name, "ms": milliseconds(job, 7)} for name, job in work.items()])
+    cv2.setNumThreads(threads)
+
+
+def frames(options: argparse.Namespace, scratch: Path) -> None:
+    rows: list[Row] = []
+    for size in (HD, UHD):
+        with av.open(str(write_selfie(scratch / "short.mp4", size, 8, distinct=4))) as container:
+            decoded = list(container.decode(video=0)) * 15
+        corrector, times = Corrector(size, lens=f"fisheye:{FOV}", device=options.device), np.arange(len(decoded)) / 30
+        corrector(decoded[0])
+        whole = milliseconds(lambda: sum(1 for _ in corrector.stream(decoded, times)), 0)  # noqa: B023 (called at once)
+        live = statistics.median(milliseconds(partial(corrector, decoded[0], time), 0) for time in times[:30])
+        rows.append(
+            {"size": f"{size[1]}p", "stream, fps": 1000 * len(decoded) / whole, "one live frame, median ms": live}
+        )
+    show(f"Corrector with the student on {options.device}, codecs aside", rows)
+
+
+def memory(options: argparse.Namespace, scratch: Path) -> None:
+    def peak(line: list[object]) -> float:
+        process = subprocess.Popen(list(map(str, line)), stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        return usage.ru_maxrss / 1e6  # Linux counts kB
+
+    short, long = write_selfie(scratch / "uhd.mp4", UHD, 40, "yuv420p10le", distinct=3), scratch / "long.mp4"
+    subprocess.run([*FFMPEG, "-stream_loop", "9", "-i", short, "-c", "copy", long], check=True)
+    output, fast = scratch / "out.mp4", ["-preset", "ultrafast", "-crf", "18"]
+    peaks = {"plain transcode, 40 frames": peak([*FFMPEG, "-i", short, "-c:v", "libx264", *fast, output])}
+    for count, clip in ((40, short), (400, long)):
+        peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, "-o", output, *OURS, "--preset", "ultrafast"])
+    show("Peak memory, 4K 10-bit, default settings", [{"run": name, "GB": value} for name, value in peaks.items()])
+
+
+PARTS = {part.__name__: part for part in (resampler, stages, frames, quality, files, memory)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default all")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--frames", type=int, default=600)
+    parser.add_argument("--turns", type=int, default=3)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.parts or PARTS:
+            PARTS[name](arguments, Path(folder))
