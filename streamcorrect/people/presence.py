@@ -7,7 +7,7 @@ from streamcorrect.arrays import Array
 
 # A region counts for nothing at the first value and in full at the second, so that nobody pops in.
 _AREA_RAMP = (0.002, 0.008)  # share of the view
-_SURENESS_RAMP = (0.75, 0.9)  # mean probability of its surest pixels
+_SURENESS_RAMP = (0.82, 0.93)  # mean probability of its surest pixels
 _PIXEL_RAMP = (0.25, 0.6)  # probability
 # The wearer's own arms and legs rise only a little from the bottom edge; anyone else brings a head higher.
 _RISE_RAMP = (0.22, 0.36)  # share of the height
