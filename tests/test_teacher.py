@@ -84,6 +84,11 @@ def test_the_teacher_rounds_a_person_and_keeps_lines_straight():
     assert bend(QuasiConformal(SIGHT, (28, 16), Weights(lines=0)).solve(person(), lines)) > 2
 
 
+def test_a_line_that_runs_out_of_the_view_bends_nothing():
+    lines = np.array([[(-1.04, -0.5), (0.3, 1.05)]])
+    assert np.abs(QuasiConformal(SIGHT, (28, 16), Weights(bodies=0)).solve(person(), lines)).max() < 1e-6
+
+
 def test_nobody_means_exactly_no_flow():
     teacher = Teacher(lambda view: np.zeros((9, 16)), SIGHT)
     assert not teacher(np.zeros((*teacher.size[::-1], 3), np.uint8)).flow.any()

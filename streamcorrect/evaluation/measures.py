@@ -1,6 +1,7 @@
 """A warp's scores on one picture. The truth for a face or body is that person seen straight on."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -40,9 +41,17 @@ def score(case: Case, mesh: Array) -> dict[str, list[float]]:
     return scores
 
 
-def forward_map(mesh: Array, lens: Lens) -> LinearNDInterpolator:
+def forward_map(mesh: Array, lens: Lens) -> Callable[[Array], Array]:
     """Source pixels to output pixels; NaN for those out of view."""
-    return LinearNDInterpolator(mesh.reshape(-1, 2), to_pixels(unit_grid(nodes_of(mesh)), lens.size).reshape(-1, 2))
+    interpolate = LinearNDInterpolator(mesh.reshape(-1, 2), unit_grid(nodes_of(mesh)).reshape(-1, 2), fill_value=0)
+
+    def forward(points: Array) -> Array:
+        units = interpolate(points)
+        # It also answers in the hollows of a view's outline, wrongly.
+        shown = np.abs(sample(mesh, units) - points).max(axis=-1, keepdims=True, initial=0) < 0.5
+        return np.where(shown, to_pixels(units, lens.size), np.nan)
+
+    return forward
 
 
 def bend(points: Array) -> float:

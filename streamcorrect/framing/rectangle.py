@@ -21,6 +21,7 @@ from streamcorrect.warp.thumbnail import Thumbnailer
 
 _DETAIL, _POOLED_DETAIL = 1024 * 640, 640 * 400  # pixels in which lines are looked for
 _MOST_POOLED, _SAMPLE_STRIDE = 10, 8
+_GAP = 0.08  # of the diagonal, across which pieces are one line; or a row of windows would arch
 _EASE = 2.0  # seconds
 _SIGNATURE = (128, 72)
 _STILL_SHIFT, _STILL_LIKENESS = 1.5, 0.25
@@ -76,7 +77,7 @@ class Rectangler:
         flows = [self.network(self._thumbnailer(p), turn.upright_flow(rectification), aspect).flow for p in pictures]
         flow = invert(unfolded(turn.stored_flow(np.mean(flows, axis=0)), least_area=0.25))
         if self._refine:
-            find = LineFinder(self._whole, _POOLED_DETAIL if pooled else _DETAIL)
+            find = LineFinder(self._whole, _POOLED_DETAIL if pooled else _DETAIL, _GAP)
             flow = self._solver.solve([find(picture) for picture in pictures], pooled, flow)
         return self._view(flow)
 

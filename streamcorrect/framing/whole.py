@@ -7,7 +7,7 @@ from streamcorrect.framing import perspective
 from streamcorrect.framing.sight import Sight
 from streamcorrect.lens.model import Lens, frame_centre
 from streamcorrect.media.picture import Picture
-from streamcorrect.solver.lines import find_lines
+from streamcorrect.solver.lines import WIDEST_GAP, find_lines
 from streamcorrect.warp.mesh import nodes_for, unit_grid
 from streamcorrect.warp.thumbnail import Thumbnailer
 
@@ -62,11 +62,12 @@ class Whole:
 class LineFinder:
     """Finds a picture's straight lines in a perspective view of all of it, as curves in the whole."""
 
-    def __init__(self, whole: Whole, pixels: int) -> None:
+    def __init__(self, whole: Whole, pixels: int, gap: float = WIDEST_GAP) -> None:
         width, height, _ = np.tan(np.radians(np.minimum(whole.lens.field_of_view(), 130)) / 2)
         size = nodes_for(width / height, pixels)
         view = perspective.full(whole.lens, size)
+        self._gap = gap
         self._whole, self._sight, self._thumbnailer = whole, Sight(view.reach), Thumbnailer(view.mesh, size)
 
     def __call__(self, picture: Picture) -> Array:
-        return self._whole.curves(self._sight.rays(find_lines(self._thumbnailer(picture))))
+        return self._whole.curves(self._sight.rays(find_lines(self._thumbnailer(picture), gap=self._gap)))

@@ -16,7 +16,7 @@ NO_LINES = np.zeros((0, 2, 2))
 # Lengths are shares of the picture's diagonal.
 _SHORTEST_PIECE = 0.012
 _SHORTEST_LINE = 0.03
-_WIDEST_GAP = 0.03
+WIDEST_GAP = 0.03
 _WIDEST_OFFSET = 0.002
 _PEOPLE_MARGIN = 0.005
 _MOST_PIECES = 300
@@ -29,7 +29,9 @@ def line_segment_detector(grey: Array) -> Array:
     return NO_LINES if found is None else found.reshape(-1, 2, 2).astype(float)
 
 
-def find_lines(picture: Array, people: Array | None = None, detector: LineDetector = line_segment_detector) -> Array:
+def find_lines(
+    picture: Array, people: Array | None = None, detector: LineDetector = line_segment_detector, gap: float = WIDEST_GAP
+) -> Array:
     """Segments (n, 2, 2) in view units, longest first, of an RGB picture with a people mask of any size."""
     size = nodes_of(picture)
     diagonal = float(np.hypot(*size))
@@ -44,7 +46,7 @@ def find_lines(picture: Array, people: Array | None = None, detector: LineDetect
     samples = np.linspace(pieces[:, 0], pieces[:, 1], 9).round().clip(0, np.subtract(size, 1)).astype(int)
     pieces = pieces[near_people[samples[..., 1], samples[..., 0]].mean(axis=0) < 0.5]
 
-    lines = merge(pieces, _WIDEST_GAP * diagonal, _WIDEST_OFFSET * diagonal)
+    lines = merge(pieces, gap * diagonal, _WIDEST_OFFSET * diagonal)
     return to_units(_longest(lines, _SHORTEST_LINE * diagonal, _MOST_LINES), size)
 
 

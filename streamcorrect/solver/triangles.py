@@ -41,10 +41,10 @@ class TriangleGrid:
         self.free_divergence = self.free_gradient.T.tocsr()
 
     def corners(self, units: Array) -> tuple[Array, Array]:
-        """The four vertices (..., 4) around points (..., 2) in view units, and their bilinear weights."""
+        """The four vertices (..., 4) around points (..., 2) in view units, and their bilinear weights, which extrapolate."""
         cols = self.nodes[0]
-        where = to_pixels(units.clip(-1, 1), self.nodes)
-        cell = np.minimum(where.astype(int), np.subtract(self.nodes, 2))
+        where = to_pixels(units, self.nodes)
+        cell = where.astype(int).clip(0, np.subtract(self.nodes, 2))
         x, y = np.moveaxis(where - cell, -1, 0)
         weights = np.stack([(1 - x) * (1 - y), x * (1 - y), (1 - x) * y, x * y], axis=-1)
         return (cell[..., 1] * cols + cell[..., 0])[..., None] + np.array([0, 1, cols, cols + 1]), weights

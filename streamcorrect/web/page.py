@@ -56,7 +56,9 @@ def build_page(root: Path, limit_mb: int) -> gr.Blocks:
                         sources=["webcam"], webcam_options=gr.WebcamOptions(mirror=False), show_label=False
                     )
                 with gr.Row():
-                    examples = {name: gr.Button(f"Example {kind}", size="sm") for kind, name in _EXAMPLES.items()}
+                    examples = {
+                        name: gr.Button(f"Example {kind}", size="sm", min_width=120) for kind, name in _EXAMPLES.items()
+                    }
                 lenses = ["auto", "fisheye:120", "rectilinear:90", *catalogue.names()]
                 lens = gr.Dropdown(lenses, value="auto", label="Lens", allow_custom_value=True)
                 found = gr.Textbox(label="Lens found, and why", interactive=False, lines=2)
