@@ -124,6 +124,9 @@ def test_each_backbone_trains_and_loads_as_weights(cli, pictures, tmp_path, netw
     weights = tmp_path / "run" / "student.onnx"
     assert load_student(weights).shape.backbone in network
     for size in ((480, 270), (270, 480)):
+        network = OnnxStudent(weights, size[0] / size[1])
+        output = network(np.zeros((*network.size[::-1], 3)), (1, 1))
+        assert output.flow.shape == output.confidence.shape
         assert Corrector(size, lens=LENS, weights=weights)(np.zeros(size[::-1], np.uint8)).shape == size[::-1]
 
 

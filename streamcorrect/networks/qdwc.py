@@ -70,7 +70,7 @@ class QdwcNet(Stemmed):
         bin_logits = self.flow_decoder(people + doubled(self.from_flow_tokens(tokens))).unflatten(1, (2, -1))
         if self.shape.bins == 1:
             flow = self.shape.largest_flow * bin_logits[:, :, 0].tanh()
-            return Prediction(mask_logits, bin_logits, flow, torch.ones_like(flow))
+            return Prediction(mask_logits, bin_logits, flow, 0 * flow + 1)  # ones_like would export one size
         shares = bin_logits.permute(0, 1, 3, 4, 2).softmax(dim=4)
         return Prediction(mask_logits, bin_logits, shares @ self.bin_values, shares.amax(dim=4))
 
