@@ -22,12 +22,11 @@ from streamcorrect.framing.sight import Sight
 from streamcorrect.media.picture import from_frame
 from streamcorrect.networks.rectangler import OnnxRectangler
 from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
-from streamcorrect.people.quasiconformal import COARSE_VERTICES, QuasiConformal
+from streamcorrect.people.quasiconformal import COARSE_VERTICES
 from streamcorrect.people.student import Student
 from streamcorrect.people.teacher import Teacher
 from streamcorrect.sample.courtyard import Courtyard
 from streamcorrect.solver.lines import find_lines
-from streamcorrect.warp.mesh import nodes_for
 
 HD, UHD = (1920, 1080), (3840, 2160)
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
@@ -123,7 +122,7 @@ def stages(options: argparse.Namespace, scratch: Path) -> None:
     threads, sight = cv2.getNumThreads(), Sight(crop(LENS, HD).reach)
     cv2.setNumThreads(1)
     network, conbo, teacher = OnnxStudent(SHIPPED_STUDENT, 16 / 9), OnnxRectangler(), Teacher(np.asarray, sight)
-    student, coarse = Student(network, sight), QuasiConformal(sight, nodes_for(16 / 9, COARSE_VERTICES))
+    student, coarse = Student(network, sight), Teacher(np.asarray, sight, COARSE_VERTICES)
     courtyard = Courtyard(Lens.rectilinear(teacher.size, 120))
     view, mask = courtyard.with_person(courtyard.view(20, 5), 42)
     lines, small = find_lines(view, mask), cv2.resize(view, student.size, interpolation=cv2.INTER_AREA)

@@ -1,5 +1,7 @@
-"""Running an iterator ahead of its consumer, on a thread of its own."""
+"""Work on other threads."""
 
+import os
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +11,13 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 _POLL = 0.2  # seconds; on Windows an endless wait cannot be interrupted by Ctrl-C
+
+
+def give_way() -> None:
+    """Let other threads go before this one. Only Linux has priorities for single threads."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
 
 
 @contextmanager

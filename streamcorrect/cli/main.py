@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import signal
 import sys
 from importlib import import_module
@@ -23,6 +24,8 @@ _COMMANDS = {
 
 
 def main(arguments: list[str] | None = None) -> int:
+    # Our matrices are small, and between them OpenBLAS's idle threads would spin on the cores that the codecs need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(
         prog="streamcorrect", description="Straighten action-camera video, and keep people in shape."

@@ -17,6 +17,7 @@ from streamcorrect.lens.pictured import straight_lens
 from streamcorrect.live.lens_finder import find_live_lens
 from streamcorrect.live.source import Arrival, Source
 from streamcorrect.settings import Settings
+from streamcorrect.threads import give_way
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Switcher:
         self.settings, self._source, self._given_lens = settings, source, settings.lens
         self.lens: LensChoice | None = None
         self._lock, self._cancel_search = threading.RLock(), threading.Event()
-        self._analysis = ThreadPoolExecutor(1, "analysis")
+        self._analysis = ThreadPoolExecutor(1, "analysis", give_way)
         self._current: _Current | None = None
         self._shown: tuple[_Current, Array] | None = None
         self._easing: tuple[float, Array] | None = None
@@ -121,6 +122,7 @@ class Switcher:
                     self.lens = replace(self.lens, reason=choice.reason)
                     log.warning("Lens: %s", choice)
 
+        give_way()
         try:
             find_live_lens(self._source, settings, cancel, found)
         except StreamcorrectError as error:

@@ -32,7 +32,8 @@ class Teacher:
         return Finding(self.solve(mask, lines), mask, lines, np.ones((1, 1)))
 
     def solve(self, mask: Array, lines: Array) -> Array:
-        return self._fine.solve(mask, lines, _FINE_ROUNDS, self._coarse.solve(mask, lines, _COARSE_ROUNDS))
+        flow = self._coarse.solve(mask, lines, _COARSE_ROUNDS)
+        return flow if self._fine.nodes == self._coarse.nodes else self._fine.solve(mask, lines, _FINE_ROUNDS, flow)
 
 
 def tidy(mask: Array) -> Array:

@@ -41,7 +41,7 @@ class TriangleGrid:
         self.free_divergence = self.free_gradient.T.tocsr()
 
     def corners(self, units: Array) -> tuple[Array, Array]:
-        """The four vertices (..., 4) around points (..., 2) in view units, and their bilinear weights, which extrapolate."""
+        """The four vertices (..., 4) around points (..., 2) in view units, and their bilinear weights."""
         cols = self.nodes[0]
         where = to_pixels(units, self.nodes)
         cell = where.astype(int).clip(0, np.subtract(self.nodes, 2))

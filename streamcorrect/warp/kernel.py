@@ -84,20 +84,29 @@ def _fill_band(upper: Array, lower: Array, node_x: Array, nodes_per_row: float, 
     to the next column. For each group of columns: how much the picture shrinks along and across the row."""
     width = len(node_x)
     nodes_per_column = np.float32(node_x[1] - node_x[0]) if width > 1 else _ZERO
-    for x in range(band.shape[1]):
-        position = node_x[min(x, width - 1)]
-        cell = min(max(int(position), 0), len(upper) - 2)
-        share = position - np.float32(cell)
-        for axis in range(2):
-            rise = upper[cell + 1, axis] - upper[cell, axis]
-            top = upper[cell, axis] + share * rise
-            band[axis, x] = top
-            band[2 + axis, x] = lower[cell, axis] + share * (lower[cell + 1, axis] - lower[cell, axis]) - top
-            band[4 + axis, x] = rise * nodes_per_column
+    x, last = np.uint64(0), len(upper) - 2
+    for cell in range(last + 1):
+        top_x, top_y = upper[cell, 0], upper[cell, 1]
+        drop_x, drop_y = lower[cell, 0] - top_x, lower[cell, 1] - top_y
+        rise_x, rise_y = upper[cell + 1, 0] - top_x, upper[cell + 1, 1] - top_y
+        twist_x, twist_y = (
+            lower[cell + 1, 0] - upper[cell + 1, 0] - drop_x,
+            lower[cell + 1, 1] - upper[cell + 1, 1] - drop_y,
+        )
+        first, end = np.float32(cell), np.float32(np.inf if cell == last else cell + 1)
+        while x < np.uint64(width) and node_x[x] < end:
+            share = node_x[x] - first
+            band[0, x], band[1, x] = top_x + share * rise_x, top_y + share * rise_y
+            band[2, x], band[3, x] = drop_x + share * twist_x, drop_y + share * twist_y
+            band[4, x], band[5, x] = rise_x * nodes_per_column, rise_y * nodes_per_column
+            x += np.uint64(1)
+    for line in range(6):
+        for padding in range(width, band.shape[1]):
+            band[line, padding] = band[line, width - 1]
     for group in range(len(shrinks)):
-        x = group * LANES + LANES // 2
-        shrinks[group, 0] = np.sqrt(band[4, x] ** 2 + band[5, x] ** 2)
-        shrinks[group, 1] = np.sqrt(band[2, x] ** 2 + band[3, x] ** 2) * nodes_per_row
+        at = group * LANES + LANES // 2
+        shrinks[group, 0] = np.sqrt(band[4, at] * band[4, at] + band[5, at] * band[5, at])
+        shrinks[group, 1] = np.sqrt(band[2, at] * band[2, at] + band[3, at] * band[3, at]) * nodes_per_row
 
 
 @_compiled

@@ -126,4 +126,4 @@ def _uncertainty(best: Fit, canvas: Canvas, lens: Lens) -> float:
 
 def _basis(cues: list[Cue]) -> str:
     edges, pairs = len(cues[0].weights), sum(len(cue.weights) for cue in cues[1:])
-    return f"{edges} edges" + (f" and the motion in {pairs} pairs of frames" if pairs else "")
+    return f"{edges} edges" + (f" and the motion in {pairs} pair{'s' * (pairs > 1)} of frames" if pairs else "")
