@@ -30,7 +30,7 @@ from tests.clips import (
     write_clip,
 )
 from tests.conftest import COMMAND
-from tests.scenes import LENS, selfie
+from tests.scenes import COURTYARD, LENS, noisy, selfie
 from tests.waiting import eventually
 
 
@@ -205,6 +205,16 @@ def test_the_warp_does_not_jump_at_a_seam(tmp_path):
     split = np.concatenate([meshes(first, Chapters(after=(second,))), meshes(second, Chapters(before=(first,)))])
     assert np.ptp(split, axis=0).max() > LENS.size[0] / 100
     assert split == pytest.approx(meshes(whole, Chapters()), abs=0.01)
+
+
+@pytest.mark.parametrize("speed", [0, 2])
+def test_chapters_share_one_rectangle(tmp_path, speed):
+    first = write_clip(tmp_path / "GX010001.MP4", [noisy(COURTYARD.view(speed * i, 5), i) for i in range(10)])
+    second = write_clip(tmp_path / "GX020001.MP4", [noisy(COURTYARD.view(speed * 9, 5), 10 + i) for i in range(4)])
+    settings = Settings(lens="hero10", people="off", frame="rectangle")
+    correct_file(first, tmp_path / "a.mp4", settings, None, tmp_path / "a.npy", None, Chapters(after=(second,)))
+    correct_file(second, tmp_path / "b.mp4", settings, None, tmp_path / "b.npy", None, Chapters(before=(first,)))
+    assert np.load(tmp_path / "a.npy") == pytest.approx(np.load(tmp_path / "b.npy"), abs=1e-3)
 
 
 def test_join_makes_one_file_with_unbroken_picture_and_sound(tmp_path):

@@ -76,6 +76,14 @@ def test_handlebars_and_an_arch_do_not_bend_straight_footage():
     assert found(frames).lens.projection == lens.projection
 
 
+@pytest.mark.parametrize("size", [(2, 2), (15, 9), (300, 4), (320, 180)])
+@pytest.mark.parametrize("level", [0, 128])
+@pytest.mark.parametrize("frame", ["crop", "rectangle"])
+def test_blank_and_tiny_pictures_pass_through(size, level, frame):
+    pictures = [np.full((size[1], size[0], 3), level, np.uint8)] * 3
+    assert np.array_equal(list(Corrector(size, frame=frame).stream(pictures)), pictures)
+
+
 def test_a_plate_is_no_fisheye():
     plate = np.full((360, 640), 90, np.uint8)
     for radius in range(290, 370, 12):

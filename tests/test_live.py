@@ -6,7 +6,6 @@ import os
 import socket
 import subprocess
 import threading
-import time
 from contextlib import contextmanager, suppress
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -23,6 +22,7 @@ from streamcorrect.live.inputs import Input
 from streamcorrect.live.server import serving
 from streamcorrect.live.session import Session
 from streamcorrect.media.reader import open_clip
+from streamcorrect.people.student import Student
 from tests.clips import LENS_FLAGS, LENS_ONLY, SIZE, difference, frames_of, pattern, rgb, write_clip
 from tests.conftest import COMMAND
 from tests.scenes import COURTYARD, LENS, selfie
@@ -83,14 +83,15 @@ def test_cameras_by_index_or_name(monkeypatch, platform, text, address):
 
 def test_a_file_is_recorded_to_several_places_with_its_sound_in_sync(tmp_path):
     source = tmp_path / "flash.mkv"
-    flash = "color=black:160x90:30:d=3,geq=lum='16+200*gte(T,2)':cb=128:cr=128[out0];"
+    flash = "color=black:160x90:30:d=3,geq=lum='16+60*T':cb=128:cr=128[out0];"
     flash += "aevalsrc='sin(3000*t)*gte(t,2)':d=3[out1]"
     subprocess.run([program("ffmpeg"), "-v", "error", "-f", "lavfi", "-i", flash, "-c:a", "aac", source], check=True)
     targets = [tmp_path / f"out.{ending}" for ending in ("ts", "mp4", "mkv")]
     with live(source, *targets, loop=False) as session:
         session.wait()
     for target in targets:
-        lit = next(frame.time for frame in frames_of(target) if rgb(frame).mean() > 100)
+        # A frame's brightness tells its time in the source, whichever frames were dropped.
+        lit = 2 + np.median([frame.time - (frame.to_ndarray()[:90].mean() - 16) / 60 for frame in frames_of(target)])
         with av.open(str(target)) as container:
             loud = next(frame.time for frame in container.decode(audio=0) if np.abs(frame.to_ndarray()).max() > 0.3)
         assert loud == pytest.approx(lit, abs=0.12)
@@ -141,16 +142,14 @@ def test_a_slow_warp_drops_frames_and_always_takes_the_newest(steady, monkeypatc
 
 
 def test_analysis_never_blocks_the_warp(steady, monkeypatch):
-    released = threading.Event()
+    released, finish = threading.Event(), Student.finish
     with live(steady, people="student") as session:
         fresh_picture(session)
-        monkeypatch.setattr("streamcorrect.people.student.Student.finish", lambda *_: released.wait() and 1 / 0)
+        monkeypatch.setattr(Student, "finish", lambda *arguments: released.wait() and finish(*arguments))
         number = session.results.number
         try:
-            assert eventually(lambda: session.results.number > number + 30)
+            assert eventually(lambda: session.results.number > number + 30 and session.results.value.decoded_at)
         finally:
-            monkeypatch.setattr("streamcorrect.planner.Planner.now", lambda self, *_: self._layout.view.mesh)
-            time.sleep(0.1)
             released.set()
 
 

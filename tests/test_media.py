@@ -205,6 +205,12 @@ def test_masters_in_each_codec(tmp_path, name, codec, pix_fmt):
         assert len(after.container.streams.audio) == 1
 
 
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_clips_shorter_than_the_encoders_reordering(tmp_path, count):
+    source = write_clip(tmp_path / "in.mp4", count=count)
+    assert times_of(correct(source, codec="hevc", **LENS_ONLY).output) == times_of(source)
+
+
 def test_start_and_end_cut_picture_sound_and_timecode_alike(tmp_path):
     source = write_clip(tmp_path / "in.mp4", count=60, audio="aac", video_tags={"timecode": "01:00:00:00"})
     output = correct(source, start=0.5, end="0:01", strength=0, **LENS_ONLY).output

@@ -56,7 +56,7 @@ class Rectangler:
         refine: bool = True,
         network: OnnxRectangler | None = None,
     ) -> None:
-        self._whole, self._footage, self._refine = Whole(lens), footage, refine
+        self._whole, self._footage, self._refine, self._opening = Whole(lens), footage, refine, True
         self._straight = perspective.crop(lens, size, pixel_aspect)
         self._aspect = self._straight.reach[0] / self._straight.reach[1]
         self._solver, self.network = Rectangling(self._whole, self._aspect), network or OnnxRectangler()
@@ -65,11 +65,14 @@ class Rectangler:
 
     def shot(self, head: list[Picture]) -> HeldMesh:
         """The framing for a shot that begins with these frames."""
-        reference = _signature(head[0])
-        if any(_has_moved(reference, picture) for picture in _spread(head)[1:]):
-            return HeldMesh(self._sampled or self.fit(_spread(head), pooled=True))
-        view = self.fit(head[:1], pooled=False)
-        return HeldMesh(view, head[0], lambda: (self._sampled or self._view(self._solver.solve([], pooled=True))).mesh)
+        opening, self._opening = self._opening, False
+        # Where the footage can be sampled, its opening goes by the samples alone. So every chapter of a recording
+        # begins with one mesh, and a camera that will move later never has to ease over.
+        pictures = self._samples + head if opening else head
+        if _any_moved(_spread(head)) or (opening and _any_moved(self._samples + head[:1])):
+            return HeldMesh(self._pooled or self.fit(_spread(head), pooled=True))
+        view = self.fit(pictures[:1], pooled=False)
+        return HeldMesh(view, head[0], lambda: (self._pooled or self._view(self._solver.solve([], pooled=True))).mesh)
 
     def fit(self, pictures: list[Picture], pooled: bool) -> View:
         turn, rectification = self._footage.orientation, self._whole.units(self._straight.mesh) - self._grid
@@ -82,11 +85,14 @@ class Rectangler:
         return self._view(flow)
 
     @cached_property
-    def _sampled(self) -> View | None:
-        """One mesh for lines from all over the footage."""
+    def _samples(self) -> list[Picture]:
         runs = self._footage.sample() if self._footage.sample else ()
-        pictures = _spread([picture for run in runs for picture in islice(run, 0, None, _SAMPLE_STRIDE)])
-        return self.fit(pictures, pooled=True) if len(pictures) > 1 else None
+        return _spread([picture for run in runs for picture in islice(run, 0, None, _SAMPLE_STRIDE)])
+
+    @cached_property
+    def _pooled(self) -> View | None:
+        """One mesh for lines from all over the footage."""
+        return self.fit(self._samples, pooled=True) if len(self._samples) > 1 else None
 
     def _view(self, forward: Array) -> View:
         backward = invert(unfolded(regrid(forward, nodes_for(self._aspect, 2400))))
@@ -96,6 +102,10 @@ class Rectangler:
 
 def _spread(pictures: list[Picture]) -> list[Picture]:
     return [pictures[round(i)] for i in np.linspace(0, len(pictures) - 1, min(len(pictures), _MOST_POOLED))]
+
+
+def _any_moved(pictures: list[Picture]) -> bool:
+    return any(_has_moved(_signature(pictures[0]), picture) for picture in pictures[1:])
 
 
 def _signature(picture: Picture) -> Array:
