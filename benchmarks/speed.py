@@ -1,7 +1,7 @@
 """Speed, memory and picture quality, beside peers in the same run. Needs ffmpeg on PATH, and an idle machine."""
 
 import argparse
-import os
+import re
 import statistics
 import subprocess
 import tempfile
@@ -154,10 +154,14 @@ def frames(options: argparse.Namespace, scratch: Path) -> None:
 
 def memory(options: argparse.Namespace, scratch: Path) -> None:
     def peak(line: list[object]) -> float:
-        process = subprocess.Popen(list(map(str, line)), stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return usage.ru_maxrss / 1e6  # Linux counts kB
+        # A child's ru_maxrss starts at its parent's, so Linux's own high-water mark is read as it runs.
+        process, most = subprocess.Popen(list(map(str, line)), stderr=subprocess.DEVNULL), 0
+        while process.poll() is None:
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            most = int(found[1]) if found else most
+            time.sleep(0.02)
+        assert process.returncode == 0
+        return most * 1024 / 1e9
 
     short, long = write_selfie(scratch / "uhd.mp4", UHD, 40, "yuv420p10le", distinct=3), scratch / "long.mp4"
     subprocess.run([*FFMPEG, "-stream_loop", "9", "-i", short, "-c", "copy", long], check=True)

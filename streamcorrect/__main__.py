@@ -1,4 +1,4 @@
-from streamcorrect.cli.main import main
+from streamcorrect.cli.main import launch
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(launch())

@@ -24,7 +24,7 @@ def read_toml(path: Path, version: int) -> dict[str, Any]:
     written, table = table, {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
     if len(table) < len(written):
         raise SettingsError(f"{path} gives a key twice, in different letter case")
-    if (found := table.pop("version", version)) != version:
+    if str(found := table.pop("version", version)) != str(version):
         raise SettingsError(f"{path} is version {found}, and this streamcorrect reads version {version}")
     return table
 

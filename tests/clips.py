@@ -39,12 +39,12 @@ def write_clip(
     telemetry=None,
 ):
     frames = list(frames or (pattern(index, size) for index in range(len(times or range(count)))))
-    time_base, quiet = time_base or 1 / Fraction(rate), {"x265-params": "log-level=none"}
+    time_base, quiet = time_base or 1 / Fraction(rate), {"x265-params": "log-level=none"} if codec == "libx265" else {}
     options = {"crf": "12", "preset": "ultrafast"} | quiet | (options or {})
     with av.open(str(path), "w", container_options={"movie_timescale": "30000"}) as container:
         container.metadata.update(tags or {})
         video = container.add_stream(codec, Fraction(rate), options, pix_fmt=pix_fmt, time_base=time_base)
-        video.height, video.width = frames[0].shape[:2]
+        video.codec_context.height, video.codec_context.width = frames[0].shape[:2]
         video.metadata.update(video_tags or {})
         for name, value in (context or {}).items():
             setattr(video.codec_context, name, value)

@@ -17,6 +17,7 @@ CLEAN = 'version = 1\nlens = "fisheye:120"\npeople = "off"\nstrength = 0.5\nsize
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("people", "People").replace("off", "OFF").replace("x36", " X 36").encode(),
         CLEAN.replace("version", "Version").replace("strip_", "Strip-").encode(),
+        CLEAN.replace("= 1\n", '= "1"\n').replace("0.5", '"0.5"').encode(),
         CLEAN.removeprefix("version = 1\n").encode(),
     ],
 )

@@ -1,6 +1,7 @@
 """`streamcorrect COMMAND`. Only the chosen command's module is imported, so that help is quick."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -23,9 +24,17 @@ _COMMANDS = {
 }
 
 
-def main(arguments: list[str] | None = None) -> int:
+def launch() -> int:
+    """`main`, in a process of its own."""
     # Our matrices are small, and between them OpenBLAS's idle threads would spin on the cores that the codecs need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        return main()
+    finally:
+        gc.freeze()  # searching Numba's objects for garbage would only delay the exit
+
+
+def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(
         prog="streamcorrect", description="Straighten action-camera video, and keep people in shape."

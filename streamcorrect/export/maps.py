@@ -59,7 +59,7 @@ def write_remap(warps: Warps, stem: Path, overwrite: bool) -> list[Path]:
         streams = [video.add_stream("ffv1", pix_fmt="gray16le", time_base=warps.time_base) for video in videos]
         for stream in streams:
             assert isinstance(stream, av.VideoStream)
-            stream.width, stream.height = warps.size
+            stream.codec_context.width, stream.codec_context.height = warps.size
         for time, where in zip(warps.times, _dense(warps), strict=True):
             for video, plane in zip(videos, _whole_pixels(where, warps), strict=True):
                 frame = av.VideoFrame.from_ndarray(plane, "gray16le")

@@ -54,7 +54,7 @@ def find_circle(brightest: Array) -> Circle | None:
     """A near-central circle with nothing outside it, which may be cut off by the frame's sides."""
     height, width = brightest.shape
     lit = cv2.medianBlur((brightest > _BLACK).astype(np.uint8), 5)
-    if lit[[2, 2, -3, -3], [2, -3, 2, -3]].sum() > 1:  # one corner may hold a caption
+    if min(height, width) < 32 or lit[[2, 2, -3, -3], [2, -3, 2, -3]].sum() > 1:  # one corner may hold a caption
         return None
     middle = np.array([width - 1, height - 1]) / 2
     angles, radii = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False), np.arange(int(np.hypot(*middle)))

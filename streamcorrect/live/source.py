@@ -78,7 +78,9 @@ class Source:
         audio = next((stream for stream in container.streams.audio if stream.codec_context is not None), None)
         self.has_audio = audio is not None
         self.rate = min(Fraction(video.guessed_rate or video.average_rate or 30), Fraction(240))
-        video.thread_type = "AUTO" if self.input.kind == "file" else "SLICE"  # frame threads would each hold one back
+        video.codec_context.thread_type = (
+            "AUTO" if self.input.kind == "file" else "SLICE"
+        )  # frame threads would each hold one back
         upright, offset, behind = Uprighter(Fraction(video.sample_aspect_ratio or 1)), None, False
         for packet, waited in _timed(container.demux(*filter(None, [video, audio]))):
             if self._stop.is_set():

@@ -30,11 +30,8 @@ def encodes(encoder: str, pixel_format: str, size: Size = (256, 256)) -> bool:
         context = av.VideoCodecContext.create(encoder, "w")
         assert isinstance(context, av.VideoCodecContext)
         context.width, context.height = size
-        context.pix_fmt, context.time_base, context.options = (
-            pixel_format,
-            Fraction(1, 30),
-            {"x265-params": "log-level=none"},
-        )
+        context.pix_fmt, context.time_base = pixel_format, Fraction(1, 30)
+        context.options = {"x265-params": "log-level=none"} if encoder == "libx265" else {}
         return bool(context.encode(av.VideoFrame(*size, pixel_format)) + context.encode(None))
     return False
 

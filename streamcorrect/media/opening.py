@@ -47,10 +47,11 @@ def main_video(container: InputContainer, name: str) -> av.VideoStream:
         raise MediaError(f"{name} has no video")
     if not (streams := [stream for stream in streams if stream.codec_context is not None]):
         raise MediaError(f"{name} uses a video codec that FFmpeg cannot decode")
-    video = max(streams, key=lambda stream: stream.width * stream.height)
-    if max(video.width, video.height) > LARGEST_SIDE or video.width * video.height > MOST_PIXELS:
-        raise MediaError(f"{name} is {video.width}x{video.height}, and {SIZE_LIMIT}")
-    video.codec_context.options = dict(DECODER_OPTIONS)
+    video = max(streams, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
+    decoder = video.codec_context
+    if max(decoder.width, decoder.height) > LARGEST_SIDE or decoder.width * decoder.height > MOST_PIXELS:
+        raise MediaError(f"{name} is {decoder.width}x{decoder.height}, and {SIZE_LIMIT}")
+    decoder.options = dict(DECODER_OPTIONS)
     return video
 
 

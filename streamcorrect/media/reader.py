@@ -55,7 +55,7 @@ class Clip:
             self.packets, self._streams = continues[0].packets, continues[0].container.streams
             self.shift = (video.start_time or 0) * self.time_base - continues[1]
 
-        video.thread_type = "AUTO"
+        video.codec_context.thread_type = "AUTO"
         if self._from is not None and not is_stream(path):
             self._seek(self._from - _TRACK_LEAD)
         self._frames = self._timed(self._deinterlaced(self._decoded()))

@@ -16,8 +16,8 @@ _MOST_FRAMES = 360
 def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
     """Runs of consecutive frames, each from a keyframe, spread over the clip. A run must be read before the next."""
     with open_video(path) as (container, video):
-        video.thread_type = "AUTO"
-        budget = max(places, _PIXEL_BUDGET // max(1, video.width * video.height))
+        video.codec_context.thread_type = "AUTO"
+        budget = max(places, _PIXEL_BUDGET // max(1, video.codec_context.width * video.codec_context.height))
         times = _keyframe_times(container, video, places)
         for index, time in enumerate(times):
             try:

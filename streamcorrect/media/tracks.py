@@ -29,11 +29,15 @@ class Tracks:
             if _is_wanted(source) and _can_copy(source, output.format.name):
                 track = self._copied[source.index] = output.add_stream_from_template(source)
             elif isinstance(source, av.AudioStream) and source.codec_context is not None:
-                codec, rate = ("libopus", 48000) if output.format.name == "webm" else ("aac", source.rate)
+                codec, rate = ("libopus", 48000) if output.format.name == "webm" else ("aac", source.codec_context.rate)
                 rate = rate if rate in (av.Codec(codec, "w").audio_rates or ()) else 48000
-                layout = source.layout.name if source.channels > 2 else ("mono", "stereo")[source.channels - 1]
+                layout = (
+                    source.codec_context.layout.name
+                    if source.codec_context.channels > 2
+                    else ("mono", "stereo")[source.codec_context.channels - 1]
+                )
                 track = encoded = cast(av.AudioStream, output.add_stream(codec, rate, layout=layout))
-                encoded.bit_rate = 96_000 * source.channels
+                encoded.codec_context.bit_rate = 96_000 * source.codec_context.channels
                 self._encoded[source.index] = encoded
                 self.notes.append(f"Re-encoded {name}, which {output.format.name} cannot hold, as {codec}")
             else:
