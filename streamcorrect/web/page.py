@@ -98,7 +98,7 @@ def build_page(root: Path, limit_mb: int) -> gr.Blocks:
         ]
         for loaded in loads:
             loaded.success(_preview, **showing, **private)
-        changes = [control.change for control in (position, overlays, *controls)]
+        changes = [position.change, overlays.change, *(control.change for control in controls)]
         gr.on(
             changes,
             _preview,
