@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -47,6 +48,8 @@ def spawn():
     processes = []
 
     def start(*line, **options):
+        if os.name == "posix":  # a test run started in the background would hand down an ignored Ctrl-C
+            options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         processes.append(subprocess.Popen([str(part) for part in line], **options))
         return processes[-1]
 

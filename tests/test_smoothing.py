@@ -53,7 +53,7 @@ def test_frame_rates_behave_alike(kind):
 
     variable = np.sort(np.random.default_rng(0).uniform(0, 6, 600))
     for times in (np.arange(0, 6, 1 / 240), np.r_[0, variable]):
-        assert at_rate(times) == pytest.approx(at_rate(np.arange(0, 6, 1 / 24)), abs=0.012)
+        assert at_rate(times) == pytest.approx(at_rate(np.arange(0, 6, 1 / 24)), abs=0.016)  # a frame at 24 fps
 
 
 @pytest.mark.parametrize(

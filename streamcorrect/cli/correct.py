@@ -31,7 +31,12 @@ def run(options: argparse.Namespace) -> int:
     settings, (source, *others) = read_settings(options), options.inputs
     new_folder = options.output and options.output.endswith(("/", "\\")) and not Path(options.output).exists()
     if others or source.is_dir() or options.scheduler or new_folder:
-        return _batch(options, settings)
+        announcer = logging.getLogger("streamcorrect.jobs.sources")
+        announcer.disabled = True  # each file's own line names its lens
+        try:
+            return _batch(options, settings)
+        finally:
+            announcer.disabled = False
     if options.json and options.output == "-":
         raise SettingsError("--json and -o - cannot both use standard output")
     with progress_bar(source.name) as progress:
@@ -45,7 +50,6 @@ def run(options: argparse.Namespace) -> int:
 def _batch(options: argparse.Namespace, settings: Settings) -> int:
     if options.save_warp or options.output == "-":
         raise SettingsError("--save-warp and -o - take one input file")
-    logging.getLogger("streamcorrect.jobs.sources").setLevel(logging.WARNING)  # each file's line names its lens
     outcomes, where = [], {"jobs": options.jobs, "scheduler": options.scheduler}
     for outcome in streamcorrect.correct_all(options.inputs, options.output, settings, watch=progress_bar, **where):
         outcomes.append(outcome)

@@ -1,6 +1,7 @@
 const element = (id) => document.getElementById(id);
 const form = element("controls");
 let filled = false;
+let accepted = {};
 let waiting = {};
 let sending = false;
 
@@ -15,6 +16,7 @@ function show(state) {
   element("sinks").replaceChildren(
     ...state.sinks.map(({ name, status }) => Object.assign(document.createElement("li"), { textContent: `${name}: ${status}` })),
   );
+  accepted = state.settings;
   if (!filled) {
     for (const [name, value] of Object.entries(state.settings)) form.elements[name].value = value;
     filled = true;
@@ -29,12 +31,12 @@ async function send(changes) {
   sending = true;
   try {
     while (Object.keys(waiting).length) {
-      const body = JSON.stringify(waiting);
+      const sent = waiting;
       waiting = {};
-      const response = await fetch("settings", { method: "POST", body });
+      const response = await fetch("settings", { method: "POST", body: JSON.stringify(sent) });
       element("problem").textContent = response.ok ? "" : await response.text();
       if (response.ok) show(await response.json());
-      else filled = false;
+      else for (const name in sent) if (!(name in waiting)) form.elements[name].value = accepted[name];
     }
   } finally {
     sending = false;
