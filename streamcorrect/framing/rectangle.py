@@ -16,7 +16,7 @@ from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import Picture
 from streamcorrect.networks.rectangler import OnnxRectangler
-from streamcorrect.warp.mesh import invert, nodes_for, nodes_of, regrid, unfolded, unit_grid
+from streamcorrect.warp.mesh import eased, invert, nodes_for, nodes_of, regrid, unfolded, unit_grid
 from streamcorrect.warp.thumbnail import Thumbnailer
 
 _DETAIL, _POOLED_DETAIL = 1024 * 640, 640 * 400  # pixels in which lines are looked for
@@ -41,7 +41,7 @@ class HeldMesh:
         if not self._eased:
             return self.view.mesh
         share = min(abs(time - self._eased[0]) / _EASE, 1)
-        return self.view.mesh + share * share * (3 - 2 * share) * (self._eased[1] - self.view.mesh)
+        return eased(self.view.mesh, self._eased[1], share)
 
 
 class Rectangler:
@@ -105,7 +105,8 @@ def _spread(pictures: list[Picture]) -> list[Picture]:
 
 
 def _any_moved(pictures: list[Picture]) -> bool:
-    return any(_has_moved(_signature(pictures[0]), picture) for picture in pictures[1:])
+    reference = _signature(pictures[0])
+    return any(_has_moved(reference, picture) for picture in pictures[1:])
 
 
 def _signature(picture: Picture) -> Array:

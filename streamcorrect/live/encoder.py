@@ -12,16 +12,15 @@ from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from streamcorrect.media.encoders import x264_options
-from streamcorrect.media.picture import FULL_RANGE, is_full_range
+from streamcorrect.media.picture import LIMITED_RANGE, for_encoder
 from streamcorrect.settings import Settings
 
-_CLOCK = Fraction(1, 90000)
+CLOCK = Fraction(1, 90000)
 _SAMPLE_RATE, _AAC_FRAME = 48000, 1024
 _SYNC_TOLERANCE = 0.04  # seconds by which sound may drift before it is padded or cut
 _SILENCE_AFTER = 1.0  # seconds without sound, after which silence is sent so that muxers do not wait for it
 _KEYFRAME_EVERY = 1.0
 _BITS_A_PIXEL = 0.3  # at most
-_LIMITED_RANGE = 1
 
 
 @dataclass(frozen=True)
@@ -39,17 +38,21 @@ class Coded:
         return self.stream == 0 and self.is_keyframe
 
 
+def quality(settings: Settings) -> dict[str, str]:
+    return x264_options(settings, 20, "ultrafast")
+
+
 class Encoder:
     def __init__(self, first: av.VideoFrame, rate: Fraction, with_audio: bool, settings: Settings) -> None:
         self._holder = av.open(io.BytesIO(), "w", format="nut")  # gets no packets; sinks copy its streams
         most = str(round(_BITS_A_PIXEL * first.width * first.height * min(float(rate), 60)))
         # Headers go both in the stream, for those who join it, and beside it, for containers that need them first.
         options = {"tune": "zerolatency", "forced-idr": "1", "maxrate": most, "bufsize": most}
-        options |= x264_options(settings, 20, "ultrafast") | {"x264-params": "repeat-headers=1:scenecut=0"}
+        options |= quality(settings) | {"x264-params": "repeat-headers=1:scenecut=0"}
         self._video = self._holder.add_stream("libx264", rate, options)
         context = self._video.codec_context
-        context.width, context.height, context.pix_fmt, context.time_base = first.width, first.height, "yuv420p", _CLOCK
-        context.colorspace, context.color_range = first.colorspace, _LIMITED_RANGE
+        context.width, context.height, context.pix_fmt, context.time_base = first.width, first.height, "yuv420p", CLOCK
+        context.colorspace, context.color_range = first.colorspace, LIMITED_RANGE
         context.color_primaries, context.color_trc = first.color_primaries, first.color_trc
         self._audio = (
             self._holder.add_stream("aac", _SAMPLE_RATE, layout="stereo", bit_rate=160_000) if with_audio else None
@@ -63,12 +66,9 @@ class Encoder:
 
     def encode(self, frame: av.VideoFrame, time: float, sounds: deque[tuple[av.AudioFrame, float]]) -> list[Coded]:
         """A picture, and the sounds heard since the last."""
-        source_range = FULL_RANGE if is_full_range(frame) else _LIMITED_RANGE
-        if frame.format.name != "yuv420p" or source_range == FULL_RANGE:
-            ranges = {"src_color_range": source_range, "dst_color_range": _LIMITED_RANGE}
-            frame = self._reformatter.reformat(frame, format="yuv420p", **ranges)  # type: ignore[arg-type]
-        frame.time_base = _CLOCK
-        frame.pts = self._last_pts = max(round(time / _CLOCK), self._last_pts + 100)
+        frame = for_encoder(frame, self._video.codec_context, self._reformatter)
+        frame.time_base = CLOCK
+        frame.pts = self._last_pts = max(round(time / CLOCK), self._last_pts + 100)
         is_key = time - self._keyframe_at >= _KEYFRAME_EVERY
         frame.pict_type, self._keyframe_at = (PictureType.I, time) if is_key else (PictureType.NONE, self._keyframe_at)
         coded = [_coded(0, packet, self._period) for packet in self._video.encode(frame)]

@@ -12,14 +12,13 @@ import av
 
 from streamcorrect.jobs.outputs import check_outputs
 from streamcorrect.lens.tags import make_mark
-from streamcorrect.live.encoder import Encoder
+from streamcorrect.live.encoder import Encoder, quality
 from streamcorrect.live.inputs import Input
 from streamcorrect.live.latest import Latest
 from streamcorrect.live.meter import Meter
 from streamcorrect.live.sinks import PacketSink
 from streamcorrect.live.source import Source
 from streamcorrect.live.switcher import Switcher
-from streamcorrect.media.encoders import x264_options
 from streamcorrect.settings import Settings
 
 VIRTUAL_CAMERA = "virtualcam"
@@ -46,10 +45,10 @@ class Session:
         self.source = Source(given, self._stop, lambda *sound: self._sounds.append(sound), loop)
         self.switcher, self.meter = Switcher(self.source, settings), Meter()
         self.results: Latest[Result] = Latest()
-        self.sinks = [PacketSink(target, self._stop) for target in targets if target != VIRTUAL_CAMERA]
+        self.sinks = [PacketSink(target) for target in targets if target != VIRTUAL_CAMERA]
         read = [Path(given.address)] if given.kind == "file" else []
         check_outputs(read, [sink.path for sink in self.sinks if sink.path], settings.overwrite)
-        x264_options(settings, 20, "ultrafast")  # so that a bad one is refused before anything is recorded
+        quality(settings)  # so that a bad one is refused before anything is recorded
         self._dropped, self._errors = 0, list[BaseException]()
         jobs: list[Callable[[], None]] = [self._read, self._warp, *(sink.run for sink in self.sinks)]
         if self.sinks:

@@ -3,7 +3,6 @@
 import logging
 import threading
 from contextlib import suppress
-from fractions import Fraction
 from pathlib import Path
 from queue import Empty, Full, Queue
 
@@ -12,7 +11,7 @@ from av.container import OutputContainer
 
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.live.addresses import NETWORK_FORMATS, back_off, scheme, shown
-from streamcorrect.live.encoder import Coded
+from streamcorrect.live.encoder import CLOCK, Coded
 from streamcorrect.media.opening import PIPE, file_url
 
 log = logging.getLogger(__name__)
@@ -30,14 +29,13 @@ _OPTIONS = {
 _PROMPT = {"flush_packets": "1", "max_interleave_delta": "1"}
 _NETWORK = {"rw_timeout": "3000000", "timeout": "3000000", "pkt_size": "1316"}
 _QUEUED, _QUEUED_TO_DISK = 80, 5000  # packets: about a second, and about a minute
-_CLOCK = Fraction(1, 90000)
 
 
 class PacketSink:
     """A network address, which is reconnected when lost; or a recording or pipe, whose loss ends the run."""
 
-    def __init__(self, target: str, stop: threading.Event) -> None:
-        self.name, self.status, self._stop = shown(target), "connecting", stop
+    def __init__(self, target: str) -> None:
+        self.name, self.status = shown(target), "connecting"
         self.path: Path | None = None
         self._kind = scheme(target)
         if self._kind:
@@ -110,9 +108,9 @@ class PacketSink:
         while coded:
             if coded.time >= first.time:
                 packet = av.Packet(coded.data)
-                packet.stream, packet.time_base, packet.is_keyframe = streams[coded.stream], _CLOCK, coded.is_keyframe
-                packet.pts = packet.dts = round((coded.time - first.time) / _CLOCK)
-                packet.duration = round(coded.duration / _CLOCK)
+                packet.stream, packet.time_base, packet.is_keyframe = streams[coded.stream], CLOCK, coded.is_keyframe
+                packet.pts = packet.dts = round((coded.time - first.time) / CLOCK)
+                packet.duration = round(coded.duration / CLOCK)
                 output.mux(packet)
                 self.status = "sending"
             coded = self._next()

@@ -18,6 +18,7 @@ from streamcorrect.live.lens_finder import find_live_lens
 from streamcorrect.live.source import Arrival, Source
 from streamcorrect.settings import Settings
 from streamcorrect.threads import give_way
+from streamcorrect.warp.mesh import eased
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Switcher:
         if self._shown and self._shown[0] is not current:
             self._easing = (held.time, self._shown[1]) if self._shown[0].size == size else None
         if self._easing and (share := abs(held.time - self._easing[0]) / current.ease) < 1:
-            mesh = self._easing[1] + share * share * (3 - 2 * share) * (mesh - self._easing[1])
+            mesh = eased(self._easing[1], mesh, share)
         self._shown = current, mesh
         return corrector.render(held, mesh)
 

@@ -6,13 +6,14 @@ from typing import Literal
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.errors import MediaError
 
 ChromaSiting = Literal["left", "center", "topleft", "top", "bottomleft", "bottom"]
 
-FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
+LIMITED_RANGE, FULL_RANGE = 1, 2  # FFmpeg's AVCOL_RANGE_MPEG and AVCOL_RANGE_JPEG
 _PQ = 16  # AVCOL_TRC_SMPTE2084
 # The luma weights of red and blue, by AVColorSpace.
 _BT709, _BT601, _BT2020 = (0.2126, 0.0722), (0.299, 0.114), (0.2627, 0.0593)
@@ -93,6 +94,15 @@ def to_planar(frame: av.VideoFrame) -> av.VideoFrame:
 
 def is_full_range(frame: av.VideoFrame) -> bool:
     return frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj")
+
+
+def for_encoder(frame: av.VideoFrame, encoder: av.VideoCodecContext, reformatter: VideoReformatter) -> av.VideoFrame:
+    """The frame in the encoder's pixel format and, where that states one, its range."""
+    source = FULL_RANGE if is_full_range(frame) else LIMITED_RANGE
+    target = encoder.color_range or source
+    if frame.format.name == encoder.pix_fmt and source == target:
+        return frame
+    return reformatter.reformat(frame, format=encoder.pix_fmt, src_color_range=source, dst_color_range=target)
 
 
 def from_frame(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:

@@ -19,7 +19,7 @@ from streamcorrect.media import timecode
 from streamcorrect.media.encoders import Encoding
 from streamcorrect.media.location import without_place
 from streamcorrect.media.opening import PIPE, TAG_HANDLING, file_url
-from streamcorrect.media.picture import FULL_RANGE, is_full_range
+from streamcorrect.media.picture import FULL_RANGE, LIMITED_RANGE, for_encoder, is_full_range
 from streamcorrect.media.reader import Clip
 from streamcorrect.media.tracks import Tracks
 
@@ -34,7 +34,6 @@ _STALE_TAGS: tuple[str, ...] = (
     "firmware",
 )
 _STALE_TAGS += ("duration", "bps", "number_of", "_statistics")  # Matroska's
-_LIMITED_RANGE = 1
 
 
 @dataclass(frozen=True)
@@ -77,11 +76,7 @@ class ClipWriter:
 
     def write(self, frame: av.VideoFrame) -> None:
         """Encode a frame, and pass on what has been read of the other tracks."""
-        context = self._video.codec_context
-        source_range = FULL_RANGE if is_full_range(frame) else _LIMITED_RANGE
-        ranges = {"src_color_range": source_range, "dst_color_range": context.color_range or source_range}
-        if frame.format.name != context.pix_fmt or len(set(ranges.values())) > 1:
-            frame = self._reformatter.reformat(frame, format=context.pix_fmt, **ranges)  # type: ignore[arg-type]
+        frame = for_encoder(frame, self._video.codec_context, self._reformatter)
         frame.pict_type = PictureType.NONE
         self._durations[frame.pts], self._count = frame.duration, self._count + 1
         self._encode(frame)
@@ -144,7 +139,7 @@ def _add_video(output: OutputContainer, clip: Clip, target: Target) -> av.VideoS
     context.color_trc = first.color_trc
     full = is_full_range(first)
     context.color_range = (
-        _LIMITED_RANGE
+        LIMITED_RANGE
         if encoding.codec == "prores" or encoding.for_browsers
         else FULL_RANGE
         if full

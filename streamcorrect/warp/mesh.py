@@ -64,6 +64,11 @@ def sample(field: Array, units: Array) -> Array:
     return np.moveaxis(upper + (y - top) * (c + (x - left) * (d - c) - upper), 0, -1)
 
 
+def eased(start: Array, end: Array, share: float) -> Array:
+    """The mesh `share` of the way through a change that begins and ends gently."""
+    return start + share * share * (3 - 2 * share) * (end - start)
+
+
 def slide_along_edges(flow: Array) -> Array:
     """The flow with border nodes held to their edge, so that it maps the picture onto itself."""
     held = flow.copy()
