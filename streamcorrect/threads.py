@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from queue import Empty, Queue
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -24,15 +24,20 @@ def give_way() -> None:
 def ahead(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[Item]]:
     """The same items, at most `depth` of them made early. The thread's error is raised in the consumer, and the thread
     has ended when the block does, so what it reads from may then be closed."""
-    queue: Queue[tuple[Item] | BaseException | None] = Queue(depth)
+    # Ctrl-C can leave a bounded Queue's lock held for ever; SimpleQueue has none in Python.
+    queue: SimpleQueue[tuple[Item] | BaseException | None] = SimpleQueue()
+    room: SimpleQueue[None] = SimpleQueue()
     stop = threading.Event()
+    for _ in range(depth):
+        room.put(None)
 
     def produce() -> None:
         try:
             for item in items:
-                queue.put((item,))
+                room.get()
                 if stop.is_set():
                     return
+                queue.put((item,))
             queue.put(None)
         except BaseException as error:
             queue.put(error)
@@ -47,15 +52,15 @@ def ahead(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[Ite
                 raise entry
             if entry is None:
                 return
+            room.put(None)
             yield entry[0]
 
     thread = threading.Thread(target=produce, name=name, daemon=True)
-    thread.start()
     try:
+        thread.start()
         yield consume()
     finally:
         stop.set()
+        room.put(None)
         while thread.is_alive():
-            with suppress(Empty):
-                queue.get_nowait()
-            thread.join(0.005)
+            thread.join(_POLL)

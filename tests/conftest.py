@@ -13,6 +13,7 @@ from tests.clips import write_clip
 from tests.waiting import program
 
 os.environ["TRITON_INTERPRET"] = "1"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the background would hand down an ignored Ctrl-C
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -48,8 +49,6 @@ def spawn():
     processes = []
 
     def start(*line, **options):
-        if os.name == "posix":  # a test run started in the background would hand down an ignored Ctrl-C
-            options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         processes.append(subprocess.Popen([str(part) for part in line], **options))
         return processes[-1]
 
