@@ -15,6 +15,7 @@ from streamcorrect.evaluation.tables import Row, markdown
 from streamcorrect.sample.courtyard import Courtyard
 
 COMMAND = [sys.executable, "-m", "streamcorrect"]
+HD, UHD = (1920, 1080), (3840, 2160)
 FOV = 135  # of an equidistant fisheye, which FFmpeg's v360 models exactly; about a GoPro's
 
 

@@ -12,10 +12,9 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from common import COMMAND, FOV, milliseconds, show, write_selfie
+from common import COMMAND, FOV, HD, UHD, milliseconds, show, write_selfie
 
 from streamcorrect import Corrector, Lens, find_lens
-from streamcorrect.devices import CPU, difference_from_cpu, working_devices
 from streamcorrect.evaluation.tables import Row
 from streamcorrect.framing.perspective import crop
 from streamcorrect.framing.sight import Sight
@@ -27,11 +26,11 @@ from streamcorrect.people.student import Student
 from streamcorrect.people.teacher import Teacher
 from streamcorrect.sample.courtyard import Courtyard
 from streamcorrect.solver.lines import find_lines
+from streamcorrect.warp.resample import resample
 
-HD, UHD = (1920, 1080), (3840, 2160)
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
 LENS = Lens.fisheye(HD, FOV)
-OURS = ["--overwrite", "--lens", f"fisheye:{FOV}", "--codec", "h264", "--crf", "18"]
+OURS = ["--overwrite", "--lens", f"fisheye:{FOV}", "--codec", "h264", "--crf", "18", "--device", "cpu"]
 
 
 def filters() -> dict[str, tuple[str, Lens]]:
@@ -52,7 +51,7 @@ def filters() -> dict[str, tuple[str, Lens]]:
 def files(options: argparse.Namespace, scratch: Path) -> None:
     clip, output = write_selfie(scratch / "hd.mp4", HD, options.frames), scratch / "out.mp4"
     encoder = ["-c:v", "libx264", "-preset", "veryfast", "-crf", "18", output]
-    ours = [*COMMAND, "correct", clip, "-o", output, *OURS, "--preset", "veryfast", "--device", options.device]
+    ours = [*COMMAND, "correct", clip, "-o", output, *OURS, "--preset", "veryfast"]
     lines = {"plain transcode": [*FFMPEG, "-i", clip, *encoder]}
     lines |= {name: [*FFMPEG, "-i", clip, "-vf", graph, *encoder] for name, (graph, _) in filters().items()}
     lines |= {"ours, lens only": [*ours, "--people", "off"], "ours, default": ours}
@@ -77,7 +76,7 @@ def quality(options: argparse.Namespace, scratch: Path) -> None:
         return cv2.resize(picture, HD, interpolation=cv2.INTER_AREA)
 
     source, rows = exact(LENS), []
-    ours = Corrector(HD, lens=LENS, people="off", device=options.device)
+    ours = Corrector(HD, lens=LENS, people="off", device="cpu")
     result = ours(source)
     focal = (HD[0] - 1) / 2 / ours.layout.view.reach[0]
     flat = Lens.rectilinear(HD, 2 * np.degrees(np.arctan(np.hypot(*HD) / 2 / focal)))
@@ -99,7 +98,6 @@ def resampler(options: argparse.Namespace, scratch: Path) -> None:
         for plane, result, where in zip(source, target, (luma, chroma, chroma), strict=True):
             cv2.remap(plane, where, None, cv2.INTER_CUBIC, result, cv2.BORDER_REPLICATE)
 
-    devices = [CPU, *(working_devices(options.device) if options.device != "cpu" else ())]
     rows: list[Row] = []
     for size in (HD, UHD):
         source, target = (from_frame(av.VideoFrame(*size, "yuv420p")) for _ in range(2))
@@ -108,13 +106,10 @@ def resampler(options: argparse.Namespace, scratch: Path) -> None:
         mesh = crop(LENS.scaled(size), size).mesh.astype(np.float32)
         planes = ([plane.samples for plane in picture.planes] for picture in (source, target))
         theirs = milliseconds(partial(remap, *planes, mesh))
-        for device in devices:
-            ours = milliseconds(partial(device.resample, source, target, mesh, None))
-            facts = {"ours, ms": ours, "cv2.remap and its maps, ms": theirs, "× faster": theirs / ours}
-            differs = str(difference_from_cpu(device.resample))
-            rows.append(
-                {"4:2:0": f"{size[1]}p", "kernel": f"{device.kernel}, {device.name}", **facts, "codes off": differs}
-            )
+        ours = milliseconds(partial(resample, source, target, mesh))
+        rows.append(
+            {"4:2:0": f"{size[1]}p", "ours, ms": ours, "cv2.remap and its maps, ms": theirs, "× faster": theirs / ours}
+        )
     show("The resampler, bicubic, on all cores", rows)
 
 
@@ -137,21 +132,6 @@ def stages(options: argparse.Namespace, scratch: Path) -> None:
     cv2.setNumThreads(threads)
 
 
-def frames(options: argparse.Namespace, scratch: Path) -> None:
-    rows: list[Row] = []
-    for size in (HD, UHD):
-        with av.open(str(write_selfie(scratch / "short.mp4", size, 8, distinct=4))) as container:
-            decoded = list(container.decode(video=0)) * 15
-        corrector, times = Corrector(size, lens=f"fisheye:{FOV}", device=options.device), np.arange(len(decoded)) / 30
-        corrector(decoded[0])
-        whole = milliseconds(lambda: sum(1 for _ in corrector.stream(decoded, times)), 0)  # noqa: B023 (called at once)
-        live = statistics.median(milliseconds(partial(corrector, decoded[0], time), 0) for time in times[:30])
-        rows.append(
-            {"size": f"{size[1]}p", "stream, fps": 1000 * len(decoded) / whole, "one live frame, median ms": live}
-        )
-    show(f"Corrector with the student on {options.device}, codecs aside", rows)
-
-
 def memory(options: argparse.Namespace, scratch: Path) -> None:
     def peak(line: list[object]) -> float:
         # A child's ru_maxrss starts at its parent's, so Linux's own high-water mark is read as it runs.
@@ -172,12 +152,11 @@ def memory(options: argparse.Namespace, scratch: Path) -> None:
     show("Peak memory, 4K 10-bit, default settings", [{"run": name, "GB": value} for name, value in peaks.items()])
 
 
-PARTS = {part.__name__: part for part in (resampler, stages, frames, quality, files, memory)}
+PARTS = {part.__name__: part for part in (resampler, stages, quality, files, memory)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default all")
-    parser.add_argument("--device", default="cpu")
     parser.add_argument("--frames", type=int, default=600)
     parser.add_argument("--turns", type=int, default=3)
     arguments = parser.parse_args()

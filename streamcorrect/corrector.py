@@ -9,8 +9,8 @@ from typing import Any
 
 import av
 
-from streamcorrect.arrays import Array, Size
-from streamcorrect.devices import device_for
+from streamcorrect.arrays import Array, Field, Size, on_host
+from streamcorrect.devices import Device, device_for
 from streamcorrect.errors import LensError, MediaError, SettingsError
 from streamcorrect.framing.layout import Layout
 from streamcorrect.lens.choose import choose_lens, needs_pictures
@@ -40,6 +40,7 @@ class Corrector:
         /,
         *,
         lens: str | PathLike[str] | Lens | LensChoice | None = None,
+        device: str | Device | None = None,
         bgr: bool = False,
         fps: float = 30,
         size_step: Size = (1, 1),
@@ -52,14 +53,16 @@ class Corrector:
             raise SettingsError(f"size is the frames' width and height, not {size}")
         self._described = isinstance(size, Footage)
         self._footage = size if isinstance(size, Footage) else Footage((int(size[0]), int(size[1])))
-        self.settings = Settings.of(settings, **changes, **({"lens": lens} if isinstance(lens, str | PathLike) else {}))
+        changes |= {"lens": lens} if isinstance(lens, str | PathLike) else {}
+        changes |= {"device": device.name if isinstance(device, Device) else device} if device is not None else {}
+        self.settings = Settings.of(settings, **changes)
         self._bgr, self._period, self._size_step, self._executor = bgr, 1 / fps, size_step, executor
-        self._device, self._time = device_for(self.settings.device), -self._period
+        self._device = device if isinstance(device, Device) else device_for(self.settings.device)
+        self._time = -self._period
         self._settled: tuple[Layout, Planner] | None = None
         #: The lens in use. One that depends on the pictures is None until the first frame.
         self.lens: LensChoice | None = None
-        #: The source x, y that the last frame returned shows at each of a grid of nodes (rows, cols, 2).
-        self.mesh: Array | None = None
+        self._mesh: Field = None
         if isinstance(lens, Lens | LensChoice):
             self.lens = self._fitted(lens if isinstance(lens, LensChoice) else LensChoice(lens, "given", "as given"))
         elif self._footage.sample or not needs_pictures(self.settings.lens):
@@ -75,6 +78,11 @@ class Corrector:
         for held, mesh in self.plan(frames, times):
             yield self.render(held, mesh)
 
+    @property
+    def mesh(self) -> Array | None:
+        """The source x, y that the last frame returned shows at each of a grid of nodes (rows, cols, 2)."""
+        return None if self._mesh is None else on_host(self._mesh)
+
     def reset(self) -> None:
         """Forget the people seen so far, as at a cut. The lens stays."""
         if self._settled:
@@ -82,7 +90,7 @@ class Corrector:
 
     def plan(
         self, frames: Iterable[Frame], times: Iterable[float] | None = None
-    ) -> Iterator[tuple[Held[Frame], Array]]:
+    ) -> Iterator[tuple[Held[Frame], Field]]:
         """The first half of `stream`, which may run on another thread than `render`."""
         clock = iter(() if times is None else times)
         head, held = peek(
@@ -93,14 +101,14 @@ class Corrector:
             del head  # or its frames would be kept to the end
             yield from planner.ahead(held)
 
-    def render(self, held: Held[Frame], mesh: Array, threads: int | None = None) -> Frame:
+    def render(self, held: Held[Frame], mesh: Field, threads: int | None = None) -> Frame:
         layout = self.layout
 
         def draw(target: Picture) -> None:
             for corner, panel in layout.panels(mesh):
                 self._device.resample(held.picture, target.part(*corner, layout.size), panel, threads)
 
-        self.mesh = mesh
+        self._mesh = mesh
         return held.redrawn(layout.canvas, draw)
 
     def hold(self, frame: Frame, time: float | None = None) -> Held[Frame]:
@@ -114,7 +122,7 @@ class Corrector:
             raise MediaError(
                 "this Corrector is for {}x{} frames, not {}x{}".format(*self._footage.size, *held.picture.size)
             )
-        return held
+        return replace(held, picture=self._device.hold(held.picture))
 
     @property
     def layout(self) -> Layout:
@@ -134,7 +142,7 @@ class Corrector:
                 log.warning("Lens: %s", self.lens)
         settings = Settings.of(self.settings, people="off", frame="crop") if self.lens.reshaped else self.settings
         layout = Layout.of(self.lens.lens, footage, settings, self._size_step)
-        self._settled = layout, Planner(layout, settings, self._device.name, self._executor)
+        self._settled = layout, Planner(layout, settings, self._device, self._executor)
         return self._settled
 
     def _fitted(self, choice: LensChoice) -> LensChoice:

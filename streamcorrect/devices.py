@@ -1,34 +1,41 @@
-"""What `--device` comes to. A GPU's resampler is used only after it has matched the CPU's on a test picture."""
+"""What `--device` comes to. A GPU does each job only after it has matched the CPU on a test picture."""
 
 import logging
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 
-import numpy as np
-
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Field
 from streamcorrect.errors import SettingsError, needs_extra
-from streamcorrect.media.picture import Picture, blank_picture, from_array, to_array
-from streamcorrect.warp.mesh import to_pixels, unit_grid
+from streamcorrect.framing.perspective import View
+from streamcorrect.media.orientation import Orientation
+from streamcorrect.media.picture import Picture
+from streamcorrect.people.stage import PeopleStage, Stage
+from streamcorrect.settings import Settings
 from streamcorrect.warp.resample import resample
 
 log = logging.getLogger(__name__)
-
-Resampler = Callable[[Picture, Picture, Array, int | None], None]
 
 
 @dataclass(frozen=True)
 class Device:
     name: str
     kernel: str
-    resample: Resampler
+    hold: Callable[[Picture], Picture]  # begins to bring a picture to the device
+    people: Callable[[View, Orientation, Settings], Stage]
+    resample: Callable[[Picture, Picture, Field, int | None], None]
 
 
-CPU = Device("cpu", "Numba", resample)
+def _people_on_cpu(view: View, orientation: Orientation, settings: Settings) -> Stage:
+    from streamcorrect.people.methods import analyser_for  # SciPy and ONNX Runtime take a while to import
+
+    return PeopleStage(view, orientation, analyser_for(settings, view.sight(orientation)), settings.looks)
+
+
+CPU = Device("cpu", "Numba", lambda picture: picture, _people_on_cpu, resample)
 
 
 @cache
@@ -53,27 +60,30 @@ def device_for(name: str) -> Device:
 def working_devices(name: str) -> Iterator[Device]:
     """Each kernel that works on a PyTorch device, the fastest first."""
     with needs_extra("gpu", f"--device {name}"):
+        from streamcorrect.gpu.checks import resampler_difference
         from streamcorrect.gpu.resampler import DeviceResampler
+        from streamcorrect.gpu.transfer import resident
         from streamcorrect.networks.devices import torch_device
 
     device = torch_device(name)
     for kernel, module in (("Triton", "fused"), ("grid_sample", "portable"))[name != "cuda" :]:
         try:
             resampler = DeviceResampler(device, import_module(f"streamcorrect.gpu.{module}").warp_plane)
-            agrees = difference_from_cpu(resampler) <= 1
+            agrees = resampler_difference(resampler) <= 1
         except Exception:  # a missing compiler, an old driver, a card that is too old: each fails in its own way
             log.debug("%s fails on %s", kernel, name, exc_info=True)
             continue
         if agrees:
-            yield Device(name, kernel, resampler)
+            yield Device(name, kernel, partial(resident, device=device), partial(_people_on, name), resampler)
 
 
-def difference_from_cpu(resampler: Resampler) -> int:
-    """The largest, in code values, on noise through a gentle warp."""
-    source, size = from_array(np.random.default_rng(0).integers(256, size=(90, 160, 3), dtype=np.uint8)), (150, 84)
-    grid = unit_grid((17, 10))
-    mesh = to_pixels(grid * (0.95 - 0.05 * (grid**2).sum(axis=-1, keepdims=True)), source.size)
-    results = [blank_picture(source, size) for _ in range(2)]
-    for run, result in zip((resampler, resample), results, strict=True):
-        run(source, result, mesh, 1)
-    return int(np.abs(to_array(results[0]).astype(int) - to_array(results[1])).max())
+def _people_on(name: str, view: View, orientation: Orientation, settings: Settings) -> Stage:
+    """The teacher's fine solve needs the CPU's sparse solver, and other detectors take their pictures from the CPU."""
+    from streamcorrect.gpu.checks import working_tuning
+    from streamcorrect.gpu.stage import DeviceStage
+    from streamcorrect.networks.devices import torch_device
+
+    device, plain_student = torch_device(name), settings.people == "student" and settings.detector in (None, "builtin")
+    if plain_student and (tuning := working_tuning(device)):
+        return DeviceStage(view, orientation, settings, device, tuning)
+    return _people_on_cpu(view, orientation, settings)

@@ -12,6 +12,7 @@ from streamcorrect.validation import read_toml, validated
 
 SETTINGS_VERSION = 1
 LARGEST_SIDE, MOST_PIXELS = 16384, 1 << 27
+MOST_LOOKS = 1000  # a second
 SIZE_LIMIT = f"the limit is {LARGEST_SIDE} pixels a side and {MOST_PIXELS // 10**6} million in all"
 _PATH_SETTINGS = ("profiles", "weights", "detector_weights")
 
@@ -59,7 +60,9 @@ class Settings(BaseModel):
     )
     crf: float | None = Field(None, ge=0, le=63, description="the encoder's quality; lower is better")
     preset: Annotated[str, _AnyCase] | None = Field(None, description="the encoder's speed, ultrafast to veryslow")
-    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], _AnyCase] = Field("auto", description="where networks run")
+    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], _AnyCase] = Field(
+        "auto", description="where the work is done"
+    )
     weights: Path | None = Field(None, description="a student from streamcorrect train, instead of the shipped one")
     detector: Annotated[Literal["builtin", "yolo", "detr"], _AnyCase] | None = Field(
         None, description="what finds people: builtin for the student and detr for the teacher unless given"
@@ -69,8 +72,8 @@ class Settings(BaseModel):
     looks: float | None = Field(
         None,
         gt=0,
-        le=1000,
-        description="looks for people a second: 6 for the student and 2 for the teacher unless given",
+        le=MOST_LOOKS,
+        description="looks for people a second: by default 6, or every frame on a GPU; 2 for the teacher",
     )
     join: bool = Field(False, description="make one file of a recording in chapters")
     strip_location: bool = Field(False, description="remove GPS from tags, EXIF and telemetry")

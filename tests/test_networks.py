@@ -65,13 +65,12 @@ def test_the_thin_plate_spline_passes_through_its_points_and_keeps_planes_flat()
 
 
 def test_shipped_weights_are_small_and_pytorch_agrees_with_onnx_runtime():
-    from streamcorrect.gpu.student import TorchStudent
-
     assert max(path.stat().st_size for path in (SHIPPED_STUDENT, SHIPPED_CONBO)) < 10e6
-    onnx, pytorch = OnnxStudent(SHIPPED_STUDENT, 16 / 9), TorchStudent(SHIPPED_STUDENT, 16 / 9, "cpu")
+    onnx = OnnxStudent(SHIPPED_STUDENT, 16 / 9)
     picture = np.array(Image.fromarray(selfie(40)[0]).resize(onnx.size))
-    for ours, theirs in zip(onnx(picture, (1.4, 0.8)), pytorch(picture, (1.4, 0.8)), strict=True):
-        assert ours == pytest.approx(theirs, abs=1e-3)
+    pytorch = load_student(SHIPPED_STUDENT)(torch.tensor(picture[None]).float(), torch.tensor([[1.4, 0.8]]))
+    for ours, theirs in zip(onnx(picture, (1.4, 0.8)), pytorch.channels_last(), strict=True):
+        assert ours == pytest.approx(theirs[0].numpy(), abs=1e-3)
     picture, lens = np.array(Image.fromarray(picture).resize((192, 192))), np.full((25, 25, 2), 0.05)
     blend = load_conbo(SHIPPED_CONBO)(
         torch.tensor(picture[None]).float(), torch.full((1, 2, 25, 25), 0.05), torch.tensor([[1.5]])

@@ -1,4 +1,4 @@
-"""The resamplers, against a float reference and each other."""
+"""The resampler, against a float reference."""
 
 import ctypes
 import mmap
@@ -123,34 +123,6 @@ def test_nothing_outside_a_plane_is_touched(source_size, size, mesh, dtype, at_e
     source.planes[0].samples[:], target.planes[0].samples[:] = 100, 255
     resample(source, target, barrel(source_size, mesh, 0) if isinstance(mesh, float) else mesh)
     assert target.planes[0].samples.max() <= 100
-
-
-@pytest.mark.parametrize("module", ["portable", "fused"])
-@pytest.mark.parametrize(("peak", "size"), [(255, (70, 37)), (1023, (70, 37)), (255, (30, 16))])
-def test_the_gpu_kernels_agree_with_the_cpu(module, peak, size):
-    """On the CPU device; Triton runs in its interpreter."""
-    torch = pytest.importorskip("torch")
-    kernel = pytest.importorskip(f"streamcorrect.gpu.{module}").warp_plane
-    from streamcorrect.gpu.resampler import DeviceResampler
-
-    source = noise((67, 39), peak)
-    mesh = barrel(source.size, 1.2) if size[0] > 60 else to_pixels(0.97 * unit_grid((9, 5)), source.size)
-    ours = warped(source, size, mesh, DeviceResampler(torch.device("cpu"), kernel))
-    assert np.abs(ours.astype(int) - warped(source, size, mesh)).max() <= 1
-
-
-def test_a_device_is_used_only_if_it_works(cli, monkeypatch):
-    torch = pytest.importorskip("torch")
-    from streamcorrect import devices
-
-    assert [device.kernel for device in devices.working_devices("cpu")] == ["grid_sample"]
-    monkeypatch.setattr(
-        "streamcorrect.gpu.portable.warp_plane", lambda source, mesh, x, y, *_: source[: len(y), : len(x)]
-    )
-    assert list(devices.working_devices("cpu")) == []
-    if not torch.cuda.is_available():
-        monkeypatch.setattr("shutil.which", lambda name: name)
-        assert devices.device_for.__wrapped__("auto") is devices.CPU
 
 
 def test_doctor_tries_things(cli):

@@ -73,7 +73,13 @@ def _corrects(**settings: str) -> bool:
 
 
 def _kernels(device: str) -> str:
-    return ", ".join(working.kernel for working in working_devices(device))
+    if not (kernels := ", ".join(working.kernel for working in working_devices(device))):
+        return ""
+    from streamcorrect.gpu.checks import working_tuning
+    from streamcorrect.networks.devices import torch_device
+
+    tuning = working_tuning(torch_device(device))
+    return f"{kernels}; the student {f'in {tuning}' if tuning else 'stays on the CPU'}"
 
 
 def _imports(module: str) -> bool:

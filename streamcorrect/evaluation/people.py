@@ -96,7 +96,7 @@ def mesh_of(method: str, case: Case, settings: Settings) -> tuple[Array, Finding
         "student, no solve or low rank": partial(student, False, False),
     }
     stage = PeopleStage(view, Orientation(), analysers[method]())
-    return stage.bent(view.mesh, stage.look(from_array(case.rgb))[0]), stage.latest
+    return stage.bent([view.mesh], [stage.look(from_array(case.rgb))[0]])[0], stage.latest
 
 
 def _stereographic(lens: Lens) -> Array:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from streamcorrect.arrays import Array, Size
+from streamcorrect.arrays import Array, Size, on_host
 from streamcorrect.corrector import Corrector
 from streamcorrect.framing.layout import Layout
 from streamcorrect.jobs.report import Progress
@@ -66,7 +66,7 @@ def planned_warps(source: Path, settings: Settings, progress: Progress, fixed: b
             corrector = Corrector(clip_footage(clip), settings)
             for held, mesh in corrector.plan(clip.frames()):
                 clip.packets.clear()
-                recorder.add(mesh)
+                recorder.add(on_host(mesh))
                 times.append(round(held.time / clip.time_base))
                 progress(len(times), clip.expected_frames)
                 if fixed:

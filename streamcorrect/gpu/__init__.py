@@ -1,1 +1,1 @@
-"""The resampler and the student on a PyTorch device."""
+"""The people stage and the resampler on a PyTorch device."""

@@ -4,20 +4,18 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK
+from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK, MOST_TAPS
 
 _ROWS, _COLUMNS = 8, 64  # of output pixels in a block
+CONSTANTS = (MOST_TAPS, ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK, _ROWS, _COLUMNS)
 
 
-def warp_plane(
-    source: Tensor, mesh: Tensor, node_x: Tensor, node_y: Tensor, black: int, peak: int, taps: int
-) -> Tensor:
+def warp_plane(source: Tensor, mesh: Tensor, node_x: Tensor, node_y: Tensor, black: int, peak: int) -> Tensor:
     """As `portable.warp_plane`. Every tensor is contiguous."""
     target = source.new_empty(len(node_y), len(node_x))
     blocks = (triton.cdiv(len(node_x), _COLUMNS), triton.cdiv(len(node_y), _ROWS))
     shapes = (*source.shape, *target.shape, *mesh.shape[:2])
-    constants = (taps, ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK, _ROWS, _COLUMNS)
-    _warp[blocks](source, target, mesh, node_x, node_y, *shapes, float(black), float(peak), *constants)
+    _warp[blocks](source, target, mesh, node_x, node_y, *shapes, float(black), float(peak), *CONSTANTS)
     return target
 
 
@@ -58,13 +56,16 @@ def _warp(
     lines, line_gap = _spread(over, taps, alias_free, full_spread)
     margin = tl.where(columns * lines > 1, 1 + tl.maximum(along, over) / 2, 1.0)
     total = tl.zeros((block_rows, block_columns), tl.float32)
-    for j in range(taps):
-        for i in range(taps):
-            right, lower = (i - (columns - 1) / 2) * column_gap, (j - (lines - 1) / 2) * line_gap
-            u, v = x + right * x_along + lower * x_down, y + right * y_along + lower * y_down
-            inside = (u > -margin) & (u < source_width - 1 + margin) & (v > -margin) & (v < source_height - 1 + margin)
-            value = _bicubic(source, source_height, source_width, tl.where(inside, u, 0.0), tl.where(inside, v, 0.0))
-            total += tl.where((columns > i) & (lines > j), tl.where(inside, value, black), 0.0)
+    # A block takes as many samples as its most shrunken pixel needs, which is nearly always one.
+    most_columns, most_lines, tap = tl.max(columns).to(tl.int32), tl.max(lines).to(tl.int32), tl.zeros((), tl.int32)
+    while tap < most_columns * most_lines:
+        i, j = tap % most_columns, tap // most_columns
+        right, lower = (i - (columns - 1) / 2) * column_gap, (j - (lines - 1) / 2) * line_gap
+        u, v = x + right * x_along + lower * x_down, y + right * y_along + lower * y_down
+        inside = (u > -margin) & (u < source_width - 1 + margin) & (v > -margin) & (v < source_height - 1 + margin)
+        value = _bicubic(source, source_height, source_width, tl.where(inside, u, 0.0), tl.where(inside, v, 0.0))
+        total += tl.where((columns > i) & (lines > j), tl.where(inside, value, black), 0.0)
+        tap += 1
     code = tl.minimum(tl.maximum(total / (columns * lines) + 0.5, 0.0), peak).to(tl.int32)
     tl.store(target + row * width + column, code.to(target.dtype.element_ty), mask=(row < height) & (column < width))
 

@@ -6,14 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK
+from streamcorrect.gpu.transfer import code_values
+from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK, MOST_TAPS
 
 
-def warp_plane(
-    source: Tensor, mesh: Tensor, node_x: Tensor, node_y: Tensor, black: int, peak: int, taps: int
-) -> Tensor:
-    """As `warp.kernel.warp_rows`, returning the target. Where it shrinks, up to `taps`² samples cover a pixel."""
-    plane, size = (source.int() & 0xFFFF).float()[None, None], mesh.new_tensor(source.shape[::-1])
+def warp_plane(source: Tensor, mesh: Tensor, node_x: Tensor, node_y: Tensor, black: int, peak: int) -> Tensor:
+    """As `warp.kernel.warp_rows`, returning the target."""
+    plane, size = code_values(source)[None, None], mesh.new_tensor(source.shape[::-1])
     rows, cols = mesh.shape[:2]
     left, top = node_x.long().clamp(0, cols - 2), node_y.long().clamp(0, rows - 2)
     rises = mesh[:, left + 1] - mesh[:, left]
@@ -25,11 +24,11 @@ def warp_plane(
         drops * (node_y[-1] - node_y[0]) / max(len(node_y) - 1, 1),
     ]
     shrinks = torch.stack(steps).norm(dim=-1, keepdim=True)
-    counts = (shrinks / ALIAS_FREE_SHRINK).ceil().clamp(1, taps)
+    counts = (shrinks / ALIAS_FREE_SHRINK).ceil().nan_to_num(1).clamp(1, MOST_TAPS)
     gaps = ((shrinks - ALIAS_FREE_SHRINK) / (FULL_SPREAD_SHRINK - ALIAS_FREE_SHRINK)).clamp(0, 1).sqrt() / counts
     margin = 1 + shrinks.amax(dim=0) / 2 * (counts > 1).any(dim=0)
     total = torch.zeros_like(where[..., 0])
-    for i, j in product(range(taps), repeat=2):
+    for i, j in product(*(range(int(count.max())) for count in counts)):
         at = where + (i - (counts[0] - 1) / 2) * gaps[0] * steps[0] + (j - (counts[1] - 1) / 2) * gaps[1] * steps[1]
         inside = ((at > -margin) & (at < size - 1 + margin)).all(dim=-1)
         total += torch.where(inside, _catmull_rom(plane, at, size), black) * ((i < counts[0]) & (j < counts[1]))[..., 0]

@@ -1,47 +1,49 @@
-"""Pictures to the device, through a plane kernel, and back."""
+"""Each plane of a picture through a kernel on the device."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Field, Size
+from streamcorrect.gpu.transfer import filling, planes_of, resident, uploaded
 from streamcorrect.media.picture import Picture
-from streamcorrect.warp.footprint import taps_needed
-from streamcorrect.warp.resample import plane_mesh
+from streamcorrect.warp.mesh import nodes_of
+from streamcorrect.warp.resample import node_indices
 
-Kernel = Callable[[Tensor, Tensor, Tensor, Tensor, int, int, int], Tensor]
+Kernel = Callable[[Tensor, Tensor, Tensor, Tensor, int, int], Tensor]
 
 
 class DeviceResampler:
-    """A drop-in for `warp.resample.resample`. On CUDA each plane has a stream of its own and pinned buffers, so one
-    plane's transfers overlap another's kernel."""
+    """A drop-in for `warp.resample.resample`. The source and the mesh may be on the device already."""
 
     def __init__(self, device: torch.device, kernel: Kernel) -> None:
-        self._device, self._kernel, self._is_cuda = device, kernel, device.type == "cuda"
-        self._streams = [torch.cuda.Stream(device) if self._is_cuda else None for _ in range(4)]
+        self._device, self._kernel = device, kernel
 
-    def __call__(self, source: Picture, target: Picture, mesh: Array, threads: int | None = None) -> None:
-        results = []
-        for theirs, ours, stream in zip(source.planes, target.planes, self._streams, strict=False):
-            geometry = plane_mesh(mesh, theirs, ours, target.size)
-            with torch.cuda.stream(stream), torch.inference_mode():
-                samples, nodes, node_x, node_y = map(self._uploaded, (_signed(theirs.samples), *geometry))
-                warped = self._kernel(samples, nodes, node_x, node_y, theirs.black, source.peak, taps_needed(*geometry))
-                results.append(warped.to("cpu", non_blocking=self._is_cuda))  # into pinned memory
-        for ours, result, stream in zip(target.planes, results, self._streams, strict=False):
-            if stream:
-                stream.synchronize()
-            _signed(ours.samples)[...] = result.numpy()
-
-    def _uploaded(self, array: Array) -> Tensor:
-        kind = torch.from_numpy(np.empty(0, array.dtype)).dtype
-        staged = torch.empty(array.shape, dtype=kind, pin_memory=self._is_cuda)
-        staged.numpy()[...] = array
-        return staged.to(self._device, non_blocking=self._is_cuda)
+    @torch.inference_mode()
+    def __call__(self, source: Picture, target: Picture, mesh: Field, threads: int | None = None) -> None:
+        source = resident(source, self._device)
+        with filling(target, self._device) as warped:
+            nodes = mesh if isinstance(mesh, Tensor) else uploaded(mesh, self._device)
+            for samples, theirs, ours in zip(planes_of(source), source.planes, target.planes, strict=True):
+                offset, step = _constants(self._device, theirs.offset, theirs.step)
+                layout = (nodes_of(ours.samples), ours.step, ours.offset, nodes_of(mesh), target.size)
+                positions = ((nodes - offset) / step).contiguous()
+                warped.append(
+                    self._kernel(samples, positions, *_indices(self._device, *layout), theirs.black, source.peak)
+                )
 
 
-def _signed(samples: Array) -> Array:
-    """PyTorch has little arithmetic on uint16."""
-    return samples.view(np.int16) if samples.dtype == np.uint16 else samples
+@lru_cache(maxsize=32)
+def _constants(device: torch.device, *pairs: tuple[float, float]) -> list[Tensor]:
+    return [uploaded(np.array(pair, float), device) for pair in pairs]
+
+
+@lru_cache(maxsize=32)
+def _indices(
+    device: torch.device, samples: Size, step: Size, offset: tuple[float, float], nodes: Size, size: Size
+) -> tuple[Tensor, Tensor]:
+    node_x, node_y = node_indices(samples, step, offset, nodes, size)
+    return uploaded(node_x, device), uploaded(node_y, device)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import av
 
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Field, on_host
 from streamcorrect.atomic import atomic_path
 from streamcorrect.corrector import Corrector
 from streamcorrect.devices import device_for
@@ -72,7 +72,7 @@ def correct_video(
         for count, (frame, mesh) in enumerate(stack.enter_context(ahead(rendered, _QUEUED, "warp")), 1):
             writer.write(frame)
             if recorder:
-                recorder.add(mesh)
+                recorder.add(on_host(mesh))
             if progress:
                 progress(count, expected)
     notes += writer.notes + clip.notes
@@ -90,7 +90,7 @@ def _recording_footage(clip: Clip, chapters: Chapters) -> Footage:
 
 def _planned(
     clip: Clip, corrector: Corrector, chapters: Chapters, stack: ExitStack
-) -> Iterator[tuple[Held[av.VideoFrame], Array]]:
+) -> Iterator[tuple[Held[av.VideoFrame], Field]]:
     """Neighbouring chapters' frames pass through the planner too, so that the warp does not jump at the seams."""
     settings, elapsed = corrector.settings, chapters.elapsed()
     own = stack.enter_context(closing(clip.frames(chapters.after if settings.join else ())))

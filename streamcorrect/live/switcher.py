@@ -8,7 +8,7 @@ from typing import Any
 
 import av
 
-from streamcorrect.arrays import Array, Size
+from streamcorrect.arrays import Array, Field, Size, on_host
 from streamcorrect.corrector import Corrector
 from streamcorrect.errors import LensError, StreamcorrectError
 from streamcorrect.lens.choose import choose_lens, needs_pictures
@@ -42,7 +42,7 @@ class Switcher:
         self._lock, self._cancel_search = threading.RLock(), threading.Event()
         self._analysis = ThreadPoolExecutor(1, "analysis", give_way)
         self._current: _Current | None = None
-        self._shown: tuple[_Current, Array] | None = None
+        self._shown: tuple[_Current, Field] | None = None
         self._easing: tuple[float, Array] | None = None
         self._found: dict[str, LensChoice] = {}
         self._output_size: Size | None = None  # sinks cannot change theirs
@@ -55,9 +55,9 @@ class Switcher:
         held = corrector.hold(arrival.frame, arrival.time)
         mesh = corrector.settle([held])[1].now(held.picture, held.time)
         if self._shown and self._shown[0] is not current:
-            self._easing = (held.time, self._shown[1]) if self._shown[0].size == size else None
+            self._easing = (held.time, on_host(self._shown[1])) if self._shown[0].size == size else None
         if self._easing and (share := abs(held.time - self._easing[0]) / current.ease) < 1:
-            mesh = eased(self._easing[1], mesh, share)
+            mesh = eased(self._easing[1], on_host(mesh), share)
         self._shown = current, mesh
         return corrector.render(held, mesh)
 

@@ -10,18 +10,18 @@ from streamcorrect.framing.sight import Sight
 from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
 from streamcorrect.people.analyser import Analyser, Detector
 from streamcorrect.people.presence import weigh_people
-from streamcorrect.people.student import Network, Student
+from streamcorrect.people.student import Student
 from streamcorrect.people.teacher import Teacher
 from streamcorrect.settings import Settings
 
 
-def analyser_for(settings: Settings, sight: Sight, device: str) -> Analyser:
-    """The student runs on `device`, and a detector wherever the settings say."""
+def analyser_for(settings: Settings, sight: Sight) -> Analyser:
+    """It runs on the CPU, but for a detector, which runs wherever the settings say."""
     kind = settings.detector or ("detr" if settings.people == "teacher" else "builtin")
     detector = None if kind == "builtin" else _detector(kind, settings.detector_weights, settings.device)
     if settings.people == "teacher" and detector:
         return Teacher(detector, sight)
-    network = _network(settings.weights or SHIPPED_STUDENT, sight.aspect, device)
+    network = OnnxStudent(settings.weights or SHIPPED_STUDENT, sight.aspect)
     if settings.people == "student":
         return Student(network, sight, detector, settings.refine)
 
@@ -41,11 +41,3 @@ def _detector(kind: str, weights: Path | None, device: str) -> Detector:
 
     detector = shared_detector(device, weights)
     return lambda picture: detector(picture) > 0
-
-
-def _network(weights: Path, aspect: float, device: str) -> Network:
-    if device == "cpu":
-        return OnnxStudent(weights, aspect)
-    from streamcorrect.gpu.student import TorchStudent
-
-    return TorchStudent(weights, aspect, device)

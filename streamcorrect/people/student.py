@@ -1,13 +1,11 @@
 """The student: QDWC-Net's mask and flow, then one round of the teacher's solve on the coarse mesh."""
 
-from typing import Protocol
-
 import cv2
 import numpy as np
 
-from streamcorrect.arrays import Array, Reach, Size
+from streamcorrect.arrays import Array, Size
 from streamcorrect.framing.sight import Sight
-from streamcorrect.networks.student import Output
+from streamcorrect.networks.student import OnnxStudent, Output
 from streamcorrect.people import lowrank
 from streamcorrect.people.analyser import Detector, Finding
 from streamcorrect.people.presence import weigh_people
@@ -16,19 +14,18 @@ from streamcorrect.solver.lines import NO_LINES, find_lines
 from streamcorrect.warp.mesh import nodes_for, nodes_of, regrid, slide_along_edges, unfolded
 
 
-class Network(Protocol):
-    size: Size
-
-    def __call__(self, picture: Array, reach: Reach) -> Output: ...
-
-
 class Student:
     """A `guide` says where people are, in place of the network's own mask."""
 
     looks = 6.0
 
     def __init__(
-        self, network: Network, sight: Sight, guide: Detector | None = None, refine: bool = True, low_rank: bool = True
+        self,
+        network: OnnxStudent,
+        sight: Sight,
+        guide: Detector | None = None,
+        refine: bool = True,
+        low_rank: bool = True,
     ) -> None:
         self._network, self._sight, self._guide, self._low_rank = network, sight, guide, low_rank
         # The network's flow is for perspective views and its own mask; anything else needs the solve.

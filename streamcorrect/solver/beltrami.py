@@ -10,7 +10,7 @@ import numpy as np
 from streamcorrect.arrays import Array
 from streamcorrect.solver.triangles import TriangleGrid
 
-_LARGEST_MU = 0.8
+LARGEST_MU = 0.8
 
 
 def coefficient(grid: TriangleGrid, mapping: Array) -> Array:
@@ -19,16 +19,18 @@ def coefficient(grid: TriangleGrid, mapping: Array) -> Array:
 
 
 def smooth_magnitude(grid: TriangleGrid, mu: Array, sigma: float) -> Array:
-    """The proximal step on ∫‖∇|μ|‖²: solve (1 - σ²Δ) m = |μ|, clamp, and keep the phase.
+    """The proximal step on ∫‖∇|μ|‖²: solve (1 - σ²Δ) m = |μ|, clamp, and keep the phase."""
+    cells = np.abs(mu).reshape(2, grid.nodes[1] - 1, grid.nodes[0] - 1).mean(axis=0)
+    return np.tile(smoothed(grid, cells, sigma).clip(0, LARGEST_MU).ravel(), 2) * np.exp(1j * np.angle(mu))
 
-    Mirrored at its edges, the grid is periodic, and the Fourier transform diagonalises that constant matrix.
-    """
-    cols, rows = grid.nodes[0] - 1, grid.nodes[1] - 1
+
+def smoothed(grid: TriangleGrid, cells: Array, sigma: float) -> Array:
+    """(1 - σ²Δ)⁻¹. Mirrored at its edges, the grid is periodic, and the Fourier transform diagonalises the matrix."""
+    rows, cols = cells.shape
     across = (2 - 2 * np.cos(np.pi * np.arange(cols + 1) / cols)) / grid.step[0] ** 2
     down = (2 - 2 * np.cos(np.pi * np.arange(2 * rows) / rows)) / grid.step[1] ** 2
-    mirrored = cv2.copyMakeBorder(np.abs(mu).reshape(2, rows, cols).mean(axis=0), 0, rows, 0, cols, cv2.BORDER_REFLECT)
-    smooth = np.fft.irfft2(np.fft.rfft2(mirrored) / (1 + sigma**2 * (down[:, None] + across)))
-    return np.tile(smooth[:rows, :cols].clip(0, _LARGEST_MU).ravel(), 2) * np.exp(1j * np.angle(mu))
+    mirrored = cv2.copyMakeBorder(cells, 0, rows, 0, cols, cv2.BORDER_REFLECT)
+    return np.fft.irfft2(np.fft.rfft2(mirrored) / (1 + sigma**2 * (down[:, None] + across)))[:rows, :cols]
 
 
 def energy(grid: TriangleGrid, mu: Array) -> Array:

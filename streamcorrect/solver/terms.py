@@ -44,37 +44,35 @@ class StraightLines:
         piece, share = np.divmod(where * (curves.shape[1] - 1), 1)
         before, after = curves[line, piece.astype(int)], curves[line, piece.astype(int) + 1]
         samples = before + share[:, None] * (after - before)
-        self._vertices, self._weights = grid.corners(np.stack([samples, curves[line, 0], curves[line, -1]], axis=1))
-        self._shares, self._count = (lengths / counts)[line], len(grid.units)
+        self.vertices, self.weights = grid.corners(np.stack([samples, curves[line, 0], curves[line, -1]], axis=1))
+        self.shares, self._count = (lengths / counts)[line], len(grid.units)
 
     def distances(self, mapping: Array, weights: Array | float = 1) -> sparse.csr_matrix:
         """Rows that give each sample's weighted distance from its chord, linearised about `mapping`."""
         u, v = mapping.reshape(2, -1)
-        sample, start, end = ((u + 1j * v)[self._vertices] * self._weights).sum(axis=-1).T
+        sample, start, end = ((u + 1j * v)[self.vertices] * self.weights).sum(axis=-1).T
         chord = end - start + 1e-12
-        along, normal = ((sample - start) / chord).real, 1j * chord / np.abs(chord) * np.sqrt(self._shares * weights)
-        offsets = (self._weights * np.stack([np.ones_like(along), along - 1, -along], axis=1)[..., None]).reshape(
-            -1, 12
-        )
-        vertices = self._vertices.reshape(-1, 12)
+        along, normal = ((sample - start) / chord).real, 1j * chord / np.abs(chord) * np.sqrt(self.shares * weights)
+        offsets = (self.weights * np.stack([np.ones_like(along), along - 1, -along], axis=1)[..., None]).reshape(-1, 12)
+        vertices = self.vertices.reshape(-1, 12)
         values = np.hstack([offsets * normal.real[:, None], offsets * normal.imag[:, None]])
         columns, starts = np.hstack([vertices, vertices + self._count]), np.arange(len(values) + 1) * 24
         return sparse.csr_matrix((values.ravel(), columns.ravel(), starts), shape=(len(values), len(mapping)))
 
 
-def minimise(grid: TriangleGrid, forms: Array, bending: float, distances: sparse.csr_matrix) -> Array:
+def minimise(grid: TriangleGrid, forms: Array, stiffness: float, distances: sparse.csr_matrix) -> Array:
     """The map with the least sum of the gradient's forms, its curvature, and the squared distances."""
     count = np.arange(len(forms) + 1)
     blocks, rows = sparse.bsr_matrix((forms, count[:-1], count)).tocsr(), distances @ grid.free
     columns = rows.T.tocsr()
-    matrix = grid.free_divergence @ (blocks @ grid.free_gradient) + bending * _bending(grid) + columns @ rows
+    matrix = grid.free_divergence @ (blocks @ grid.free_gradient) + stiffness * bending(grid) + columns @ rows
     pull = grid.free_divergence @ (forms[..., 0] + forms[..., 3]).ravel() + columns @ (distances @ grid.identity)
     factors = splu(matrix.T, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     return grid.identity - grid.free @ factors.solve(pull)
 
 
 @lru_cache(maxsize=16)
-def _bending(grid: TriangleGrid) -> sparse.csr_matrix:
+def bending(grid: TriangleGrid) -> sparse.csr_matrix:
     """Curvature anywhere, which protects the lines that no detector found. Neither paper has such a term."""
     xx, yy, xy = (operator.T @ operator * (2 * grid.area) for operator in (grid.d_dxx, grid.d_dyy, grid.d_dxy))
     strong = _AXIS_LINE_WEIGHT**2

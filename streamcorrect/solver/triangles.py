@@ -32,7 +32,8 @@ class TriangleGrid:
         self.d_dxy = sparse.kron(down, across, format="csr")
 
         # Border vertices slide along their edge, so a map is the identity plus `free` times its unknowns.
-        self.free = sparse.eye(len(self.identity), format="csr")[:, np.abs(self.units).T.ravel() < 1]
+        self.unknowns = np.flatnonzero(np.abs(self.units).T.ravel() < 1)
+        self.free = sparse.eye(len(self.identity), format="csr")[:, self.unknowns]
         by_kind = sparse.block_diag([sparse.vstack([self.d_dx, self.d_dy])] * 2, format="csr")
         # Four rows a triangle: u_x, u_y, v_x, v_y.
         self.gradient = by_kind[np.arange(by_kind.shape[0]).reshape(4, -1).T.ravel()]

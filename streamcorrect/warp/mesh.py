@@ -10,6 +10,7 @@ import numpy as np
 
 from streamcorrect.arrays import Array, Size
 
+LEAST_AREA = 0.1  # the share of its area that a flow must leave each cell
 _INVERSION_ROUNDS = 12
 
 
@@ -36,7 +37,7 @@ def nodes_for(aspect: float, count: int) -> Size:
 
 
 @lru_cache(maxsize=32)
-def _spline_weights(known: int, wanted: int) -> Array:
+def spline_weights(known: int, wanted: int) -> Array:
     """The natural cubic spline as a matrix. SciPy's takes longer to import than a short clip takes to correct."""
     values, curvatures = np.eye(known), np.zeros((known, known))
     coupling = 4 * np.eye(known - 2) + np.eye(known - 2, k=1) + np.eye(known - 2, k=-1)
@@ -49,7 +50,7 @@ def _spline_weights(known: int, wanted: int) -> Array:
 
 def regrid(field: Array, nodes: Size) -> Array:
     """The same field on another grid, by cubic splines."""
-    down, across = _spline_weights(field.shape[0], nodes[1]), _spline_weights(field.shape[1], nodes[0])
+    down, across = spline_weights(field.shape[0], nodes[1]), spline_weights(field.shape[1], nodes[0])
     return np.stack([down @ np.ascontiguousarray(field[..., axis]) @ across.T for axis in range(2)], axis=-1)
 
 
@@ -106,7 +107,7 @@ def corner_areas(mesh: Array) -> Array:
     )
 
 
-def unfolded(flow: Array, least_area: float = 0.1) -> Array:
+def unfolded(flow: Array, least_area: float = LEAST_AREA) -> Array:
     """As much of the flow as leaves every cell `least_area` of its area, whatever produced it."""
     flow = slide_along_edges(np.nan_to_num(flow, nan=0, posinf=0, neginf=0))
     grid = unit_grid(nodes_of(flow))

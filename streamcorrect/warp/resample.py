@@ -11,6 +11,7 @@ import numpy as np
 from streamcorrect.arrays import Array, Size
 from streamcorrect.media.picture import Picture, Plane
 from streamcorrect.warp.kernel import warp_rows
+from streamcorrect.warp.mesh import nodes_of
 
 _PIXELS_A_THREAD = 400_000
 
@@ -19,7 +20,7 @@ def resample(source: Picture, target: Picture, mesh: Array, threads: int | None 
     """Fill `target`, which has the same planes as `source`. Where the mesh leaves the source it is black."""
     threads = min(threads or _cores(), 1 + target.size[0] * target.size[1] // _PIXELS_A_THREAD)
     planes = [
-        (theirs, ours, *plane_mesh(mesh, theirs, ours, target.size))
+        (theirs, ours, *_plane_mesh(mesh, theirs, ours, target.size))
         for theirs, ours in zip(source.planes, target.planes, strict=True)
     ]
 
@@ -35,15 +36,22 @@ def resample(source: Picture, target: Picture, mesh: Array, threads: int | None 
         job.result()
 
 
-def plane_mesh(mesh: Array, source: Plane, target: Plane, size: Size) -> tuple[Array, Array, Array]:
+def _plane_mesh(mesh: Array, source: Plane, target: Plane, size: Size) -> tuple[Array, Array, Array]:
     """The mesh in one plane's own samples, and the fractional node index of each of the target's columns and rows."""
     positions = (mesh - np.array(source.offset, np.float32)) / np.array(source.step, np.float32)
+    indices = node_indices(nodes_of(target.samples), target.step, target.offset, nodes_of(mesh), size)
+    return np.ascontiguousarray(positions, np.float32), *indices
+
+
+def node_indices(
+    samples: Size, step: Size, offset: tuple[float, float], nodes: Size, size: Size
+) -> tuple[Array, Array]:
+    """Of each column and row of a plane of so many `samples`, in a picture of this `size`."""
     node_x, node_y = (
-        (np.arange(target.samples.shape[1 - axis]) * target.step[axis] + target.offset[axis])
-        * ((mesh.shape[1 - axis] - 1) / max(size[axis] - 1, 1))
+        (np.arange(samples[axis]) * step[axis] + offset[axis]) * ((nodes[axis] - 1) / max(size[axis] - 1, 1))
         for axis in range(2)
     )
-    return np.ascontiguousarray(positions, np.float32), node_x.astype(np.float32), node_y.astype(np.float32)
+    return node_x.astype(np.float32), node_y.astype(np.float32)
 
 
 def _cores() -> int:

@@ -5,18 +5,22 @@ Each look passes through three filters:
 1. A running median drops what does not persist: a missed detection, a false one, a fast passer-by.
 2. `LowRankFilter` holds still while the change is no more than noise, and follows at once when someone moves.
 3. A smooth kernel, centred when frames can wait and trailing when they cannot, spreads each change over time.
+
+Flows stay where they are: NumPy arrays, or tensors on a device.
 """
 
 from collections import deque
 from dataclasses import dataclass
+from math import exp, floor, inf
 
 import numpy as np
 
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Field, library_of
 
 _MEDIAN_REACH = 0.22  # seconds each way
 _KERNEL_REACH = 0.6
 _LIVE_LAG = 0.1  # of each of the two stages that trail
+_STEP = 0.1  # the filter steps at most this often; looks in between count in the median
 _MEMORY = 2.0  # how long the low-rank model remembers
 _TREND = 0.5
 _RANK = 8
@@ -25,29 +29,34 @@ _STILL_LAG, _MOVING_LAG = 2.5, 0.02  # seconds in which the filter closes a gap
 _NEGLIGIBLE = 2e-5  # view units
 
 
+def slot_of(time: float, interval: float) -> int:
+    """Which interval of the clock a time is in, allowing for rounded timestamps."""
+    return floor(time / interval + 1e-3)
+
+
 class LowRankFilter:
     """Recent flows span a few modes, kept by an incremental SVD. Each mode is filtered at its own pace, so one person's
     movement does not let the noise through everywhere else."""
 
-    def __init__(self, flow: Array) -> None:
-        self._state = self._recent = flow.ravel().astype(float)
+    def __init__(self, flow: Field) -> None:
+        self._state = self._recent = flow.ravel()
         self._modes = self._state[:, None]  # each scaled by its singular value
 
-    def update(self, flow: Array, confidence: float, elapsed: float) -> Array:
-        target = flow.ravel()
-        columns = np.column_stack([self._modes * np.exp(-elapsed / _MEMORY), target * (confidence * elapsed) ** 0.5])
-        basis, strengths, _ = np.linalg.svd(columns, full_matrices=False)
+    def update(self, flow: Field, confidence: float, elapsed: float) -> Field:
+        xp, target = library_of(flow), flow.ravel()
+        columns = xp.column_stack([self._modes * exp(-elapsed / _MEMORY), target * (confidence * elapsed) ** 0.5])
+        basis, strengths, _ = xp.linalg.svd(columns, full_matrices=False)
         basis = basis[:, :_RANK]
         self._modes = basis * strengths[:_RANK]
 
         # Movement is a gap to close, or a target that keeps going; without the second a steady walk would be trailed.
-        gaps = np.stack([target - self._state, target - self._recent])
-        self._recent = target + (self._recent - target) * np.exp(-elapsed / _TREND)
+        gaps = xp.stack([target - self._state, target - self._recent])
+        self._recent = target + (self._recent - target) * exp(-elapsed / _TREND)
         coefficients = gaps @ basis
         rest = gaps - coefficients @ basis.T
-        sizes = np.c_[np.abs(coefficients), np.linalg.norm(rest, axis=1)].max(axis=0) / np.sqrt(len(target))
-        moving = (confidence * sizes / _NOISE) ** 4 if target.any() else np.full_like(sizes, 1e3)
-        gains = -np.expm1(-elapsed * np.minimum((1 + moving) / _STILL_LAG, 1 / _MOVING_LAG))
+        sizes = xp.amax(xp.column_stack([abs(coefficients), xp.linalg.norm(rest, axis=1)]), axis=0) / len(target) ** 0.5
+        moving = (confidence * sizes / _NOISE) ** 4 if target.any() else xp.full_like(sizes, 1e3)
+        gains = -xp.expm1(-elapsed * ((1 + moving) / _STILL_LAG).clip(max=1 / _MOVING_LAG))
         self._state = _settled(self._state + basis @ (gains[:-1] * coefficients[0]) + gains[-1] * rest[0], target)
         return self._state.reshape(flow.shape)
 
@@ -55,7 +64,7 @@ class LowRankFilter:
 @dataclass(frozen=True)
 class _Look:
     time: float
-    flow: Array
+    flow: Field
     confidence: float = 1
 
 
@@ -63,16 +72,23 @@ class _Tracker:
     """The median, then the low-rank filter."""
 
     def __init__(self) -> None:
-        self.looks: deque[_Look] = deque()
+        self._looks: deque[_Look] = deque()
         self._filter: LowRankFilter | None = None
-        self._time = 0.0
+        self._time, self._slot = 0.0, -inf
 
-    def step(self, time: float, since: float, until: float) -> Array:
+    def add(self, look: _Look) -> bool:
+        """Whether a step is due at its time."""
+        self._looks.append(look)
+        self._slot, last = slot_of(look.time, _STEP), self._slot
+        return self._slot != last
+
+    def step(self, time: float, since: float, until: float) -> Field:
         """The filtered flow for `time`, from the looks between `since` and `until`."""
-        while self.looks[0].time < since:
-            self.looks.popleft()
-        window = [look for look in self.looks if look.time <= until]
-        flow = np.median([look.flow for look in window], axis=0)
+        while self._looks[0].time < since:
+            self._looks.popleft()
+        window = [look for look in self._looks if look.time <= until]
+        xp = library_of(window[0].flow)
+        flow = xp.quantile(xp.stack([look.flow for look in window]), 0.5, axis=0)
         elapsed, self._time = max(time - self._time, 0), time
         if self._filter is None:
             self._filter = LowRankFilter(flow)
@@ -87,22 +103,23 @@ class CausalSmoother:
     def __init__(self, from_rest: bool = False) -> None:
         self._from_rest = from_rest
         self._tracker = _Tracker()
-        self._target = self._middle = self._flow = np.zeros(0)
+        self._target: Field = None
+        self._middle = self._flow = self._target
         self._time = 0.0
 
-    def add(self, time: float, flow: Array, confidence: float) -> None:
-        self._tracker.looks.append(_Look(time, flow, confidence))
-        self._target = self._tracker.step(time, time - 2 * _MEDIAN_REACH, time)
-        if not self._flow.size:
-            self._middle = self._flow = np.zeros_like(flow) if self._from_rest else self._target
-            self._time = np.inf if self._from_rest else time
+    def add(self, time: float, flow: Field, confidence: float) -> None:
+        if self._tracker.add(_Look(time, flow, confidence)):
+            self._target = self._tracker.step(time, time - 2 * _MEDIAN_REACH, time)
+        if self._flow is None:
+            self._middle = self._flow = 0 * flow if self._from_rest else self._target
+            self._time = inf if self._from_rest else time
 
-    def at(self, time: float) -> Array:
+    def at(self, time: float) -> Field:
         """The exact response of two equal lags in series, whatever the step."""
         steps, self._time = max(time - self._time, 0) / _LIVE_LAG, time
         middle, gap = self._middle - self._target, self._flow - self._target
-        self._middle = self._target + middle * np.exp(-steps)
-        self._flow = _settled(self._target + (gap + middle * steps) * np.exp(-steps), self._target)
+        self._middle = self._target + middle * exp(-steps)
+        self._flow = _settled(self._target + (gap + middle * steps) * exp(-steps), self._target)
         return self._flow
 
 
@@ -116,11 +133,11 @@ class LookAheadSmoother:
         self._waiting: deque[float] = deque()
         self._filtered: deque[_Look] = deque()
 
-    def add(self, time: float, flow: Array, confidence: float) -> None:
-        self._tracker.looks.append(_Look(time, flow, confidence))
-        self._waiting.append(time)
+    def add(self, time: float, flow: Field, confidence: float) -> None:
+        if self._tracker.add(_Look(time, flow, confidence)):
+            self._waiting.append(time)
 
-    def at(self, time: float) -> Array:
+    def at(self, time: float) -> Field:
         """The flow for `time`. Every look up to `time + look_ahead` must have been added, if the shot lasts."""
         while self._waiting and (self._waiting[0] < time + self._reach or not self._filtered):
             centre = self._waiting.popleft()
@@ -133,9 +150,10 @@ class LookAheadSmoother:
         weights = np.maximum(1 - ((times - time) / self._reach) ** 2, 0) ** 3
         if not weights.any():
             return self._filtered[int(np.abs(times - time).argmin())].flow
-        return np.tensordot(weights / weights.sum(), [look.flow for look in self._filtered], axes=1)
+        shares = (weights / weights.sum()).tolist()
+        return sum(share * look.flow for share, look in zip(shares, self._filtered, strict=True))
 
 
-def _settled(flow: Array, target: Array) -> Array:
+def _settled(flow: Field, target: Field) -> Field:
     """With nobody in view the flow ends at exactly zero, not just near it."""
-    return target if not target.any() and np.abs(flow).max() < _NEGLIGIBLE else flow
+    return target if not target.any() and abs(flow).max() < _NEGLIGIBLE else flow

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array, Size
-from streamcorrect.media.picture import Picture
+from streamcorrect.media.picture import Picture, Plane
 from streamcorrect.warp.mesh import regrid
 
 
@@ -14,29 +14,32 @@ class Thumbnailer:
     def __init__(self, mesh: Array, size: Size) -> None:
         self._where = regrid(mesh, size).astype(np.float32)
         self._shrink = float(np.median(np.linalg.norm(np.diff(self._where, axis=1), axis=-1)))
-        self._maps: dict[tuple[object, ...], Array] = {}
+        self._reads: dict[object, tuple[int, Array]] = {}
 
     def __call__(self, picture: Picture) -> Array:
         channels = []
         for plane in picture.planes[: picture.to_rgb.shape[1] - 1]:
-            samples, step, offset = plane.samples, np.array(plane.step), np.array(plane.offset)
-            # Halving is OpenCV's fast case, and leaves too little detail to alias.
-            while self._shrink / step.max() >= 2 and min(samples.shape) >= 4:
+            samples, (halvings, where) = plane.samples, self.read(plane)
+            for _ in range(halvings):
                 even = samples[: samples.shape[0] // 2 * 2, : samples.shape[1] // 2 * 2]
                 samples = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-                step, offset = 2 * step, offset + step / 2
-            key = (*step, *offset)
-            if key not in self._maps:
-                self._maps[key] = ((self._where - offset) / step).astype(np.float32)
-            channels.append(
-                cv2.remap(samples, self._maps[key], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            )  # type: ignore[call-overload]
+            channels.append(cv2.remap(samples, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))  # type: ignore[call-overload]
         rgb = cv2.transform(cv2.merge(channels), picture.to_rgb)
         rgb = rgb if rgb.dtype == np.uint8 else rgb.clip(0, 255).astype(np.uint8)
-        return cv2.LUT(rgb, _pq_to_sdr()) if picture.pq else rgb
+        return cv2.LUT(rgb, pq_to_sdr()) if picture.pq else rgb
+
+    def read(self, plane: Plane) -> tuple[int, Array]:
+        """How many times to halve a plane, and where to sample what is left. Halving is OpenCV's fast case, and leaves
+        too little detail to alias."""
+        if (key := (plane.step, plane.offset)) not in self._reads:
+            halvings, step, offset = 0, np.array(plane.step), np.array(plane.offset)
+            while self._shrink / step.max() >= 2 and min(plane.samples.shape) >> halvings >= 4:
+                halvings, step, offset = halvings + 1, 2 * step, offset + step / 2
+            self._reads[key] = halvings, ((self._where - offset) / step).astype(np.float32)
+        return self._reads[key]
 
 
-def _pq_to_sdr() -> Array:
+def pq_to_sdr() -> Array:
     """SMPTE ST 2084 decoded, highlights rolled off, and an ordinary gamma applied."""
     signal = np.linspace(0, 1, 256) ** (1 / 78.84375)
     nits = 10000 * (np.maximum(signal - 0.8359375, 0) / (18.8515625 - 18.6875 * signal)) ** (1 / 0.1593017578125)

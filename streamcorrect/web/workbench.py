@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Array, on_host
 from streamcorrect.corrector import Corrector
 from streamcorrect.errors import MediaError, StreamcorrectError
 from streamcorrect.jobs.files import correct
@@ -75,7 +75,7 @@ class Workbench:
         )
         held = corrector.hold(before)
         planner = corrector.settle([held])[1]
-        mesh, people = planner.now(held.picture, held.time), planner.people
+        mesh, people = on_host(planner.now(held.picture, held.time)), planner.people
         if overlays:
             before = drawn(
                 before, people.view.mesh if people else mesh, mesh, people.latest if people else None, overlays

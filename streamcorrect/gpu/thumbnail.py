@@ -1,0 +1,51 @@
+"""`warp.thumbnail` for a batch of pictures on a device."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from streamcorrect.gpu.transfer import Resident, code_values, planes_of, uploaded
+from streamcorrect.media.picture import Plane
+from streamcorrect.warp.mesh import to_units
+from streamcorrect.warp.thumbnail import Thumbnailer, pq_to_sdr
+
+
+class DeviceThumbnailer:
+    def __init__(self, thumbnailer: Thumbnailer, device: torch.device) -> None:
+        self._thumbnailer, self._device = thumbnailer, device
+        self._sdr = uploaded(pq_to_sdr().astype(float), device)
+        self._reads: dict[object, tuple[int, Tensor]] = {}
+
+    def __call__(self, pictures: Sequence[Resident]) -> Tensor:
+        """RGB (b, height, width, 3), 0..255. A stream may change its pixel format on the way."""
+        return torch.cat([self._alike(list(run)) for _, run in groupby(pictures, _format)])
+
+    def _alike(self, pictures: list[Resident]) -> Tensor:
+        first, channels = pictures[0], []
+        colours = first.planes[: first.to_rgb.shape[1] - 1]
+        for plane, samples in zip(colours, zip(*map(planes_of, pictures), strict=True), strict=False):
+            halvings, grid = self._read(plane)
+            small = functional.avg_pool2d(code_values(torch.stack(samples))[None], 1 << halvings)
+            channels.append(functional.grid_sample(small, grid, align_corners=True)[0])
+        to_rgb = uploaded(first.to_rgb, self._device)
+        rgb = (torch.stack(channels, dim=-1) @ to_rgb[:, :-1].T + to_rgb[:, -1]).clamp(0, 255).round()
+        return self._sdr[rgb.long()] if first.pq else rgb
+
+    def _read(self, plane: Plane) -> tuple[int, Tensor]:
+        if (key := _layout(plane)) not in self._reads:
+            halvings, where = self._thumbnailer.read(plane)
+            size = np.maximum(np.right_shift(plane.samples.shape[::-1], halvings), 2)
+            self._reads[key] = halvings, uploaded(to_units(where, tuple(size)).clip(-1, 1)[None], self._device)
+        return self._reads[key]
+
+
+def _layout(plane: Plane) -> object:
+    return plane.samples.shape, plane.step, plane.offset
+
+
+def _format(picture: Resident) -> object:
+    return picture.peak, picture.pq, picture.to_rgb.tobytes(), *map(_layout, picture.planes)
