@@ -55,7 +55,6 @@ def files(options: argparse.Namespace, scratch: Path) -> None:
     lines = {"plain transcode": [*FFMPEG, "-i", clip, *encoder]}
     lines |= {name: [*FFMPEG, "-i", clip, "-vf", graph, *encoder] for name, (graph, _) in filters().items()}
     lines |= {"ours, lens only": [*ours, "--people", "off"], "ours, default": ours}
-    subprocess.run([*ours, "--end", "0.1"], check=True, capture_output=True)  # the kernel is compiled once
     seconds: dict[str, list[float]] = {name: [] for name in lines}
     for _ in range(options.turns):
         for name, line in lines.items():

@@ -30,7 +30,7 @@ __all__ = [
     "find_lens",
 ]
 
-# Imported on first use, so that `streamcorrect --help` does not wait for NumPy, PyAV and Numba.
+# Imported on first use, so that `streamcorrect --help` does not wait for NumPy, PyAV and OpenCV.
 _HOMES = {
     "Corrector": "corrector",
     "Lens": "lens.model",

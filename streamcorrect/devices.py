@@ -35,7 +35,7 @@ def _people_on_cpu(view: View, orientation: Orientation, settings: Settings) -> 
     return PeopleStage(view, orientation, analyser_for(settings, view.sight(orientation)), settings.looks)
 
 
-CPU = Device("cpu", "Numba", lambda picture: picture, _people_on_cpu, resample)
+CPU = Device("cpu", "LLVM", lambda picture: picture, _people_on_cpu, resample)
 
 
 @cache

@@ -102,8 +102,7 @@ def limited(resource, amount, *arguments):
 
 
 @posix
-def test_a_full_disk_leaves_nothing(tmp_path, clip):
-    correct(clip, **LENS_ONLY)  # so that the kernel is compiled and cached
+def test_a_full_disk_leaves_nothing(tmp_path):
     source = write_clip(tmp_path / "in.mp4", count=200)
     before = contents(tmp_path)
     done = limited("RLIMIT_FSIZE", 20_000, "correct", source, *LENS_FLAGS, "--crf", "1")

@@ -3,9 +3,6 @@
 import ctypes
 import mmap
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import av
 import numpy as np
@@ -17,6 +14,14 @@ from scipy.ndimage import map_coordinates
 from streamcorrect.media.picture import Picture, Plane, blank_frame, blank_picture, from_frame
 from streamcorrect.warp.mesh import to_pixels, unit_grid
 from streamcorrect.warp.resample import resample
+
+
+@pytest.fixture(autouse=True, scope="module", params=["this processor", "a generic one"])
+def processor(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "a generic one":
+            patch.setattr("streamcorrect.warp.kernel.FEATURES", "")
+        yield
 
 
 def grey(samples, peak):
@@ -57,19 +62,26 @@ def reference(source, size, mesh):
     return np.where((x > -1) & (y > -1) & (x < source.size[0]) & (y < source.size[1]), total.clip(0, source.peak), 0)
 
 
-@pytest.mark.parametrize("peak", [255, 1023])
-@pytest.mark.parametrize(("zoom", "turn"), [(0.5, 0), (1.0, 0.1), (1.2, 0.02), (0.5, 0.6)])
+@pytest.mark.parametrize("peak", [255, 1023, 4095, 16383])
+@pytest.mark.parametrize(("zoom", "turn"), [(0.5, 0), (0.8, 0.3), (1.0, 0.1), (1.2, 0.02), (0.5, 0.6)])
 def test_within_one_code_of_a_float_reference(peak, zoom, turn):
     source, mesh = noise((203, 117), peak), barrel((203, 117), zoom, turn)
     assert np.abs(warped(source, (211, 121), mesh) - reference(source, (211, 121), mesh)).max() <= 1
 
 
-def test_so_is_the_path_for_processors_without_avx2(tmp_path):
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
-    script = "from tests.test_resample import *; test_within_one_code_of_a_float_reference(255, 1.0, 0.1)"
-    assert (
-        subprocess.run([sys.executable, "-c", script], env=environment, cwd=Path(__file__).parents[1]).returncode == 0
-    )
+@pytest.mark.parametrize("axis", [0, 1])
+def test_every_fraction_of_a_pixel_between_black_and_white(axis):
+    """The 16-bit weights have no sign, so one that dipped below zero would be a white speck."""
+    source = grey(255 * np.random.default_rng(0).integers(2, size=(40, 300), dtype=np.uint8), 255)
+    mesh = to_pixels(unit_grid((2, 2)), (256, 2)) + 9
+    for start in np.arange(0, 1, 1 / 16):
+        mesh[..., axis] = 9 + start + np.array([[0, 255 / 4096], [1 / 8192, 511 / 8192]])
+        assert np.abs(warped(source, (256, 2), mesh) - reference(source, (256, 2), mesh)).max() <= 0.7
+
+
+def test_a_plane_wider_than_16_bit_positions_reach():
+    source, mesh = noise((40000, 9), 255), to_pixels(unit_grid((2, 2)), (64, 2)) + np.array([32740.25, 3.5])
+    assert np.abs(warped(source, (64, 2), mesh) - reference(source, (64, 2), mesh)).max() <= 1
 
 
 def test_shrinking_does_not_alias():
@@ -128,4 +140,4 @@ def test_nothing_outside_a_plane_is_touched(source_size, size, mesh, dtype, at_e
 def test_doctor_tries_things(cli):
     ran = cli("doctor", "--no-extras")
     answers = {line[:15].strip(): line[15:] for line in ran.out.splitlines()}
-    assert ran.status == 0 and answers["student"] == answers["libx265"] == "yes" and "Numba" in answers["kernel"]
+    assert ran.status == 0 and answers["student"] == answers["libx265"] == "yes" and "LLVM" in answers["kernel"]

@@ -31,7 +31,7 @@ def launch() -> int:
     try:
         return main()
     finally:
-        gc.freeze()  # searching Numba's objects for garbage would only delay the exit
+        gc.freeze()  # searching the libraries' objects for garbage would only delay the exit
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,8 +1,9 @@
 """One bicubic resample of every plane through a mesh."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import cv2
@@ -20,14 +21,13 @@ def resample(source: Picture, target: Picture, mesh: Array, threads: int | None 
     """Fill `target`, which has the same planes as `source`. Where the mesh leaves the source it is black."""
     threads = min(threads or _cores(), 1 + target.size[0] * target.size[1] // _PIXELS_A_THREAD)
     planes = [
-        (theirs, ours, *_plane_mesh(mesh, theirs, ours, target.size))
+        (_filler(theirs, ours, mesh, target.size, source.peak), len(ours.samples))
         for theirs, ours in zip(source.planes, target.planes, strict=True)
     ]
 
     def fill(shares: tuple[float, float]) -> None:
-        for theirs, ours, positions, node_x, node_y in planes:
-            rows = (round(shares[0] * len(node_y)), round(shares[1] * len(node_y)))
-            warp_rows(theirs.samples, ours.samples, positions, node_x, node_y, rows, theirs.black, source.peak)
+        for fill_rows, rows in planes:
+            fill_rows(round(shares[0] * rows), round(shares[1] * rows))
 
     first, *others = pairwise(np.linspace(0, 1, threads + 1).tolist())
     pending = [_pool(os.getpid()).submit(fill, shares) for shares in others]
@@ -36,13 +36,15 @@ def resample(source: Picture, target: Picture, mesh: Array, threads: int | None 
         job.result()
 
 
-def _plane_mesh(mesh: Array, source: Plane, target: Plane, size: Size) -> tuple[Array, Array, Array]:
-    """The mesh in one plane's own samples, and the fractional node index of each of the target's columns and rows."""
-    positions = (mesh - np.array(source.offset, np.float32)) / np.array(source.step, np.float32)
+def _filler(source: Plane, target: Plane, mesh: Array, size: Size, peak: int) -> Callable[[int, int], None]:
+    positions = np.empty(mesh.shape, np.float32)  # in the plane's own samples
+    for axis in range(2):
+        positions[..., axis] = (mesh[..., axis] - source.offset[axis]) * (1 / source.step[axis])
     indices = node_indices(nodes_of(target.samples), target.step, target.offset, nodes_of(mesh), size)
-    return np.ascontiguousarray(positions, np.float32), *indices
+    return warp_rows(source.samples, target.samples, positions, *indices, source.black, peak)
 
 
+@lru_cache(maxsize=32)
 def node_indices(
     samples: Size, step: Size, offset: tuple[float, float], nodes: Size, size: Size
 ) -> tuple[Array, Array]:

@@ -1,0 +1,87 @@
+"""Catmull-Rom samples of a plane at a vector of positions, on any processor."""
+
+from typing import NamedTuple
+
+from streamcorrect.warp.jit import BYTE, FLOAT, INT, LONG, SHORT, Operand, Value, Variable, counting, when
+
+LANES = 8
+
+
+class Source(NamedTuple):
+    origin: Value
+    stride: Value  # bytes
+    width: Value
+    height: Value
+    bits: int  # of a stored sample
+
+    def address(self, column: Value, row: Value) -> Value:
+        return (row * self.stride.to(INT) + column * (self.bits // 8)).to(LONG) + self.origin
+
+    def holds(self, left: Value, top: Value, columns: int, rows: int) -> Value:
+        """Whether a block of this size, with its corner there, is inside."""
+        starts = (self.width - (columns - 1), self.height - (rows - 1))
+        most = (1 << left.kind.width - 1) - 32  # clear of the largest number, which stands for an overflow
+        across, down = (count.at_least(0).at_most(most).to(left.kind) for count in starts)
+        return left.within(across) & top.within(down)
+
+
+class Taps(NamedTuple):
+    """The corner of each position's 4×4 samples, and its fractions."""
+
+    left: Value
+    top: Value
+    across: Value
+    down: Value
+
+    @classmethod
+    def at(cls, x: Value, y: Value) -> "Taps":
+        """Wrong left of the first column and above the first row, where its samples are not inside anyway."""
+        column, row = x.to(INT), y.to(INT)
+        return cls(column - 1, row - 1, x - column.to(FLOAT), y - row.to(FLOAT))
+
+
+def weights(t: Value, one: float = 1) -> list[Value]:
+    squared = t * t
+    return [
+        ((t * (-0.5 * one) + one) * t - 0.5 * one) * t,
+        (t * (1.5 * one) - 2.5 * one) * squared + one,
+        ((t * (-1.5 * one) + 2 * one) * t + 0.5 * one) * t,
+        (t * (0.5 * one) - 0.5 * one) * squared,
+    ]
+
+
+def dot(values: list[Value], shares: list[Value]) -> Value:
+    return values[0] * shares[0] + values[1] * shares[1] + values[2] * shares[2] + values[3] * shares[3]
+
+
+def inside(source: Source, taps: Taps) -> Value:
+    """For samples that the source `holds`. Gather instructions are slow, so each row of four is a short load."""
+    corners, across, rows = source.address(taps.left, taps.top), weights(taps.across), []
+    for row in range(4):
+        words = [(corners + (source.stride * row + skip)).load(INT) for skip in range(0, source.bits // 2, 4)]
+        codes = [(word >> shift) & (1 << source.bits) - 1 for word in words for shift in range(0, 32, source.bits)]
+        rows.append(dot([code.to(FLOAT) for code in codes], across))
+    return dot(rows, weights(taps.down))
+
+
+def anywhere(source: Source, x: Value, y: Value, margin: Operand, black: Value) -> Value:
+    """The slow way, which repeats the border's samples for a `margin` and is black beyond it."""
+    margin, total = x.like(margin), Variable(x.like(0))
+    shown = (x + margin > 0) & (x - margin < (source.width - 1).to(FLOAT))
+    shown &= (y + margin > 0) & (y - margin < (source.height - 1).to(FLOAT))
+    with when(shown.any()), counting(0, source.width.like(16)) as tap:
+        column, row = _floor(x) + ((tap & 3) - 1), _floor(y) + ((tap >> 2) - 1)
+        at = source.address(column.at_least(0).at_most(source.width - 1), row.at_least(0).at_most(source.height - 1))
+        codes = at.load(BYTE if source.bits == 8 else SHORT).to(INT, signed=False).to(FLOAT)
+        total.set(total.get() + codes * _weight(x - column.to(FLOAT)) * _weight(y - row.to(FLOAT)))
+    return total.get().unless(~shown, black)
+
+
+def _floor(value: Value) -> Value:
+    cut = value.to(INT)
+    return cut.unless(value < cut.to(FLOAT), cut - 1)
+
+
+def _weight(offset: Value) -> Value:
+    t = offset.at_least(0 - offset)
+    return ((t * 1.5 - 2.5) * t * t + 1).unless(t > 1, ((2.5 - t * 0.5) * t - 4) * t + 2)
