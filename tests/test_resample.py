@@ -20,7 +20,7 @@ from streamcorrect.warp.resample import resample
 def processor(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "a generic one":
-            patch.setattr("streamcorrect.warp.kernel.FEATURES", "")
+            patch.setattr("streamcorrect.warp.kernel.rows.FEATURES", "")
         yield
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from streamcorrect.corrector import Corrector
 from streamcorrect.devices import device_for, working_devices
 from streamcorrect.media import hardware
-from streamcorrect.warp import kernel
+from streamcorrect.warp.kernel.rows import FEATURES
 
 _ENCODERS = {"libx264": "yuv420p", "libx265": "yuv420p10le", "libsvtav1": "yuv420p", "prores_ks": "yuv422p10le"}
 _ENCODERS |= dict.fromkeys(("h264_nvenc", "hevc_nvenc", "av1_nvenc"), "yuv420p")
@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
     os.environ.setdefault("SVT_LOG", "1")
     print(f"streamcorrect {version('streamcorrect')}, Python {platform.python_version()}, PyAV {av.__version__}")
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores")
-    vectors = "AVX2" if "+avx2" in kernel.FEATURES else "portable vectors"
+    vectors = "AVX2" if "+avx2" in FEATURES else "portable vectors"
     base = [
         _show("kernel", lambda: _corrects(people="off") and f"LLVM, {vectors}"),
         _show("student", partial(_corrects, people="student")),

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.media.picture import Picture, Plane
-from streamcorrect.warp.kernel import warp_rows
+from streamcorrect.warp.kernel.rows import warp_rows
 from streamcorrect.warp.mesh import nodes_of
 
 _PIXELS_A_THREAD = 400_000

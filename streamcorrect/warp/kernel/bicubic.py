@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamcorrect.warp.jit import BYTE, FLOAT, INT, LONG, SHORT, Operand, Value, Variable, counting, when
+from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, Variable, counting, when
 
 LANES = 8
 
@@ -14,15 +14,16 @@ class Source(NamedTuple):
     height: Value
     bits: int  # of a stored sample
 
+    def offset(self, column: Value, row: Value) -> Value:
+        return row * self.stride.to(INT) + column * (self.bits // 8)
+
     def address(self, column: Value, row: Value) -> Value:
-        return (row * self.stride.to(INT) + column * (self.bits // 8)).to(LONG) + self.origin
+        return self.offset(column, row).to(LONG) + self.origin
 
     def holds(self, left: Value, top: Value, columns: int, rows: int) -> Value:
-        """Whether a block of this size, with its corner there, is inside."""
-        starts = (self.width - (columns - 1), self.height - (rows - 1))
-        most = (1 << left.kind.width - 1) - 32  # clear of the largest number, which stands for an overflow
-        across, down = (count.at_least(0).at_most(most).to(left.kind) for count in starts)
-        return left.within(across) & top.within(down)
+        """Whether blocks of this size, with their corners there, are all inside."""
+        across, down = (self.width - (columns - 1)).at_least(0), (self.height - (rows - 1)).at_least(0)
+        return (left.within(across) & top.within(down)).all()
 
 
 class Taps(NamedTuple):
@@ -64,9 +65,9 @@ def inside(source: Source, taps: Taps) -> Value:
     return dot(rows, weights(taps.down))
 
 
-def anywhere(source: Source, x: Value, y: Value, margin: Operand, black: Value) -> Value:
+def anywhere(source: Source, x: Value, y: Value, margin: Value, black: Value) -> Value:
     """The slow way, which repeats the border's samples for a `margin` and is black beyond it."""
-    margin, total = x.like(margin), Variable(x.like(0))
+    total = Variable(x.like(0))
     shown = (x + margin > 0) & (x - margin < (source.width - 1).to(FLOAT))
     shown &= (y + margin > 0) & (y - margin < (source.height - 1).to(FLOAT))
     with when(shown.any()), counting(0, source.width.like(16)) as tap:

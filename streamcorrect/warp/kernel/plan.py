@@ -1,0 +1,115 @@
+"""Where a band's windows are. Working this out for each vector of pixels would cost as much as sampling them.
+
+Within a band every position is linear in the row. So a window's corner may move in a straight line too, from the least
+of its pixels' positions on the upper row to the least on the lower, and windows that suit both rows suit all between.
+"""
+
+from collections.abc import Iterator
+
+from streamcorrect.warp.kernel import avx2
+from streamcorrect.warp.kernel.band import Band
+from streamcorrect.warp.kernel.bicubic import LANES, Source
+from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, counting
+
+_FRACTION_BITS = 12  # of a place in a window, where it is a short
+_SLACK, _FARTHEST = 0.01, 1 << 15  # pixels of rounding error to allow for, which holds up to there
+
+
+class Plan:
+    """A group of `span` pixels has two windows. Pairs are x and y."""
+
+    def __init__(self, source: Source, width: Value, lines: Iterator[Value]) -> None:
+        self._source, self._width, self._in_shorts = source, width, source.bits == 8
+        self.span, self.row_counts = (2 * LANES, (5, 7)) if self._in_shorts else (LANES, (5,))
+        self._half = self.span // 2
+        # Of each window's corner and each pixel's place in it: on the upper row, and the change to the lower.
+        self._corners, self._corner_drops, self._places, self._place_drops = (
+            [next(lines), next(lines)] for _ in range(4)
+        )
+        # On the current row: the corners' fractions, and the places.
+        self._fractions, self._row_places = ([next(lines), next(lines)] for _ in range(2))
+        self._rows_needed, self._offsets = next(lines), next(lines)
+
+    def fill(self, band: Band) -> None:
+        source, columns = self._source, 128 // self._source.bits
+        with counting(0, self._width, self.span) as start:
+            ends = zip(band.positions(start, 0.0, self.span), band.positions(start, 1.0, self.span), strict=True)
+            (x_reach, x_low, x_high), (y_reach, y_low, y_high) = (self._split(*each, start) for each in enumerate(ends))
+            usable = band.is_plain(start, self.span) & _fits(x_reach, x_low, x_high, columns, source.width)
+            rows = start.like(0)
+            for count in reversed(self.row_counts):
+                rows = rows.unless(usable & _fits(y_reach, y_low, y_high, count, source.height), count)
+            (self._rows_needed + start).store(rows.to(BYTE))
+
+    def _split(self, axis: int, ends: tuple[Value, Value], start: Value) -> tuple[Value, Value, Value]:
+        """Stores corners and places. Returns the farthest places, and the least and greatest corners."""
+        corners = [self._least(positions) for positions in ends]
+        places = [positions - corner for positions, corner in zip(ends, corners, strict=True)]
+        upper, lower = (corner.pick([0, self._half]) for corner in corners)
+        self._of_window(self._corners[axis], start).store(upper)
+        self._of_window(self._corner_drops[axis], start).store(lower - upper)
+        first, last = ((p * (1 << _FRACTION_BITS) + 0.5).to(INT).to(SHORT) if self._in_shorts else p for p in places)
+        (self._places[axis] + start * 4).store(first)
+        (self._place_drops[axis] + start * 4).store(last - first)
+        change = places[1] - places[0]
+        is_sound = (change < 7) & (change > -7)  # neither too much for a short, nor NaN
+        return places[0].at_least(places[1]).unless(~is_sound, _FARTHEST), upper.at_most(lower), upper.at_least(lower)
+
+    def _least(self, values: Value) -> Value:
+        """Each half's least, in all of its lanes."""
+        for bit in range(self._half.bit_length() - 1):
+            values = values.at_most(values.pick(lane ^ 1 << bit for lane in range(self.span)))
+        return values
+
+    def _of_window(self, line: Value, column: Value) -> Value:
+        """Its entry of four bytes."""
+        return line + (column >> self._half.bit_length() - 3)
+
+    def move_to(self, down: Value) -> None:
+        """Place the corners for a row that is a share `down` of the way to the lower one."""
+        with counting(0, self._width, LANES * self._half) as start:
+            floors = []
+            for corners, drops, fractions in zip(self._corners, self._corner_drops, self._fractions, strict=True):
+                top, drop = (self._of_window(line, start).load(FLOAT, LANES) for line in (corners, drops))
+                position = drop * down + top
+                floors.append(position.to(INT))
+                fraction = position - floors[-1].to(FLOAT)
+                if self._in_shorts:
+                    fraction = (fraction * (1 << _FRACTION_BITS) + 0.5).to(INT) * 0x10001
+                self._of_window(fractions, start).store(fraction)
+            self._of_window(self._offsets, start).store(self._source.offset(floors[0] - 1, floors[1] - 1))
+        # In a loop of their own, or each group's sampling would begin by waiting for them.
+        share = (down * 32767 + 0.5).to(INT).to(SHORT)
+        with counting(0, self._width, self.span) as start:
+            for axis in range(2):
+                top, drop = (self._of_pixels(lines[axis], start) for lines in (self._places, self._place_drops))
+                fraction = self._of_window(self._fractions[axis], start).load(FLOAT, 2).pick([0] * 4 + [1] * 4)
+                moved = avx2.times(drop, drop.like(share)) if self._in_shorts else drop * down
+                (self._row_places[axis] + start * 4).store(moved + top + fraction.reread(top.kind, self.span))
+
+    def _of_pixels(self, line: Value, start: Value) -> Value:
+        return (line + start * 4).load(SHORT if self._in_shorts else FLOAT, self.span)
+
+    def rows_needed(self, start: Value) -> Value:
+        """By a group's windows; 0 if they cannot be used."""
+        return (self._rows_needed + start).load(BYTE)
+
+    def samples(self, start: Value, rows: int) -> Value:
+        """Bytes where the source has bytes, and otherwise floats."""
+        offsets = self._of_window(self._offsets, start)
+        first, second = ((offsets + skip).load(INT).to(LONG) + self._source.origin for skip in (0, 4))
+        (right, across), (lower, down) = (self._parts(self._of_pixels(line, start)) for line in self._row_places)
+        windows = avx2.Windows(first, second, right, lower, across, down)
+        return (avx2.sixteen if self._in_shorts else avx2.eight)(self._source, windows, rows)
+
+    def _parts(self, place: Value) -> tuple[Value, Value]:
+        """Whole samples, and the fraction left."""
+        if self._in_shorts:
+            return place >> _FRACTION_BITS, place << 16 - _FRACTION_BITS
+        return (whole := place.to(INT)), place - whole.to(FLOAT)
+
+
+def _fits(reach: Value, low: Value, high: Value, length: int, side: Value) -> Value:
+    """Whether windows of this `length` hold their pixels' samples, and lie within a `side` of the source."""
+    last_corner = (side.at_most(_FARTHEST) - (length - 2)).to(FLOAT) - _SLACK
+    return (reach < length - 4 - _SLACK).all() & ((low > 1 + _SLACK) & (high < last_corner)).all()
