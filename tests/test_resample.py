@@ -137,6 +137,20 @@ def test_nothing_outside_a_plane_is_touched(source_size, size, mesh, dtype, at_e
     assert target.planes[0].samples.max() <= 100
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
+@settings(max_examples=300)
+@given(st.integers(0, 10**6), st.sampled_from([255, 1023]), st.booleans())
+def test_gentle_meshes_that_graze_the_edges_are_exact_and_stay_inside(seed, peak, at_end):
+    random = np.random.default_rng(seed)
+    size, nodes = tuple(random.integers((33, 9), (90, 40))), tuple(random.integers(2, 5, 2))
+    samples = noise(size, peak).planes[0].samples
+    (guarded := fenced(size, samples.dtype, at_end))[:] = samples
+    turn = np.eye(2) * random.uniform(0.6, 1.1, 2) + random.normal(0, 0.02, (2, 2))
+    mesh = to_pixels(unit_grid(nodes) @ turn, size) + random.integers(-8, 9, 2) / 2 + 0.003
+    source = grey(guarded, peak)
+    assert np.abs(warped(source, size, mesh) - reference(source, size, mesh)).max() <= 1
+
+
 def test_doctor_tries_things(cli):
     ran = cli("doctor", "--no-extras")
     answers = {line[:15].strip(): line[15:] for line in ran.out.splitlines()}

@@ -16,7 +16,9 @@ _INVERSION_ROUNDS = 12
 
 def unit_grid(nodes: Size) -> Array:
     """Evenly spaced points (rows, cols, 2) in view units."""
-    return np.stack(np.meshgrid(np.linspace(-1, 1, nodes[0]), np.linspace(-1, 1, nodes[1])), axis=-1)
+    grid = np.empty((nodes[1], nodes[0], 2))
+    grid[..., 0], grid[..., 1] = np.linspace(-1, 1, nodes[0]), np.linspace(-1, 1, nodes[1])[:, None]
+    return grid
 
 
 def to_pixels(units: Array, size: Size) -> Array:
@@ -109,7 +111,11 @@ def corner_areas(mesh: Array) -> Array:
 
 def unfolded(flow: Array, least_area: float = LEAST_AREA) -> Array:
     """As much of the flow as leaves every cell `least_area` of its area, whatever produced it."""
-    flow = slide_along_edges(np.nan_to_num(flow, nan=0, posinf=0, neginf=0))
+    flow = slide_along_edges(flow)
+    # Where no derivative passes s, a corner keeps (1 - s)² - s² of its area. Most flows are settled by that alone.
+    if all(np.abs(np.diff(flow, axis=axis)).max() * (flow.shape[axis] - 1) <= 1 - least_area for axis in range(2)):
+        return flow
+    flow = np.nan_to_num(flow, nan=0, posinf=0, neginf=0)
     grid = unit_grid(nodes_of(flow))
     floor = least_area * 4 / ((flow.shape[0] - 1) * (flow.shape[1] - 1))
     if corner_areas(grid + flow).min() >= floor:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK
 from streamcorrect.warp.kernel.bicubic import LANES
-from streamcorrect.warp.kernel.jit import FLOAT, LONG, Value, counting
+from streamcorrect.warp.kernel.jit import BYTE, FLOAT, LONG, Value, counting
 
 
 class Mesh(NamedTuple):
@@ -28,6 +28,7 @@ class Band:
         self._mesh, self._width = mesh, width
         # The position on the upper row of nodes, the drop to the lower, and the step to the next column.
         self._tops, self._drops, self._steps = ([next(lines), next(lines)] for _ in range(3))
+        self._plain = next(lines)
         self._per_column, self._per_row = mesh.steps.load(FLOAT), (mesh.steps + 4).load(FLOAT)
 
     def fill(self, row: Value) -> None:
@@ -44,23 +45,23 @@ class Band:
                     (self._tops[axis] + column * 4).store(share * rise + upper[axis])
                     (self._drops[axis] + column * 4).store(share * twist + drop[axis])
                     (self._steps[axis] + column * 4).store(share.like(rise * self._per_column))
+        with counting(0, self._width + LANES, LANES) as column:
+            along, across = (x * x + y * y <= ALIAS_FREE_SHRINK**2 for x, y in self.strides(column))
+            (self._plain + column).store((along & across).all().to(BYTE))
 
     def positions(self, column: Value, down: Value | float, lanes: int = LANES) -> list[Value]:
         """At a share `down` of the way to the lower row."""
         tops, drops = (_loaded(lines, column, lanes) for lines in (self._tops, self._drops))
         return [drop * down + top for top, drop in zip(tops, drops, strict=True)]
 
-    def strides(self, column: Value, lanes: int = LANES) -> tuple[list[Value], list[Value]]:
+    def strides(self, column: Value) -> tuple[list[Value], list[Value]]:
         """In the source, to the target's next column and to its next row."""
-        return _loaded(self._steps, column, lanes), [
-            drop * self._per_row for drop in _loaded(self._drops, column, lanes)
-        ]
+        return _loaded(self._steps, column), [drop * self._per_row for drop in _loaded(self._drops, column)]
 
-    def is_plain(self, column: Value, lanes: int = LANES) -> Value:
-        """Whether one sample a pixel is enough."""
-        along, across = (x * x + y * y <= ALIAS_FREE_SHRINK**2 for x, y in self.strides(column, lanes))
-        return (along & across).all()
+    def is_plain(self, column: Value) -> Value:
+        """Whether one sample a pixel is enough for the vector that starts there."""
+        return (self._plain + column).load(BYTE) < 0
 
 
-def _loaded(lines: list[Value], column: Value, lanes: int) -> list[Value]:
+def _loaded(lines: list[Value], column: Value, lanes: int = LANES) -> list[Value]:
     return [(line + column * 4).load(FLOAT, lanes) for line in lines]

@@ -56,10 +56,12 @@ def dot(values: list[Value], shares: list[Value]) -> Value:
 
 
 def inside(source: Source, taps: Taps) -> Value:
-    """For samples that the source `holds`. Gather instructions are slow, so each row of four is a short load."""
-    corners, across, rows = source.address(taps.left, taps.top), weights(taps.across), []
+    """For samples that the source `holds`. Each row of four is one short load, or two."""
+    corners, across, rows = source.offset(taps.left, taps.top), weights(taps.across), []
     for row in range(4):
-        words = [(corners + (source.stride * row + skip)).load(INT) for skip in range(0, source.bits // 2, 4)]
+        words = [
+            (source.origin + source.stride * row + skip).gather(INT, corners) for skip in range(0, source.bits // 2, 4)
+        ]
         codes = [(word >> shift) & (1 << source.bits) - 1 for word in words for shift in range(0, 32, source.bits)]
         rows.append(dot([code.to(FLOAT) for code in codes], across))
     return dot(rows, weights(taps.down))
@@ -72,8 +74,8 @@ def anywhere(source: Source, x: Value, y: Value, margin: Value, black: Value) ->
     shown &= (y + margin > 0) & (y - margin < (source.height - 1).to(FLOAT))
     with when(shown.any()), counting(0, source.width.like(16)) as tap:
         column, row = _floor(x) + ((tap & 3) - 1), _floor(y) + ((tap >> 2) - 1)
-        at = source.address(column.at_least(0).at_most(source.width - 1), row.at_least(0).at_most(source.height - 1))
-        codes = at.load(BYTE if source.bits == 8 else SHORT).to(INT, signed=False).to(FLOAT)
+        at = source.offset(column.at_least(0).at_most(source.width - 1), row.at_least(0).at_most(source.height - 1))
+        codes = source.origin.gather(BYTE if source.bits == 8 else SHORT, at).to(INT, signed=False).to(FLOAT)
         total.set(total.get() + codes * _weight(x - column.to(FLOAT)) * _weight(y - row.to(FLOAT)))
     return total.get().unless(~shown, black)
 

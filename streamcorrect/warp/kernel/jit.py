@@ -116,12 +116,13 @@ class Value:
         return self._new(self.builder.call(module.globals.get(name) or ir.Function(module, kind, name), values))
 
     def load(self, kind: ir.Type, lanes: int = 0) -> "Value":
-        """From this address; or a lane from each of these addresses."""
-        if not self.lanes:
-            return self._new(self.builder.load(self._pointer(), align=1, typ=vector(kind, lanes)))
-        gathered = ir.Constant(vector(kind, self.lanes), None)
-        for lane in range(self.lanes):
-            gathered = self.builder.insert_element(gathered, self[lane].load(kind).raw, INT(lane))
+        return self._new(self.builder.load(self._pointer(), align=1, typ=vector(kind, lanes)))
+
+    def gather(self, kind: ir.Type, offsets: "Value") -> "Value":
+        """A lane from each offset after this address, by plain loads. Gather instructions are slower on many CPUs."""
+        gathered = ir.Constant(vector(kind, offsets.lanes), None)
+        for lane in range(offsets.lanes):
+            gathered = self.builder.insert_element(gathered, (self + offsets[lane].to(LONG)).load(kind).raw, INT(lane))
         return self._new(gathered)
 
     def store(self, value: "Value") -> None:

@@ -20,7 +20,8 @@ class Plan:
 
     def __init__(self, source: Source, width: Value, lines: Iterator[Value]) -> None:
         self._source, self._width, self._in_shorts = source, width, source.bits == 8
-        self.span, self.row_counts = (2 * LANES, (5, 7)) if self._in_shorts else (LANES, (5,))
+        self.span = 2 * LANES if self._in_shorts else LANES
+        self.row_counts = (5, 7) if self._in_shorts else (5,)
         self._half = self.span // 2
         # Of each window's corner and each pixel's place in it: on the upper row, and the change to the lower.
         self._corners, self._corner_drops, self._places, self._place_drops = (
@@ -35,7 +36,9 @@ class Plan:
         with counting(0, self._width, self.span) as start:
             ends = zip(band.positions(start, 0.0, self.span), band.positions(start, 1.0, self.span), strict=True)
             (x_reach, x_low, x_high), (y_reach, y_low, y_high) = (self._split(*each, start) for each in enumerate(ends))
-            usable = band.is_plain(start, self.span) & _fits(x_reach, x_low, x_high, columns, source.width)
+            usable = _fits(x_reach, x_low, x_high, columns, source.width)
+            for lane in range(0, self.span, LANES):
+                usable &= band.is_plain(start + lane)
             rows = start.like(0)
             for count in reversed(self.row_counts):
                 rows = rows.unless(usable & _fits(y_reach, y_low, y_high, count, source.height), count)

@@ -15,7 +15,7 @@ from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, 
 from streamcorrect.warp.kernel.plan import Plan
 
 FEATURES = jit.host_features()
-_SCRATCH_LINES = 21  # the band's, the plan's, and one for a group that the row's end cuts short
+_SCRATCH_LINES = 22  # the band's, the plan's, and one for a group that the row's end cuts short
 _WIDEST_GROUP = 2 * LANES
 
 
