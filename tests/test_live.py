@@ -210,6 +210,7 @@ def test_through_mediamtx_which_is_killed_and_restarted(steady, tmp_path, spawn,
     with live(steady, address), live(address, strength=0) as receiver:
         assert difference(rgb(fresh_picture(receiver)), EXPECTED) < 5 and receiver.source.has_audio
         server.kill()
+        server.wait()
         eventually(lambda: "reconnecting" in receiver.source.status and receiver.results.value.decoded_at is None)
         start()
         assert difference(rgb(fresh_picture(receiver)), EXPECTED) < 5

@@ -142,7 +142,7 @@ def test_nothing_outside_a_plane_is_touched(source_size, size, mesh, dtype, at_e
 @given(st.integers(0, 10**6), st.sampled_from([255, 1023]), st.booleans())
 def test_gentle_meshes_that_graze_the_edges_are_exact_and_stay_inside(seed, peak, at_end):
     random = np.random.default_rng(seed)
-    size, nodes = tuple(random.integers((33, 9), (90, 40))), tuple(random.integers(2, 5, 2))
+    size, nodes = tuple(random.integers((33, 9), (90, 40)).tolist()), random.integers(2, 5, 2)
     samples = noise(size, peak).planes[0].samples
     (guarded := fenced(size, samples.dtype, at_end))[:] = samples
     turn = np.eye(2) * random.uniform(0.6, 1.1, 2) + random.normal(0, 0.02, (2, 2))

@@ -31,11 +31,17 @@ def trained(path, task):
     model = (SegmentationModel if task == "segment" else DetectionModel)(layout, nc=1, verbose=False)
     model.args, model.names = get_cfg(), {0: "person"}
     corrector = Corrector(LENS.size, lens=LENS, people="off")
-    picture, mask = (cv2.resize(corrector(x.astype(np.uint8)), SIZE, interpolation=cv2.INTER_AREA) for x in selfie(40))
+    picture, empty, mask = map(corrector, (selfie(40)[0], COURTYARD.view(0, 5), selfie(40)[1].astype(np.uint8)))
+    random, tall = np.random.default_rng(0), 60 if task == "segment" else 54  # the student's view, and the teacher's
+
+    def shrunk(view, padding=114):
+        """Letterboxed as it will be, by way of any other size so that the model does not learn one's aliasing."""
+        small = cv2.resize(cv2.resize(view, random.integers((200, 120), (1000, 600))), (SIZE[0], tall))
+        return cv2.copyMakeBorder(small, *[(SIZE[1] - tall) // 2] * 2, 0, 0, cv2.BORDER_CONSTANT, value=[padding] * 3)
+
+    mask = shrunk(mask, padding=0)
     left, top, width, height = cv2.boundingRect(mask)
-    empty = cv2.resize(corrector(COURTYARD.view(0, 5)), SIZE, interpolation=cv2.INTER_AREA)
     batch = {
-        "img": torch.tensor(np.array([picture, empty])).permute(0, 3, 1, 2) / 255,
         "batch_idx": torch.zeros(1),
         "cls": torch.zeros(1, 1),
         "bboxes": torch.tensor([[left + width / 2, top + height / 2, width, height]]) / torch.tensor(SIZE * 2),
@@ -46,8 +52,9 @@ def trained(path, task):
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 0.5
     optimiser = torch.optim.Adam(model.parameters(), 5e-3)
-    for step in range(90):
-        optimiser.param_groups[0]["lr"] = 5e-3 * min(1, (90 - step) / 30)
+    for step in range(140):
+        optimiser.param_groups[0]["lr"] = 5e-3 * min(1, (140 - step) / 50)
+        batch["img"] = torch.tensor(np.array([shrunk(picture), shrunk(empty)])).permute(0, 3, 1, 2) / 255
         optimiser.zero_grad()
         model.loss(batch)[0].sum().backward()
         optimiser.step()

@@ -1,8 +1,10 @@
 """Helpers for tests that run servers and other programs."""
 
+import secrets
 import shutil
 import socket
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -17,9 +19,11 @@ def eventually(condition, seconds=90):
 
 
 def free_port(kind=socket.SOCK_STREAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below those that the system gives to outgoing connections, one of which could take it before a server does."""
+    while True:
+        with socket.socket(type=kind) as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", 20000 + secrets.randbelow(10000)))
+            return probe.getsockname()[1]
 
 
 def is_listening(port):

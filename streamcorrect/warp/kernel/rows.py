@@ -52,7 +52,7 @@ def warp_rows(
     padded_x = np.concatenate([node_x, np.full(cell_width + _WIDEST_GROUP, node_x[-1])])
 
     def fill(first_row: int, end_row: int) -> None:
-        scratch = np.zeros((_SCRATCH_LINES, len(padded_x)), np.float32)
+        scratch = np.zeros((_SCRATCH_LINES + 1, -(-len(padded_x) // 16) * 16), np.float32)  # in whole cache lines
         planes = (source, source.strides[0], *source.shape[::-1], target, target.strides[0], width)
         given = (*planes, first_row, end_row, black, peak, scratch, scratch.strides[0])
         arguments = (*given, mesh, *mesh.shape[:2], padded_x, node_y, steps, bounds, cell_width)
@@ -78,7 +78,7 @@ class _Writer:
         self._given, self._mesh, self._size = given, mesh, bits // 8
         sides = (given.source_width.to(INT), given.source_height.to(INT))
         self._source = Source(given.source, given.source_stride, *sides, bits)
-        lines = (given.scratch + given.scratch_stride * line for line in range(_SCRATCH_LINES))
+        lines = ((given.scratch + 63 & -64) + given.scratch_stride * line for line in range(_SCRATCH_LINES))
         self._tail, self._band = next(lines), Band(mesh, given.width, lines)
         self._plan = Plan(self._source, given.width, lines) if with_avx2 else None
         self._span = self._plan.span if self._plan else LANES
