@@ -14,6 +14,7 @@ from streamcorrect import Lens, LensError
 from streamcorrect.arrays import Array
 from streamcorrect.evaluation.tables import Row
 from streamcorrect.learning.pictures import look_at
+from streamcorrect.lens.borders import Circle
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.estimation.measure import distance
 from streamcorrect.lens.footage import Footage
@@ -60,6 +61,18 @@ def photos(paths: list[Path]) -> Iterator[Trial]:
         yield [photo], Lens.rectilinear(photo.shape[::-1], 80)
 
 
+def in_circles(trials: Iterable[Trial]) -> Iterator[Trial]:
+    """Black outside a circle as tall as the frame."""
+    for frames, lens in trials:
+        rows, cols = np.indices(lens.size[::-1])
+        inside = np.hypot(cols - lens.centre[0], rows - lens.centre[1]) < min(lens.size) / 2
+        yield [frame * inside for frame in frames], lens
+
+
+def circular(degrees: float, size: tuple[int, int] = (720, 540)) -> Lens:
+    return Circle(((size[0] - 1) / 2, (size[1] - 1) / 2), size[1] / 2).fisheye(size, degrees)
+
+
 def summary(name: str, trials: Iterable[Trial]) -> Row:
     before, after = [], []
     for frames, true in trials:
@@ -88,5 +101,7 @@ if __name__ == "__main__":
         "straight, turning": pans(panoramas[::8], straight, 14),
         "straight, moving forward": walks(straight[:4]),
         "straight photos": photos(scenes[::3][:300]),
+        "circular fisheye, one still": in_circles(pans(panoramas, [circular(d) for d in (160, 180, 190, 200)] * 16, 1)),
+        "straight photos cut to a circle": in_circles(photos(scenes[1::3][:300])),
     }
     show("Lens error of the corrected cases, px at 1080p", [summary(name, trials) for name, trials in studies.items()])

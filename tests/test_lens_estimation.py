@@ -165,3 +165,7 @@ def test_checkerboard(cli, tmp_path):
     assert cli("lens", *boards, "--checkerboard", "8x6", "-o", tmp_path / "p.json").status == 0
     assert distance(find_lens(boards[0], tmp_path / "p.json").lens, lens) < 3
     assert cli("lens", boards[0], "--checkerboard", "8x6").refused("4 are needed")
+
+
+def test_a_rim_counts_as_evidence(shared):
+    assert "circular fisheye" in find_lens(shared / "eval" / "photos" / "car_fisheye.png").reason

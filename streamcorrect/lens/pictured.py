@@ -20,7 +20,8 @@ def from_pictures(footage: Footage) -> LensChoice:
     evidence = Evidence.of(Survey.of(footage))
     found, assumed = estimate(evidence), f"{ASSUMED_FOV}° across the diagonal is assumed for people"
     if found.verdict == "unknown":
-        advice = "fisheye:180 for a circle of 180°" if evidence.circle else "a camera's name, a profile or fisheye:FOV"
+        advice = "with a camera's name, a profile or fisheye:FOV"
+        advice = "fisheye:180 if the circle spans 180°" if evidence.circle else advice
         reason = f"left alone, since the pictures do not show it, and {assumed}; to set it, pass --lens {advice}"
         return LensChoice(straight_lens(footage), "none", reason)
     if found.verdict == "straight" or not found.lens:

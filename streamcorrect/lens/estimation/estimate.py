@@ -19,6 +19,8 @@ _STRETCHED_BENDS = np.arange(-0.35, -0.8, -0.1)
 # Ordinary lenses bend up to the first figure. Past the second lie few lenses, and many plates, wheels and domes.
 _ORDINARY_BEND, _EXTREME_BEND = -0.14, -0.9
 _LEAST_SUPPORT, _EXTREME_SUPPORT, _STRETCH_SUPPORT, _ZOOM_SUPPORT = 9.0, 40.0, 25.0, 6.0
+# A rim is evidence too, for the lenses that reach about 180° there. A straight picture cut to a circle has no support.
+_RIM_BENDS, _RIM_SUPPORT = (-1.2, -0.6), 4.0
 _MOST_DISSENT = 0.45  # what a lens bends, as a share of what it straightens
 _MOST_DOUBT = 0.25  # the uncertainty, as a share of the correction
 _STRAIGHT_WITHIN = 10  # pixels of uncertainty
@@ -50,6 +52,8 @@ def estimate(evidence: Evidence) -> Estimate:
         return Estimate("straight", Distortion().lens(canvas, focal) if focal else None, uncertainty, basis)
 
     needed = _EXTREME_SUPPORT if bend < _EXTREME_BEND and not evidence.circle else _LEAST_SUPPORT
+    if evidence.circle and _RIM_BENDS[0] < bend < _RIM_BENDS[1]:
+        needed = _RIM_SUPPORT
     support, dissent = _support(cues, best.distortion, Distortion())
     correction = distance(Lens.rectilinear(lens.size, 80), lens)
     if bend > _ORDINARY_BEND or support < needed or dissent > _MOST_DISSENT or uncertainty > _MOST_DOUBT * correction:
