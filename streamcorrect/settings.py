@@ -73,7 +73,7 @@ class Settings(BaseModel):
         None,
         gt=0,
         le=MOST_LOOKS,
-        description="looks for people a second: by default 6, or every frame on a GPU; 2 for the teacher",
+        description="looks for people a second: by default 5, or every frame on a GPU; 2 for the teacher",
     )
     join: bool = Field(False, description="make one file of a recording in chapters")
     strip_location: bool = Field(False, description="remove GPS from tags, EXIF and telemetry")

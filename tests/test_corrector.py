@@ -216,7 +216,7 @@ def test_wrong_frames_and_lenses_are_refused():
 
 
 def test_the_saved_warp_is_the_one_in_the_pixels(tmp_path):
-    source = write_clip(tmp_path / "in.mp4", [selfie(bearing)[0] for bearing in range(50, 38, -1)])
+    source = write_clip(tmp_path / "in.mp4", [selfie(bearing)[0] for bearing in range(50, 38, -1)], rate=12)
     output = correct(source, lens=LENS, crf=5, save_warp=tmp_path / "warp.npy").output
     meshes = np.load(tmp_path / "warp.npy")
     assert (meshes.shape, meshes.dtype) == ((12, 73, 129, 2), np.float32)

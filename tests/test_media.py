@@ -94,11 +94,17 @@ def test_colour_values_depth_and_tags_survive(tmp_path, codec, pix_fmt, context)
 def test_hdr10_metadata_is_kept_in_hevc_and_named_when_lost(tmp_path):
     light = "master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50):max-cll=900,300"
     options = {"x265-params": f"log-level=none:{light}"}
-    source = write_clip(tmp_path / "in.mp4", codec="libx265", pix_fmt="yuv420p10le", options=options, count=2)
+    source = write_clip(tmp_path / "in.mp4", codec="libx265", pix_fmt="yuv420p10le", options=options, count=3)
     with open_clip(source) as before, open_clip(correct(source, **LENS_ONLY).output) as after:
         for kind in ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"):
             assert after.side_data[kind] == before.side_data[kind]
     assert "mastering display" in correct(source, tmp_path / "out.mp4", codec="h264", **LENS_ONLY).notes[0]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_hevc_too_short_for_x265_to_time(tmp_path, count):
+    output = correct(write_clip(tmp_path / "in.mp4", count=count), codec="hevc", **LENS_ONLY).output
+    assert [frame.time for frame in frames_of(output)] == pytest.approx([0, 1 / 30][:count])
 
 
 @pytest.mark.parametrize("siting", ["left", "center", "topleft"])

@@ -4,7 +4,7 @@ import pytest
 from streamcorrect.people.presence import weigh_people
 from streamcorrect.warp.smoothing import CausalSmoother, LookAheadSmoother
 
-INTERVAL = 1 / 6
+INTERVAL = 1 / 5
 SHAPE = np.dstack([np.hanning(9)[:, None] * np.hanning(16), np.zeros((9, 16))])
 
 

@@ -17,7 +17,7 @@ from streamcorrect.warp.mesh import nodes_for, nodes_of, regrid, slide_along_edg
 class Student:
     """A `guide` says where people are, in place of the network's own mask."""
 
-    looks = 6.0
+    looks = 5.0
 
     def __init__(
         self,

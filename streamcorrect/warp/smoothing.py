@@ -18,7 +18,7 @@ import numpy as np
 from streamcorrect.arrays import Field, library_of
 
 _MEDIAN_REACH = 0.22  # seconds each way
-_KERNEL_REACH = 0.6
+_KERNEL_REACH = 0.68
 _LIVE_LAG = 0.1  # of each of the two stages that trail
 _STEP = 0.1  # the filter steps at most this often; looks in between count in the median
 _MEMORY = 2.0  # how long the low-rank model remembers
