@@ -232,6 +232,17 @@ def test_drop_frame_timecode():
     assert advanced("00:09:59;29", 1, Fraction(30000, 1001)) == "00:10:00;00"
 
 
+@pytest.mark.parametrize("codec", ["h264", "hevc", "av1", "prores"])
+def test_pictures_do_not_depend_on_what_memory_held(tmp_path, codec):
+    source, results = write_clip(tmp_path / "in.mkv"), []
+    for filler in ("1", "170"):
+        output = tmp_path / f"{filler}.mkv"
+        line = [*COMMAND, "correct", source, "-o", output, "--codec", codec, *LENS_FLAGS]
+        subprocess.run(line, env=os.environ | {"MALLOC_PERTURB_": filler}, capture_output=True, check=True)
+        results.append([rgb(frame) for frame in frames_of(output)])
+    assert np.array_equal(*results)
+
+
 def test_pipes_in_and_out(tmp_path):
     source = write_clip(tmp_path / "in.mkv", audio="aac")
     done = subprocess.run(

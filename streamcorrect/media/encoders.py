@@ -81,6 +81,9 @@ def choose_encoding(
     options, kept = _quality(codec, pixel_format, settings), {}
     if container == "avi":
         options["bf"] = "0"  # AVI has no presentation times, so reordered frames would play late
+    if codec == "h264":
+        # x264's AVX-512 rate control reads unset memory at some widths, such as 1080, so no two runs would match.
+        options["x264-params"] = "cpu-independent=1"
     if codec == "hevc":
         kept = _static_hdr(side_data)
         options["x265-params"] = ":".join(["log-level=none", *kept.values()])
