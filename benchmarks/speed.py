@@ -142,11 +142,12 @@ def memory(options: argparse.Namespace, scratch: Path) -> None:
         assert process.returncode == 0
         return most * 1024 / 1e9
 
-    short, long = write_selfie(scratch / "uhd.mp4", UHD, 40, "yuv420p10le", distinct=3), scratch / "long.mp4"
+    # The short clip is long enough to fill the look-ahead, the queues and the encoder.
+    short, long = write_selfie(scratch / "uhd.mp4", UHD, 120, "yuv420p10le", distinct=3), scratch / "long.mp4"
     subprocess.run([*FFMPEG, "-stream_loop", "9", "-i", short, "-c", "copy", long], check=True)
     output, fast = scratch / "out.mp4", ["-preset", "ultrafast", "-crf", "18"]
-    peaks = {"plain transcode, 40 frames": peak([*FFMPEG, "-i", short, "-c:v", "libx264", *fast, output])}
-    for count, clip in ((40, short), (400, long)):
+    peaks = {"plain transcode, 120 frames": peak([*FFMPEG, "-i", short, "-c:v", "libx264", *fast, output])}
+    for count, clip in ((120, short), (1200, long)):
         peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, "-o", output, *OURS, "--preset", "ultrafast"])
     show("Peak memory, 4K 10-bit, default settings", [{"run": name, "GB": value} for name, value in peaks.items()])
 
