@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -13,6 +14,7 @@ from streamcorrect.media.opening import TAG_HANDLING
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.reader import open_clip
 from streamcorrect.media.timecode import advanced
+from streamcorrect.sample.clip import write_sample
 from tests.clips import (
     LENS_FLAGS,
     LENS_ONLY,
@@ -240,6 +242,23 @@ def test_pictures_do_not_depend_on_what_memory_held(tmp_path, codec):
         line = [*COMMAND, "correct", source, "-o", output, "--codec", codec, *LENS_FLAGS]
         subprocess.run(line, env=os.environ | {"MALLOC_PERTURB_": filler}, capture_output=True, check=True)
         results.append([rgb(frame) for frame in frames_of(output)])
+    assert np.array_equal(*results)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "from streamcorrect.media.preview import write_preview; write_preview(Path('in.mp4'), Path('out.mp4'), print)",
+        "from streamcorrect.sample.clip import write_sample; write_sample(Path('out.mp4'), 12, (160, 90))",
+    ],
+    ids=["preview", "sample"],
+)
+def test_nor_do_the_preview_and_the_sample(tmp_path, script):
+    write_sample(tmp_path / "in.mp4", 12, (160, 90))
+    line, results = [sys.executable, "-c", f"from pathlib import Path; {script}"], []
+    for filler in ("1", "170"):
+        subprocess.run(line, cwd=tmp_path, env=os.environ | {"MALLOC_PERTURB_": filler}, check=True)
+        results.append([rgb(frame) for frame in frames_of(tmp_path / "out.mp4")])
     assert np.array_equal(*results)
 
 

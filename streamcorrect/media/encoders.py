@@ -19,6 +19,8 @@ CONTAINERS = {
     ".webm": "webm",
     ".avi": "avi",
 }
+# x264's AVX-512 rate control reads unset memory at some widths, such as 1080, so no two runs would match.
+REPEATABLE_X264 = {"x264-params": "cpu-independent=1"}
 _ENCODERS = {"h264": "libx264", "hevc": "libx265", "av1": "libsvtav1", "prores": "prores_ks"}
 _HOLDS = {
     "mp4": ("h264", "hevc", "av1"),
@@ -82,8 +84,7 @@ def choose_encoding(
     if container == "avi":
         options["bf"] = "0"  # AVI has no presentation times, so reordered frames would play late
     if codec == "h264":
-        # x264's AVX-512 rate control reads unset memory at some widths, such as 1080, so no two runs would match.
-        options["x264-params"] = "cpu-independent=1"
+        options |= REPEATABLE_X264
     if codec == "hevc":
         kept = _static_hdr(side_data)
         options["x265-params"] = ":".join(["log-level=none", *kept.values()])

@@ -10,6 +10,7 @@ from streamcorrect.arrays import Array, Size
 from streamcorrect.atomic import atomic_path
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
+from streamcorrect.media.encoders import REPEATABLE_X264
 from streamcorrect.media.opening import file_url
 from streamcorrect.sample.courtyard import Courtyard
 
@@ -31,7 +32,7 @@ def sample_frames(indices: Iterable[int], size: Size = SIZE) -> Iterator[Array]:
 def write_sample(path: Path, count: int = 60, size: Size = SIZE) -> None:
     """It carries no lens tags, so its lens has to be found from the pictures."""
     with atomic_path(path) as partial, av.open(file_url(partial), "w", format="mp4") as container:
-        stream = container.add_stream("libx264", _RATE, {"crf": "17", "preset": "veryfast"})
+        stream = container.add_stream("libx264", _RATE, {"crf": "17", "preset": "veryfast"} | REPEATABLE_X264)
         context = stream.codec_context
         context.width, context.height = size
         context.colorspace = context.color_primaries = context.color_trc = _BT709
