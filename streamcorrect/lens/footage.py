@@ -31,6 +31,8 @@ class LensChoice:
     reason: str  # for the user: which lens, and why
     uncertainty: float | None = None  # of an estimate: the RMS error to expect, in pixels of a 1080p frame
     reshaped: bool = False  # our own output, which is no perspective view and must be left as it is
+    # In time order: from each time on, in seconds on the file's own clock, that lens replaces `lens`.
+    changes: tuple[tuple[float, Lens], ...] = ()
 
     def as_json(self) -> dict[str, Any]:
         angles = dict(zip(("width", "height", "diagonal"), self.lens.field_of_view(), strict=True))
