@@ -28,7 +28,7 @@ def download_profiles(folder: Path, address: str = COLLECTION) -> int:
                     if (total := total + member.size) > _MOST_BYTES:
                         raise ValueError(f"it unpacks to over {_MOST_BYTES >> 20} MiB")
                     if member.isfile() and member.name.lower().endswith(".json") and member.size <= LARGEST_PROFILE:
-                        members.extract(member, fresh, filter="data")
+                        _unpack(members, member, fresh)
                         count += 1
         except (OSError, EOFError, ValueError, HTTPException, tarfile.TarError, zlib.error) as error:
             raise LensError(f"cannot fetch the profiles: {str(error).splitlines()[0]}") from error
@@ -38,3 +38,12 @@ def download_profiles(folder: Path, address: str = COLLECTION) -> int:
             folder.rename(Path(scratch) / "old")
         fresh.rename(folder)
     return count
+
+
+def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """Only its content. `extract` has no filter that keeps a member inside the folder before Python 3.11.4."""
+    path, content = (folder / member.name).resolve(), archive.extractfile(member)
+    if not path.is_relative_to(folder.resolve()) or not content:
+        raise ValueError(f"{member.name} would be written outside the folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.read())
