@@ -1,7 +1,9 @@
 """`streamcorrect lens`."""
 
 import argparse
+import io
 import json
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -37,6 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # degree signs and names, whatever the locale
     if options.download_profiles:
         folder = names.downloaded_profiles()
         print(f"Saved {download.download_profiles(folder, options.address)} profiles in {folder}")

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from streamcorrect.errors import LensError
 from streamcorrect.lens import catalogue, names
+from streamcorrect.lens.calibrations import SUFFIXES, load_lens_file
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.pictured import from_pictures, refined, straight_lens
-from streamcorrect.lens.profiles import load_profile
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.survey import Survey
 from streamcorrect.lens.tags import marked_fov
 
 _WIDEST_TRUSTED_EXIF = 90  # degrees; a wider lens may be a fisheye, whatever its EXIF says
 _NARROWEST_CIRCULAR = 140
+_DEGREE_SIGNS = "°º" + "°º".encode().decode("ascii", "surrogateescape")  # the last as an ASCII locale hands them over
 
 
 def is_auto(spec: str) -> bool:
@@ -38,16 +39,19 @@ def choose_lens(spec: str, footage: Footage, profiles: Path | None = None, on_di
         from streamcorrect.lens.blind import blind_lens
 
         return blind_lens(footage)
+    if spec.strip().lower() == "none":
+        return LensChoice(straight_lens(footage, _stated_fov(footage)), "none", "left alone, as asked")
     if formula := _formula(spec):
         return _from_formula(*formula, footage)
     if not on_disk:
         return _from_name(spec, footage, profiles)
     path = Path(spec).expanduser()
-    if spec.lower().endswith(".json") or (spec.strip() and path.is_file()):
-        lens = load_profile(path).lens_for(footage.size, footage.pixel_aspect, footage.tags.stabilisation)
+    if spec.lower().endswith(SUFFIXES) or (spec.strip() and path.is_file()):
+        profile = load_lens_file(path, footage.size)
+        lens = profile.lens_for(footage.size, footage.pixel_aspect, footage.tags.stabilisation)
         return LensChoice(lens, "profile", f"the profile {path.name}")
     if spec.strip() and path.is_dir():
-        camera = f"{footage.tags.camera} {footage.tags.mode}".strip()
+        camera = footage.tags.name
         if choice := names.from_folder(camera, path, footage):
             return choice
         raise LensError(f"{path} has no profile for {camera or 'this footage'}")
@@ -58,8 +62,19 @@ def check_lens(spec: str) -> None:
     """Refuse what could suit no footage at all."""
     if formula := _formula(spec):
         _from_formula(*formula, Footage((16, 16)))
-    elif spec.lower().endswith(".json"):
-        load_profile(Path(spec).expanduser())
+    elif spec.lower().endswith(SUFFIXES):
+        load_lens_file(Path(spec).expanduser())
+
+
+def _stated_fov(footage: Footage) -> float | None:
+    """The diagonal of footage whose tags say that it is a perspective view."""
+    tags = footage.tags
+    if tags.mark:
+        return marked_fov(tags.mark)
+    if tags.mode == "linear":
+        known = _known_camera(footage, None)
+        return tags.diagonal_fov or (known.lens.field_of_view()[2] if known else None)
+    return None if tags.mode or _is_action_camera(tags.camera) else tags.diagonal_fov
 
 
 def _formula(spec: str) -> tuple[str, float] | None:
@@ -67,7 +82,7 @@ def _formula(spec: str) -> tuple[str, float] | None:
     if not found:
         return None
     try:
-        return found[1].lower(), float((found[2] or "").strip().removesuffix("°"))
+        return found[1].lower(), float((found[2] or "").strip().rstrip(_DEGREE_SIGNS))
     except ValueError:
         raise LensError(f"'{spec}' needs the diagonal field of view in degrees, as in {found[1]}:120") from None
 
@@ -110,11 +125,10 @@ def _automatic(footage: Footage, profiles: Path | None) -> LensChoice:
         reason = "straight, since streamcorrect has corrected this already"
         return LensChoice(straight_lens(footage, fov), "mark", reason, reshaped=not fov)
     if tags.mode == "linear":
-        known = _known_camera(footage, None)
-        lens = straight_lens(footage, tags.diagonal_fov or (known.lens.field_of_view()[2] if known else None))
+        lens = straight_lens(footage, _stated_fov(footage))
         return LensChoice(lens, "metadata", f"{tags.camera} linear, which the camera has straightened")
     if tags.lens:
-        return LensChoice(tags.lens, "metadata", f"{tags.camera} {tags.mode}, from the file's own lens polynomial")
+        return LensChoice(tags.lens, "metadata", f"{tags.name}, from the file's own lens data")
     if known := _known_camera(footage, profiles):
         return known if tags.stabilisation == "no-eis" else refined(known, footage)
     if not tags.diagonal_fov or _is_action_camera(tags.camera):
@@ -130,7 +144,7 @@ def _known_camera(footage: Footage, profiles: Path | None) -> LensChoice | None:
     tags = footage.tags
     if not tags.camera or not tags.mode:
         return None
-    name = f"{tags.camera} {tags.mode}"
+    name = tags.name
     if profiles and (choice := names.from_folder(name, profiles, footage)):
         return choice
     with suppress(LensError):  # cropped since it was filmed

@@ -4,8 +4,6 @@ import math
 import re
 from pathlib import Path
 
-import numpy as np
-
 from streamcorrect.arrays import Size
 from streamcorrect.lens import gpmf
 from streamcorrect.lens.model import Lens, frame_centre, same_aspect
@@ -13,7 +11,17 @@ from streamcorrect.lens.projections import AnglePolynomial
 from streamcorrect.lens.stretch import Stretch, Terms
 from streamcorrect.lens.tags import CameraTags
 
-_MODES = {"W": "wide", "L": "linear", "S": "superview", "H": "hyperview", "N": "narrow", "M": "medium", "X": "max"}
+_MODES = {
+    "W": "wide",
+    "L": "linear",
+    "S": "superview",
+    "H": "hyperview",
+    "N": "narrow",
+    "M": "medium",
+    "X": "max superview",
+}
+_SETTINGS_MODES = ("wide", "medium", "narrow", "superview", "linear")  # by the low three bits of SETT's byte 7
+_USUAL_ZOOM_RANGE = 1.4  # where DZMX is missing
 _FIRMWARE_CAMERAS = {
     "HD4.01": "HERO4 Silver",
     "HD4.02": "HERO4 Black",
@@ -52,25 +60,34 @@ def tags_from_boxes(boxes: dict[bytes, bytes], size: Size) -> CameraTags:
     model = records.text("MINF") or _FIRMWARE_CAMERAS.get(boxes.get(b"FIRM", b"")[:6].decode("latin-1"), "")
     if not model and not records.numbers("POLY"):
         return CameraTags()
-    letter = records.text("VFOV")
-    zoom = max(1, 1 + records.number("DZST", 0) / 100 * (records.number("DZMX", 1) - 1))
+    mode, stabilisation = _settings(boxes.get(b"SETT", b""))
+    zoom = max(1, 1 + records.number("DZST", 0) / 100 * (records.number("DZMX", _USUAL_ZOOM_RANGE) - 1))
     lens = _lens(records, size)
     fov = records.number("ZFOV", 0)
     return CameraTags(
         camera=model if model.lower().startswith("gopro") else f"GoPro {model}".strip(),
-        mode=_MODES.get(letter, letter.lower()) or _settings_mode(boxes.get(b"SETT", b"")),
-        stabilisation=_stabilisation(records.text("EISE"), records.text("EISA")),
+        mode=_mode(records.text("VFOV"), records.text("PRJT")) or mode,
+        stabilisation=_stabilisation(records.text("EISE"), records.text("EISA")) or stabilisation,
         zoom=zoom,
         diagonal_fov=fov if 10 < fov < 170 else None,
         lens=lens and lens.zoomed(zoom),
     )
 
 
-def _settings_mode(settings: bytes) -> str:
-    """The HERO4's and HERO5's mode flags. The fourth value of the two-bit field is undocumented."""
-    if len(settings) < 8:
-        return ""
-    return "superview" if settings[7] & 0x20 else ("wide", "medium", "narrow", "undocumented")[settings[7] >> 1 & 3]
+def _mode(letter: str, projection: str) -> str:
+    """The Max Lens Mod's Wide has the plain lens's letter, and only the projection tells them apart."""
+    if projection == "GPMW" and letter in ("W", ""):
+        return "max wide"
+    return _MODES.get(letter, letter.lower())
+
+
+def _settings(flags: bytes) -> tuple[str, str]:
+    """The mode and stabilisation of a HERO4 or HERO5, which write no records."""
+    if len(flags) < 8:
+        return "", ""
+    code = flags[7] & 7
+    mode = "superview" if flags[7] & 0x20 else _SETTINGS_MODES[code] if code < len(_SETTINGS_MODES) else "unknown"
+    return mode, "eis-y" if flags[5] & 0x10 else "no-eis"
 
 
 def _stabilisation(enabled: str, applied: str) -> str:
@@ -98,7 +115,7 @@ def _lens(records: _Records, size: Size) -> Lens | None:
     focal = math.hypot(*size) / 2 / scale
     stretch = Stretch(x_terms, y_terms, widening) if stretched else None
     lens = Lens(size, (focal, focal / widening), frame_centre(size), AnglePolynomial(poly[1:]), stretch)
-    return lens if _is_sound(lens) else None
+    return lens if lens.is_sound() else None
 
 
 def _terms(names: str, values: tuple[float, ...], identity: tuple[int, int, float]) -> Terms | None:
@@ -111,9 +128,3 @@ def _terms(names: str, values: tuple[float, ...], identity: tuple[int, int, floa
     if len(powers) != len(values) or len(values) > 32:
         return None
     return tuple((a, b, c) if own == "x" else (b, a, c) for (a, b), c in zip(powers, values, strict=True))
-
-
-def _is_sound(lens: Lens) -> bool:
-    probes = np.stack(np.meshgrid(*(np.linspace(0, side - 1, 7) for side in lens.size)), axis=-1)
-    round_trip = np.abs(lens.pixels(lens.rays(probes)) - probes).max()
-    return bool(round_trip < 0.5 and 10 < lens.field_of_view()[2] < 2 * np.degrees(lens.projection.limit) + 20)

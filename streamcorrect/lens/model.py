@@ -79,6 +79,15 @@ class Lens:
         )
         return float(width), float(height), float(diagonal)
 
+    def is_sound(self) -> bool:
+        """Whether values read from a file make a lens: one that is finite, invertible and of a likely width."""
+        if not all(0.02 * max(self.size) < length < 1000 * max(self.size) for length in self.focal):
+            return False
+        probes = np.stack(np.meshgrid(*(np.linspace(0, side - 1, 7) for side in self.size)), axis=-1)
+        with np.errstate(all="ignore"):
+            round_trip = np.abs(self.pixels(self.rays(probes)) - probes).max()
+            return bool(round_trip < 0.5 and self.field_of_view()[2] > 10)
+
     def scaled(self, size: Size) -> "Lens":
         """The same view resampled to `size`."""
         x, y = size[0] / self.size[0], size[1] / self.size[1]
@@ -120,3 +129,9 @@ class Lens:
                     scaled, even = lens.scaled(size), (aspect / shown) ** 0.5
                     return replace(scaled, focal=(scaled.focal[0] * even, scaled.focal[1] / even))
         return None
+
+    def cut_to(self, size: Size, pixel_aspect: float = 1) -> "Lens":
+        """The largest middle part of this view that has the shape of frames of `size`, resampled to them."""
+        aspect = size[0] * pixel_aspect / size[1]
+        width, height = min(self.size[0], self.size[1] * aspect), min(self.size[1], self.size[0] / aspect)
+        return self.cropped((round(width), round(height))).scaled(size)

@@ -1,6 +1,7 @@
 """Finding a lens by a camera's name, in our catalogue or in a folder of Gyroflow profiles."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -15,6 +16,7 @@ _MODES = {"wide", "linear", "superview", "hyperview", "narrow", "medium"}
 _MOST_LOADED = 600
 _SAME_LENS = 1.08  # calibrations of one camera and mode differ by up to this factor in field of view
 _MOST_LISTED = 4
+_MOST_RESIZED = 0.05  # how far a stretched mode's frames may be from its shape, as a logarithm
 
 
 def downloaded_profiles() -> Path:
@@ -24,22 +26,31 @@ def downloaded_profiles() -> Path:
 def words(name: str) -> set[str]:
     """So that `hero11`, `HERO 11` and `Hero-11` are the same. Sizes and rates stay whole, or 2.7k would be a 7."""
     text = re.sub(r"(super|hyper)[\s_-]*(view)?(?![a-z])", r"\1view", name.casefold())
+    text = re.sub(r"\b(osmo|one|ace)(action|rs?|x|pro)(?![a-z])", r"\1 \2", text)  # as the cameras' own tags spell them
     return set(re.findall(r"\d+(?:x|by)\d+|[\d.]+(?:fps|k|p|mm)(?![a-z])|\d+(?:\.\d+)?|[^\W\d_]+", text))
 
 
 def from_catalogue(name: str, footage: Footage) -> LensChoice | None:
-    """None if no camera and mode of ours has that name. Left out, the mode is the file's, or else Wide."""
+    """None if no camera and mode of ours has that name.
+
+    Left out, the mode is the file's, or else Wide. Another maker's lens on the camera is never taken for granted.
+    """
     wanted, tags = words(name), footage.tags
     named = [entry for entry in catalogue.entries() if wanted <= words(entry.name)]
+    named = [entry for entry in named if words(entry.camera.partition(" with ")[2]) - {"lens"} <= wanted]
     if not wanted & _MODES:
-        named = [entry for entry in named if entry.mode == (tags.mode or "wide")]
-    named = [entry for entry in named if words(entry.camera) <= wanted | words(entry.camera.split()[0])] or named
+        usual = _preferring(named, lambda entry: entry.mode == (tags.mode or "wide"))
+        named = [entry for entry in usual if words(entry.mode) >= words(tags.mode or "wide")]
+    named = _preferring(named, lambda entry: words(entry.camera) <= wanted | _implied_words(entry.camera))
+    named = _preferring(named, lambda entry: words(entry.mode) <= wanted)
     if not named:
         return None
+    shape = (footage.size, footage.pixel_aspect)
+    nearest = {entry.name: entry for entry in sorted(named, key=lambda entry: -entry.mismatch(*shape))}.values()
     fitting = [
-        (entry.name, lens.zoomed(tags.zoom))
-        for entry in named
-        if (lens := entry.lens_for(footage.size, footage.pixel_aspect, tags.stabilisation))
+        (entry.name, entry.lens_for(*shape, tags.stabilisation).zoomed(tags.zoom))
+        for entry in nearest
+        if not entry.lens.stretch or entry.mismatch(*shape) < _MOST_RESIZED
     ]
     if not fitting:
         raise LensError(
@@ -48,6 +59,15 @@ def from_catalogue(name: str, footage: Footage) -> LensChoice | None:
         )
     found, lens = _agreed(name, fitting, 1.02)
     return LensChoice(lens, "catalogue", f"{found}, from our catalogue")
+
+
+def _preferring(entries: list[catalogue.Entry], wanted: Callable[[catalogue.Entry], bool]) -> list[catalogue.Entry]:
+    return list(filter(wanted, entries)) or entries
+
+
+def _implied_words(camera: str) -> set[str]:
+    """What people leave out of a camera's name: its maker, and a GoPro's Black."""
+    return words(camera.split()[0]) | {"black", "osmo"}
 
 
 def from_folder(name: str, folder: Path, footage: Footage) -> LensChoice | None:

@@ -13,13 +13,12 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 from streamcorrect.arrays import Size
 from streamcorrect.errors import LensError
 from streamcorrect.lens.model import Lens, frame_centre, same_aspect
-from streamcorrect.lens.projections import Division, Fisheye, Polynomial, Projection, RadialTangential, Rectilinear
-from streamcorrect.lens.stretch import HYPERVIEW, SUPERVIEW
+from streamcorrect.lens.opencv import check_camera_matrix, check_folds, standard_projection
+from streamcorrect.lens.projections import Division, Fisheye, Polynomial, Projection, Rectilinear
+from streamcorrect.lens.stretch import STRETCHES, Stretch
 
 LARGEST_PROFILE = 4 << 20  # bytes
 PROFILE_VERSION = 1  # of the profiles that we write
-_STRETCHES = {"gopro_superview": SUPERVIEW, "gopro_hyperview": HYPERVIEW}
-_LEAST_SOUND_SHARE = 0.75  # of the half-diagonal; a fold beyond it only narrows the view a little
 
 _Side = Annotated[int, Field(ge=2, le=1 << 16)]
 _Factor = Annotated[float, Field(ge=0, le=100)]  # 0 means unset, as in Gyroflow
@@ -63,9 +62,9 @@ class Variant:
     """The profile's lens in one of the camera's settings."""
 
     lens: Lens
-    identifier: str
-    cropped: bool
-    squeeze: float  # how much wider than its frames an anamorphic lens was calibrated
+    identifier: str = ""
+    cropped: bool = False
+    squeeze: float = 1  # how much wider than its frames an anamorphic lens was calibrated
 
 
 @dataclass(frozen=True)
@@ -91,15 +90,21 @@ class Profile:
         )
 
 
-def load_profile(path: Path) -> Profile:
+def read_lens_file(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_PROFILE + 1)
-        if len(content) > LARGEST_PROFILE:
-            raise LensError(f"it is over {LARGEST_PROFILE >> 20} MiB")
+    except (OSError, UnicodeError) as error:
+        raise LensError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
+    if len(content) > LARGEST_PROFILE:
+        raise LensError(f"{path} cannot be used: it is over {LARGEST_PROFILE >> 20} MiB")
+    return content
+
+
+def load_profile(path: Path) -> Profile:
+    content = read_lens_file(path)
+    try:
         return _profile(path.name, _File.model_validate(json.loads(content, object_hook=_lower_case_keys)))
-    except OSError as error:
-        raise LensError(f"cannot read {path}: {error.strerror}") from error
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"])) or "the file"
@@ -134,15 +139,13 @@ def _variant(file: _File) -> Variant:
     if fx < 0 and fy < 0:  # some calibrations converge on the picture turned half round, which is the same lens
         fx, fy = -fx, -fy
     calibrated = (file.calib_dimension.w, file.calib_dimension.h)
-    if not all(0.02 < focal / max(calibrated) < 1000 for focal in (fx, fy)):
-        raise LensError(f"its focal length, {fx:g} by {fy:g} pixels, is impossible")
-    if file.asymmetrical and not (0 < cx < calibrated[0] and 0 < cy < calibrated[1]):
-        raise LensError("its optical centre is outside the frame")
-    stretch = _STRETCHES.get((file.digital_lens or "").lower())
+    centre = (cx, cy) if file.asymmetrical else frame_centre(calibrated)
+    check_camera_matrix((fx, fy), centre, calibrated)
+    stretch = STRETCHES.get((file.digital_lens or "").lower())
     if file.digital_lens and not stretch:
         raise LensError(f"its digital lens, {file.digital_lens}, is not supported")
     projection = _projection(file.distortion_model, file.distortion_coeffs or file.fisheye_params.distortion_coeffs)
-    lens = Lens(calibrated, (fx, fy), (cx, cy) if file.asymmetrical else frame_centre(calibrated), projection)
+    lens = Lens(calibrated, (fx, fy), centre, projection)
 
     size, widening = (file.width or calibrated[0], file.height or calibrated[1]), stretch.widening if stretch else 1
     if not (resized := lens.fitted(size)):
@@ -151,10 +154,7 @@ def _variant(file: _File) -> Variant:
         resized = lens.cropped(size).zoomed(zoom)
     lens = replace(resized, focal=(resized.focal[0] * widening, resized.focal[1]), stretch=stretch)
     lens = lens.zoomed(1 / (file.crop or 1))
-
-    sound = float(projection.radius(projection.limit)) / math.hypot(*np.divide(size, lens.focal) / 2)
-    if sound < _LEAST_SOUND_SHARE and projection.limit < math.radians(85):
-        raise LensError(f"its distortion folds back {sound:.0%} of the way to the frame's corner")
+    check_folds(lens)
     squeeze = (file.input_horizontal_stretch or 1) / (file.input_vertical_stretch or 1)
     return Variant(lens, file.identifier or "", bool(file.crop), squeeze)
 
@@ -168,9 +168,8 @@ def _projection(model: str | None, coefficients: list[float] | None) -> Projecti
             return Rectilinear()
         case "opencv_fisheye":
             return Fisheye(k[:4])
-        case "opencv_standard" if not any(k[8:]):
-            k1, k2, p1, p2, *higher = (*k, 0, 0, 0)[:8]
-            return RadialTangential((k1, k2, *higher), (p1, p2))
+        case "opencv_standard":
+            return standard_projection(k)
         case "division":
             return Division(k)
         case "polynomial":
@@ -180,9 +179,7 @@ def _projection(model: str | None, coefficients: list[float] | None) -> Projecti
 
 def profile_json(lens: Lens, name: str) -> str:
     """The lens as a profile that Gyroflow loads too, which means refitting it to OpenCV's fisheye model."""
-    digital = next((key for key, stretch in _STRETCHES.items() if _alike(lens, stretch.widening)), None)
-    if lens.stretch and not digital:
-        raise LensError("a profile cannot describe this lens's stretch")
+    digital = lens.stretch and _digital_lens(lens.stretch)
     fx, fy = lens.focal[0] / (lens.stretch.widening if lens.stretch else 1), lens.focal[1]
     gain, k = 1.0, [0.0] * 4
     if not isinstance(lens.projection, Rectilinear):
@@ -209,5 +206,10 @@ def profile_json(lens: Lens, name: str) -> str:
     return json.dumps(profile, indent=2) + "\n"
 
 
-def _alike(lens: Lens, widening: float) -> bool:
-    return lens.stretch is not None and math.isclose(lens.stretch.widening, widening, rel_tol=0.01)
+def _digital_lens(stretch: Stretch) -> str:
+    """Gyroflow's name for the stretch that is nearest to this one."""
+    alike = [name for name, known in STRETCHES.items() if math.isclose(known.widening, stretch.widening, rel_tol=0.01)]
+    if not alike:
+        raise LensError("a profile cannot describe this lens's stretch")
+    probe = np.array([0.25, 0.25])
+    return min(alike, key=lambda name: np.abs(STRETCHES[name].undo(probe) - stretch.undo(probe)).max())

@@ -115,18 +115,24 @@ class AnglePolynomial(Projection):
 
 @dataclass(frozen=True)
 class RadialTangential(Projection):
-    """OpenCV's standard model: radial k₁, k₂, k₃ over an optional k₄, k₅, k₆, and tangential p₁, p₂."""
+    """OpenCV's standard model: radial k₁, k₂, k₃ over an optional k₄, k₅, k₆, and tangential p₁, p₂.
+
+    With ξ it is Mei's unified model, which distorts sin θ / (cos θ + ξ) in place of tan θ.
+    """
 
     k: tuple[float, ...]
     p: tuple[float, float] = (0.0, 0.0)
+    xi: float = 0
 
     def _curve(self) -> tuple[Array, Array]:
-        flat = _perspective_radii()
-        return np.arctan(flat), flat * polyval(flat**2, (1, *self.k[:3])) / polyval(flat**2, (1, *self.k[3:]))
+        angles = np.linspace(0, _WIDEST_ANGLE if self.xi else _WIDEST_PERSPECTIVE, _SAMPLES)
+        flat = np.sin(angles) / (np.cos(angles) + self.xi)
+        return angles, flat * polyval(flat**2, (1, *self.k[:3])) / polyval(flat**2, (1, *self.k[3:]))
 
     def _tangential(self, rays: Array) -> Array:
-        nearest = np.cos(min(self.limit, 1.3)) * np.linalg.norm(rays, axis=-1)
-        x, y = np.moveaxis(rays[..., :2], -1, 0) / np.maximum(rays[..., 2], nearest)
+        length = np.linalg.norm(rays, axis=-1)
+        nearest = np.cos(self.limit if self.xi else min(self.limit, 1.3)) * length
+        x, y = np.moveaxis(rays[..., :2], -1, 0) / (np.maximum(rays[..., 2], nearest) + self.xi * length)
         (p1, p2), squared = self.p, x * x + y * y
         return np.stack([2 * p1 * x * y + p2 * (squared + 2 * x * x), p1 * (squared + 2 * y * y) + 2 * p2 * x * y], -1)
 

@@ -21,9 +21,9 @@ class Stretch:
     def undo(self, frame_xy: Array) -> Array:
         # The polynomials hold only inside the frame; outside it the picture is simply continued.
         inside = frame_xy.clip(-0.5, 0.5)
-        x, y = inside[..., 0], inside[..., 1]
+        x, y = np.abs(inside[..., 0]), np.abs(inside[..., 1])  # every stretch is symmetrical about both axes
         mapped = [sum(c * x**i * y**j for i, j, c in terms) for terms in (self.x_terms, self.y_terms)]
-        return np.stack(mapped, axis=-1) + (frame_xy - inside)
+        return np.sign(inside) * np.stack(mapped, axis=-1) + (frame_xy - inside)
 
     def apply(self, sensor_xy: Array) -> Array:
         """The inverse of `undo`, by Newton's method on each axis: they depend only weakly on each other."""
@@ -54,6 +54,12 @@ SUPERVIEW = Stretch(
     ),
     4 / 3,
 )
+# The HERO6's, as Gyroflow's profiles for it assume.
+HERO6_SUPERVIEW = Stretch(
+    ((1, 0, 1.2578613), (2, 0, -0.4051634), (3, 0, -0.1906656), (4, 0, 0.0457597)),
+    ((0, 1, 0.943396), (0, 2, 0.1132075)),
+    4 / 3,
+)
 HYPERVIEW = Stretch(
     (
         *_odd_powers(1.5805143, -8.1668825, 74.5198746, -451.5002441, 1551.2922363, -2735.5422363, 1923.1572266),
@@ -62,3 +68,4 @@ HYPERVIEW = Stretch(
     ((0, 1, 1.0238225), (0, 3, -0.1025671), (2, 1, -0.2639930), (4, 1, 0.2979266)),
     14 / 9,
 )
+STRETCHES = {"gopro_superview": SUPERVIEW, "gopro6_superview": HERO6_SUPERVIEW, "gopro_hyperview": HYPERVIEW}

@@ -21,6 +21,10 @@ class CameraTags:
     lens: Lens | None = None  # where the file spells the lens out
     mark: str = ""  # ours, on a file that we made
 
+    @property
+    def name(self) -> str:
+        return f"{self.camera} {self.mode}".strip()
+
 
 def make_mark(perspective_fov: float | None) -> str:
     """The note on our output: a true perspective view of some diagonal, or a picture reshaped beyond that."""
