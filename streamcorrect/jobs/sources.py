@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from streamcorrect.corrector import Corrector
+from streamcorrect.lens.cameras import camera_tags
 from streamcorrect.lens.footage import Footage, LensChoice
-from streamcorrect.lens.gopro import gopro_tags
 from streamcorrect.lens.tags import CameraTags, exif_tags, find_mark, make_mark
 from streamcorrect.media.opening import is_stream
 from streamcorrect.media.picture import from_array
@@ -33,7 +33,7 @@ def still_footage(still: Still) -> Footage:
 def clip_footage(clip: Clip) -> Footage:
     tags, sample = CameraTags(mark=find_mark(clip.comment)), None
     if not is_stream(clip.path):
-        tags, sample = replace(gopro_tags(clip.path, clip.size), mark=tags.mark), partial(sample_runs, clip.path)
+        tags, sample = replace(camera_tags(clip.path, clip.size), mark=tags.mark), partial(sample_runs, clip.path)
     return Footage(clip.size, float(clip.pixel_aspect), clip.orientation, clip.siting, tags, sample)
 
 
