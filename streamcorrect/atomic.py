@@ -1,5 +1,6 @@
 """Files that appear under their name only when complete."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path, overwrite: bool = True) -> Iterator[Path]:
     """A hidden file beside `path` to write to: renamed if the block ends well, and removed if not."""
     partial = path.with_name(f".streamcorrect-{secrets.token_hex(6)}.partial")
     try:
@@ -16,6 +17,34 @@ def atomic_path(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("r+b") as file:
             os.fsync(file.fileno())  # or a power cut could keep the name and lose the content
-        partial.replace(path)
+        rename(partial, path, overwrite)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def rename(finished: Path, path: Path, overwrite: bool) -> None:
+    """Without `overwrite`, finding the name free and taking it are one step."""
+    try:
+        if overwrite:
+            finished.replace(path)
+        else:
+            _rename_if_free(finished, path)
+    except FileExistsError:
+        reason = "another file of that name has appeared, and is kept; pass --overwrite to replace it"
+        raise FileExistsError(errno.EEXIST, reason) from None
+
+
+def _rename_if_free(finished: Path, path: Path) -> None:
+    try:
+        os.link(finished, path)
+    except OSError:  # the name is taken, or the disk has no hard links, as on a card
+        path.touch(exist_ok=False)
+        finished.replace(path)
+    else:
+        finished.unlink()
+
+
+def copy_times(source: Path, path: Path) -> None:
+    """Libraries sort by the modification time wherever a file holds no date."""
+    times = source.stat()
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))

@@ -20,6 +20,10 @@ class MediaError(StreamcorrectError):
     """A file cannot be read or written."""
 
 
+class UnsuitableError(MediaError):
+    """A sound file of a kind that is not corrected, such as a raw photo or a 360° video."""
+
+
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     """Turn a failed import into the command that installs what is missing."""

@@ -29,8 +29,14 @@ def _seconds(value: Any) -> Any:
     return value
 
 
+def _ratio(value: Any) -> Any:
+    found = re.fullmatch(r"\s*(\d+)/([1-9]\d*)\s*", value) if isinstance(value, str) else None
+    return int(found[1]) / int(found[2]) if found else value
+
+
 _AnyCase = BeforeValidator(_keyword)
 _Time = Annotated[float, Field(ge=0, le=1e7), BeforeValidator(_seconds)]
+_Rate = Annotated[float, Field(ge=0.01, le=1000), BeforeValidator(_ratio)]
 
 
 class Settings(BaseModel):
@@ -54,6 +60,7 @@ class Settings(BaseModel):
     )
     start: _Time | None = Field(None, description="where to begin, in seconds or as H:MM:SS")
     end: _Time | None = Field(None, description="where to stop")
+    fps: _Rate | None = Field(None, description="the frame rate of a bare stream, such as .h264, that states none")
     compare: bool = Field(False, description="show the original and the result side by side")
     codec: Annotated[Literal["h264", "hevc", "av1", "prores"], _AnyCase] | None = Field(
         None, description="the source's unless given"
@@ -75,8 +82,8 @@ class Settings(BaseModel):
         le=MOST_LOOKS,
         description="looks for people a second: by default 5, or every frame on a GPU; 2 for the teacher",
     )
-    join: bool = Field(False, description="make one file of a recording in chapters")
-    strip_location: bool = Field(False, description="remove GPS from tags, EXIF and telemetry")
+    join: bool = Field(False, description="make one file of a recording in several")
+    strip_location: bool = Field(False, description="remove GPS, and every field that could name a place")
     overwrite: bool = Field(False, description="replace an existing output")
 
     @classmethod
@@ -104,7 +111,7 @@ class Settings(BaseModel):
     def _lens_text(cls, value: Any) -> Any:
         return fspath(value) if isinstance(value, PathLike) else value
 
-    @field_validator("strength", "start", "end", "crf", "looks", mode="before")
+    @field_validator("strength", "start", "end", "fps", "crf", "looks", mode="before")
     @classmethod
     def _not_a_switch(cls, value: Any) -> Any:
         if isinstance(value, bool):

@@ -1,11 +1,14 @@
 """Small generated files, and what can be read back from them."""
 
 import struct
+import subprocess
 from fractions import Fraction
 
 import av
 import cv2
 import numpy as np
+
+from tests.waiting import program
 
 SIZE = (160, 90)
 LENS_ONLY = {"lens": "fisheye:120", "people": "off"}
@@ -112,8 +115,19 @@ def box(kind, body):
 
 def tag_as_gopro(path, **records):
     """Add a GoPro's description to an MP4 whose moov box comes last."""
+    return add_boxes(path, box(b"GPMF", record("DEVC", [record(key, value) for key, value in records.items()])))
+
+
+def ffmpeg(*line):
+    """Run FFmpeg, and return the last argument, its output. A text is split into words, and a path is not."""
+    words = [word for part in line for word in (part.split() if isinstance(part, str) else [str(part)])]
+    subprocess.run([program("ffmpeg"), "-nostdin", "-v", "error", "-y", *words], check=True)
+    return line[-1]
+
+
+def add_boxes(path, user_data=b"", after=b""):
+    """Add to an MP4 whose moov box comes last."""
     content = path.read_bytes()
     start = content.rindex(b"moov") - 4
-    described = box(b"udta", box(b"GPMF", record("DEVC", [record(key, value) for key, value in records.items()])))
-    path.write_bytes(content[:start] + box(b"moov", content[start + 8 :] + described))
+    path.write_bytes(content[:start] + box(b"moov", content[start + 8 :] + box(b"udta", user_data)) + after)
     return path

@@ -100,7 +100,8 @@ def test_hdr10_metadata_is_kept_in_hevc_and_named_when_lost(tmp_path):
     with open_clip(source) as before, open_clip(correct(source, **LENS_ONLY).output) as after:
         for kind in ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"):
             assert after.side_data[kind] == before.side_data[kind]
-    assert "mastering display" in correct(source, tmp_path / "out.mp4", codec="h264", **LENS_ONLY).notes[0]
+    dropped = correct(source, tmp_path / "out.mp4", codec="h264", **LENS_ONLY).dropped
+    assert dropped == ["the HDR content light level", "the HDR mastering display metadata"]
 
 
 @pytest.mark.parametrize("count", [1, 2])
@@ -125,14 +126,15 @@ def test_telemetry_timecode_and_date_survive_but_lens_tags_do_not(tmp_path):
     with av.open(str(report.output)) as container:
         assert container.metadata["creation_time"] == date
         assert container.streams.video[0].metadata["timecode"] == "01:02:03:04"
+        assert (container.metadata["make"], container.metadata["model"]) == ("GoPro", "HERO8 Black")
     assert b"VFOV" not in report.output.read_bytes()
-    assert "GoPro MET" in correct(source, tmp_path / "out.mkv", people="off").notes[0]
+    assert correct(source, tmp_path / "out.mkv", people="off").dropped == ["GoPro's telemetry"]
 
 
-def test_a_real_gopro_keeps_its_telemetry_and_names_the_dropped_track(shared, tmp_path):
+def test_a_real_gopro_keeps_its_telemetry_and_has_nothing_to_report(shared, tmp_path):
     source = shared / "eval" / "clips" / "hero7.mp4"
     report = correct(source, tmp_path / "out.mp4", end=1.5, preset="ultrafast", **LENS_ONLY)
-    assert report.notes == ["Dropped data track 4 (GoPro SOS)"]
+    assert report.notes == []
     assert b"GPS5" in packets_of(report.output, "data")[0][1]
 
 

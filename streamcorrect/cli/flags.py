@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from streamcorrect.settings import Settings
 
-_OF_FILES = {"start", "end", "compare", "codec", "crf", "preset", "join", "strip_location", "overwrite"}
+_OF_FILES = {"start", "end", "fps", "compare", "codec", "crf", "preset", "join", "strip_location", "overwrite"}
 WARP_SETTINGS = tuple(name for name in Settings.model_fields if name not in _OF_FILES)
 
 

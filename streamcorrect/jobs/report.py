@@ -19,7 +19,11 @@ class Report:
     size: Size  # upright
     frames: int
     notes: list[str] = field(default_factory=list)  # whatever was rounded, dropped or damaged
+    dropped: list[str] = field(default_factory=list)  # what the source holds and the output does not
     seconds: float = 0
+
+    def __post_init__(self) -> None:
+        self.notes += [note for note in (f"Dropped {thing}" for thing in self.dropped) if note not in self.notes]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -29,5 +33,6 @@ class Report:
             "size": list(self.size),
             "frames": self.frames,
             "notes": self.notes,
+            "dropped": self.dropped,
             "seconds": round(self.seconds, 2),
         }

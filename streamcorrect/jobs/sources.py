@@ -37,10 +37,16 @@ def clip_footage(clip: Clip) -> Footage:
     return Footage(clip.size, float(clip.pixel_aspect), clip.orientation, clip.siting, tags, sample)
 
 
+def make_and_model(footage: Footage) -> dict[str, str]:
+    """An action camera names itself only beside its lens, which is not copied."""
+    make, _, model = footage.tags.camera.partition(" ")
+    return {"make": make, "model": model} if model else {}
+
+
 def mark_of(corrector: Corrector, lens: LensChoice) -> str:
     """What to write on the output, so that it is not corrected twice. A lens that was left alone may yet be given."""
     settings = corrector.settings
-    if settings.strength == 0 or (lens.source == "none" and settings.people == "off"):
+    if settings.strength == 0 or lens.source == "none":
         return make_mark(None) if lens.reshaped else ""
     perspective = settings.people == "off" and settings.strength == 1 and not settings.compare and not lens.reshaped
     return make_mark(corrector.layout.view.diagonal_fov if perspective and settings.frame != "rectangle" else None)

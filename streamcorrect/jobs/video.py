@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import ExitStack, closing, suppress
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -10,19 +10,18 @@ from pathlib import Path
 import av
 
 from streamcorrect.arrays import Field, on_host
-from streamcorrect.atomic import atomic_path
 from streamcorrect.corrector import Corrector
 from streamcorrect.devices import device_for
 from streamcorrect.errors import MediaError
 from streamcorrect.jobs.chapters import Chapters
 from streamcorrect.jobs.report import Progress, Report
-from streamcorrect.jobs.sources import clip_footage, mark_of, read_footage, settled_lens
+from streamcorrect.jobs.sources import clip_footage, make_and_model, mark_of, read_footage, settled_lens
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.tags import with_mark
 from streamcorrect.media.encoders import choose_encoding, container_for
+from streamcorrect.media.flatness import check_clip
 from streamcorrect.media.frames import Held
 from streamcorrect.media.hardware import nvdec, with_nvenc
-from streamcorrect.media.opening import PIPE
 from streamcorrect.media.reader import Clip, open_clip
 from streamcorrect.media.writer import Target, writing
 from streamcorrect.settings import Settings
@@ -43,8 +42,10 @@ def correct_video(
 ) -> Report:
     with ExitStack() as stack:
         on_cuda = device_for(settings.device).name == "cuda"
-        clip = stack.enter_context(open_clip(source, settings.start, settings.end, nvdec() if on_cuda else None))
-        encoding = choose_encoding(container_for(output), clip.codec, clip.first.format, clip.side_data, settings)
+        decoder = nvdec() if on_cuda else None
+        clip = stack.enter_context(open_clip(source, settings.start, settings.end, decoder, settings.fps))
+        check_clip(clip)
+        encoding = choose_encoding(container_for(output), clip.codec, clip.first, clip.side_data, settings)
         footage = _recording_footage(clip, chapters)
         corrector = Corrector(footage, settings, lens=lens, size_step=encoding.size_step)
         if corrector.lens:
@@ -56,17 +57,17 @@ def correct_video(
         if layout.size != layout.wanted:
             sizes = (*clip.orientation.pair(layout.wanted), *clip.orientation.pair(layout.size))
             notes.append("Rounded {}x{} to {}x{}, as subsampled colour needs".format(*sizes))
-        if encoding.lost_hdr:
-            notes.append(f"Kept the HDR picture and its colour tags, but not: {', '.join(encoding.lost_hdr)} metadata")
 
         recorder = stack.enter_context(recording(save_warp)) if save_warp else None
-        partial = stack.enter_context(nullcontext(PIPE) if output == PIPE else atomic_path(output))
         pixel_aspect = clip.pixel_aspect if layout.pixel_aspect != 1 else Fraction(1)
-        comment = with_mark(clip.comment, mark_of(corrector, lens))
+        comment = with_mark("" if settings.strip_location else clip.comment, mark_of(corrector, lens))
         if on_cuda and settings.crf is None and not settings.preset:  # those two mean the software encoder's
             encoding = with_nvenc(encoding, layout.canvas)
-        target = Target(encoding, layout.canvas, pixel_aspect, comment, settings.strip_location)
-        writer = stack.enter_context(writing(partial, clip, target))
+        camera = make_and_model(footage)
+        target = Target(
+            encoding, layout.canvas, pixel_aspect, comment, settings.strip_location, settings.overwrite, camera
+        )
+        writer = stack.enter_context(writing(output, clip, target))
         rendered = ((corrector.render(frame, mesh), mesh) for frame, mesh in planned)
         count, expected = 0, None if settings.join and chapters.after else clip.expected_frames
         for count, (frame, mesh) in enumerate(stack.enter_context(ahead(rendered, _QUEUED, "warp")), 1):
@@ -76,7 +77,7 @@ def correct_video(
             if progress:
                 progress(count, expected)
     notes += writer.notes + clip.notes
-    return Report(source, output, lens, clip.orientation.pair(layout.canvas), count, notes)
+    return Report(source, output, lens, clip.orientation.pair(layout.canvas), count, notes, writer.dropped)
 
 
 def _recording_footage(clip: Clip, chapters: Chapters) -> Footage:

@@ -9,6 +9,7 @@ import av
 from streamcorrect.arrays import Size
 from streamcorrect.errors import SettingsError
 from streamcorrect.media.opening import PIPE
+from streamcorrect.media.picture import is_transparent
 from streamcorrect.settings import Settings
 
 CONTAINERS = {
@@ -21,6 +22,7 @@ CONTAINERS = {
 }
 # x264's AVX-512 rate control reads unset memory at some widths, such as 1080, so no two runs would match.
 REPEATABLE_X264 = {"x264-params": "cpu-independent=1"}
+QUICKTIME = ("mp4", "mov")
 _ENCODERS = {"h264": "libx264", "hevc": "libx265", "av1": "libsvtav1", "prores": "prores_ks"}
 _HOLDS = {
     "mp4": ("h264", "hevc", "av1"),
@@ -33,14 +35,6 @@ _HOLDS = {
 _CRF = {"h264": 17, "hevc": 18, "av1": 22}
 _PRESETS = ("veryslow", "slower", "slow", "medium", "fast", "faster", "veryfast", "superfast", "ultrafast")
 _DEFAULT_PRESET = "faster"
-_HDR_NAMES = {
-    "DOVI_METADATA": "Dolby Vision",
-    "DYNAMIC_HDR_PLUS": "HDR10+",
-    "DYNAMIC_HDR_VIVID": "HDR Vivid",
-    "AMBIENT_VIEWING_ENVIRONMENT": "ambient viewing environment",
-    "MASTERING_DISPLAY_METADATA": "mastering display",
-    "CONTENT_LIGHT_LEVEL": "content light level",
-}
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class Encoding:
     encoder: str
     pixel_format: str
     options: dict[str, str]
-    lost_hdr: list[str]
+    kept_hdr: tuple[str, ...] = ()  # the kinds of side data that the encoder writes again
     for_browsers: bool = False  # the index first, and limited range
 
     @property
@@ -73,11 +67,14 @@ def can_hold(container: str, codec: str | None) -> bool:
 
 
 def choose_encoding(
-    container: str, source_codec: str, layout: av.VideoFormat, side_data: dict[str, bytes], settings: Settings
+    container: str, source_codec: str, first: av.VideoFrame, side_data: dict[str, bytes], settings: Settings
 ) -> Encoding:
+    layout = first.format
     bits, holds = layout.components[0].bits, _HOLDS[container]
     if not can_hold(container, settings.codec):
         raise SettingsError(f"{container} files cannot hold {settings.codec}; name the output .mov or .mkv")
+    if "prores" in holds and settings.crf is None and not settings.preset and is_transparent(first):
+        source_codec = "prores"  # the only one of ours with an alpha channel
     codec = next(c for c in (settings.codec or source_codec, "hevc" if bits > 8 else "h264", *holds) if c in holds)
     pixel_format = _pixel_format(codec, layout)
     options, kept = _quality(codec, pixel_format, settings), {}
@@ -88,8 +85,7 @@ def choose_encoding(
     if codec == "hevc":
         kept = _static_hdr(side_data)
         options["x265-params"] = ":".join(["log-level=none", *kept.values()])
-    lost = [name for kind, name in _HDR_NAMES.items() if kind in side_data and kind not in kept]
-    return Encoding(container, codec, _ENCODERS[codec], pixel_format, options, lost)
+    return Encoding(container, codec, _ENCODERS[codec], pixel_format, options, tuple(kept))
 
 
 def _pixel_format(codec: str, layout: av.VideoFormat) -> str:
@@ -101,6 +97,7 @@ def _pixel_format(codec: str, layout: av.VideoFormat) -> str:
     bits = layout.components[0].bits
     depths = ("12le", "10le") if bits > 10 else ("10le",) if bits > 8 else ("", "10le")
     alphas = ("a", "") if codec == "prores" and layout.name.startswith("yuva") else ("",)
+    own = "444" if alphas[0] else own
     names = (f"yuv{a}{chroma}p{depth}" for chroma in (own, "422", "420") for depth in depths for a in alphas)
     return next(name for name in names if name in supported)
 

@@ -3,12 +3,28 @@
 import re
 import struct
 
-_PLACE_TAG = re.compile(r"location|gps|xyz|latitude|longitude|xmp", re.IGNORECASE)
+# Free text can name a place in any words, so only tags that are known to mean something else are kept.
+_HARMLESS_TAG = re.compile(
+    r"(com\.\w+\.(quicktime\.)?)?(title|artist|author|composer|copyright|genre|make|maker|manufacturer|model|software"
+    r"|version|date|creation_?time|creationdate|timecode|language|handler_name|capture\.fps|content\.identifier)",
+    re.IGNORECASE,
+)
+_COORDINATES = re.compile(
+    r"\d\.\d{3,}\D{1,16}\d{1,3}\.\d{3,}"  # 48.8577, 2.2950
+    r"|\d\s*(°|º|deg\b)"  # 48° 51′
+    r"|\d[.,]\d+\s*[NS]\b.{0,16}\d\s*[EW]\b"
+    r"|\b(gps|lat|latitude|geo)\b\W{0,4}[NS]?\s*\d",
+    re.IGNORECASE,
+)
 _DEEPEST = 8
 
 
+def has_coordinates(text: str) -> bool:
+    return bool(_COORDINATES.search(text))
+
+
 def without_place(tags: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in tags.items() if not _PLACE_TAG.search(key)}
+    return {key: value for key, value in tags.items() if _HARMLESS_TAG.fullmatch(key) and not has_coordinates(value)}
 
 
 def blank_gps(telemetry: bytes, depth: int = 0) -> bytes:

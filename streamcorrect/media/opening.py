@@ -1,6 +1,7 @@
 """Opening a file as video, and only as video."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import av
 from av.codec.hwaccel import HWAccel
-from av.container import InputContainer
+from av.container import Container, InputContainer
 from av.stream import Disposition
 
 from streamcorrect.errors import MediaError
@@ -17,8 +18,15 @@ from streamcorrect.settings import LARGEST_SIDE, MOST_PIXELS, SIZE_LIMIT
 PIPE = Path("-")
 PIPE_ADVICE = "a pipe takes Matroska, MPEG-TS, NUT or Y4M, but not an ordinary MP4"
 # Playlists, concat scripts and image patterns would make FFmpeg open other files or addresses.
-_SELF_CONTAINED = "mov,matroska,avi,mpegts,mpeg,flv,mxf,asf,ogg,nut,dv,gif,ivf,h264,hevc,yuv4mpegpipe"
-_INPUT_OPTIONS = {"format_whitelist": _SELF_CONTAINED, "protocol_whitelist": "file,pipe"}
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,mxf,asf,ogg,nut,dv,gif,ivf,yuv4mpegpipe,dhav,ifv,wtv,rm"
+BARE_STREAMS = ("h264", "hevc", "m4v", "mpegvideo", "obu", "mjpeg")  # frames with no times
+MOTION_JPEG = (".mjpeg", ".mjpg")  # by its content, such a file is a photo
+_INPUT_OPTIONS = {
+    "format_whitelist": ",".join([_CONTAINERS, *BARE_STREAMS]),
+    "protocol_whitelist": "file,pipe",
+    "merge_pmt_versions": "1",  # pieces of MPEG-TS laid end to end may number their tracks differently
+}
+_NOT_MOVING = Disposition.still_image | Disposition.timed_thumbnails
 DECODER_OPTIONS = {"max_pixels": str(MOST_PIXELS)}
 # Tags that are not UTF-8 pass through byte for byte. PyAV 19 always does so.
 TAG_HANDLING: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
@@ -34,7 +42,11 @@ def open_video(path: Path, hardware: HWAccel | None = None) -> Iterator[tuple[In
     """The file and its main video stream."""
     try:
         address = "pipe:0" if path == PIPE else file_url(path)
-        container = av.open(address, options=_INPUT_OPTIONS | DECODER_OPTIONS, hwaccel=hardware, **TAG_HANDLING)
+        kind = "mjpeg" if path.suffix.lower() in MOTION_JPEG else None
+        options = _INPUT_OPTIONS | DECODER_OPTIONS
+        container = av.open(address, "r", kind, options, hwaccel=hardware, **TAG_HANDLING)
+    except MemoryError:
+        raise
     except (av.FFmpegError, EOFError) as error:
         raise MediaError(f"cannot read {path}: {_diagnosis(path)}") from error
     with container:
@@ -47,12 +59,31 @@ def main_video(container: InputContainer, name: str) -> av.VideoStream:
         raise MediaError(f"{name} has no video")
     if not (streams := [stream for stream in streams if stream.codec_context is not None]):
         raise MediaError(f"{name} uses a video codec that FFmpeg cannot decode")
-    video = max(streams, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
+    longest = max(_seconds(stream) or 0 for stream in streams)
+    video = max(streams, key=lambda stream: (_moves(stream, longest), stream.width * stream.height))
     decoder = video.codec_context
     if max(decoder.width, decoder.height) > LARGEST_SIDE or decoder.width * decoder.height > MOST_PIXELS:
         raise MediaError(f"{name} is {decoder.width}x{decoder.height}, and {SIZE_LIMIT}")
     decoder.options = dict(DECODER_OPTIONS)
     return video
+
+
+def _moves(stream: av.VideoStream, longest: float) -> bool:
+    """Not a poster or a row of thumbnails, which may be larger than the clip."""
+    seconds = _seconds(stream)
+    brief = stream.frames == 1 or (seconds is not None and seconds < longest / 2)
+    return not brief and not stream.disposition & _NOT_MOVING
+
+
+def _seconds(stream: av.VideoStream) -> float | None:
+    if stated := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):  # Matroska's
+        return 3600 * int(stated[1]) + 60 * int(stated[2]) + float(stated[3])
+    return float(stream.duration * stream.time_base) if stream.duration and stream.time_base else None
+
+
+def kind_of(container: Container) -> str:
+    """FFmpeg's first name for its format. Read, an MP4 is "mov" and a WebM is "matroska"."""
+    return container.format.name.partition(",")[0]
 
 
 def is_stream(path: Path) -> bool:
@@ -75,4 +106,4 @@ def _diagnosis(path: Path) -> str:
             "its index (the moov box) is missing or damaged, as when power is lost while recording or a copy is cut "
             "short; the camera or a tool such as untrunc may repair it"
         )
-    return "it is not a video, JPEG or PNG file"
+    return "it is not a video or a photo"

@@ -78,7 +78,8 @@ def planar_format(layout: av.VideoFormat) -> str:
         return layout.name
     halved = [layout.chroma_width(64) < 64, layout.chroma_height(64) < 64]
     deep = max(part.bits for part in layout.components) > 8
-    return f"yuv{'420' if halved[1] else '422' if halved[0] else '444'}p{'10le' if deep else ''}"
+    alpha = "a" if any(part.is_alpha for part in layout.components) else ""
+    return f"yuv{alpha}{'420' if halved[1] else '422' if halved[0] else '444'}p{'10le' if deep else ''}"
 
 
 def to_planar(frame: av.VideoFrame) -> av.VideoFrame:
@@ -94,6 +95,14 @@ def to_planar(frame: av.VideoFrame) -> av.VideoFrame:
 
 def is_full_range(frame: av.VideoFrame) -> bool:
     return frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj")
+
+
+def is_transparent(frame: av.VideoFrame) -> bool:
+    """Whether any of a planar frame can be seen through."""
+    if not frame.format.name.startswith("yuva"):
+        return False
+    picture = from_frame(frame)
+    return bool(picture.planes[3].samples.min() < 0.99 * picture.peak)
 
 
 def for_encoder(frame: av.VideoFrame, encoder: av.VideoCodecContext, reformatter: VideoReformatter) -> av.VideoFrame:
@@ -148,6 +157,8 @@ def from_array(array: Array, bgr: bool = False) -> Picture:
     channels = array.shape[2] if array.ndim == 3 else 1
     if array.dtype not in (np.uint8, np.uint16) or array.ndim not in (2, 3) or not 1 <= channels <= 4:
         raise MediaError(f"a frame is uint8 or uint16 with 1 to 4 channels, not {array.dtype} of shape {array.shape}")
+    if not array.size:
+        raise MediaError(f"a frame of shape {array.shape} is empty")
     peak = int(np.iinfo(array.dtype).max)
     colours = np.ones((3, 1)) if channels < 3 else np.eye(3)[:: -1 if bgr else 1]
     planes = tuple(Plane(samples, 0) for samples in cv2.split(np.ascontiguousarray(array)))

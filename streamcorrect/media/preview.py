@@ -15,7 +15,7 @@ _LONG_SIDE = 1280
 def write_preview(source: Path, path: Path, progress: Callable[[int, int | None], None]) -> None:
     """8-bit 4:2:0 H.264, with its index first."""
     options = {"crf": "22", "preset": "veryfast"} | REPEATABLE_X264
-    encoding = Encoding("mp4", "h264", "libx264", "yuv420p", options, [], for_browsers=True)
+    encoding = Encoding("mp4", "h264", "libx264", "yuv420p", options, for_browsers=True)
     with open_clip(source) as clip:
         scale = min(1, _LONG_SIDE / max(clip.size))
         width, height = (max(2, round(side * scale / 2) * 2) for side in clip.size)
