@@ -6,6 +6,7 @@ from pathlib import Path
 
 from streamcorrect.errors import MediaError
 from streamcorrect.media.encoders import CONTAINERS, can_hold
+from streamcorrect.media.photos.heif import has_gain_map
 from streamcorrect.media.stills import STILL_FORMATS
 
 SUFFIX = "_corrected"
@@ -14,7 +15,10 @@ SUFFIX = "_corrected"
 def output_name(source: Path, still: bool, codec: str | None) -> str:
     """The source's name, with an ending that can hold the output."""
     if still:
-        return source.name if source.suffix.lower() in STILL_FORMATS else f"{source.stem}.png"
+        kind = STILL_FORMATS.get(source.suffix.lower())
+        if kind == "HEIC" and has_gain_map(source):
+            return f"{source.stem}.jpg"
+        return source.name if kind else f"{source.stem}.png"
     fits = source.suffix.lower() in CONTAINERS and can_hold(CONTAINERS[source.suffix.lower()], codec)
     return source.name if fits else source.stem + (".mov" if codec == "prores" else ".mp4")
 

@@ -1,14 +1,22 @@
 """One photo."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from streamcorrect.atomic import atomic_path
+import numpy as np
+
+from streamcorrect.arrays import Array
+from streamcorrect.atomic import atomic_path, copy_times
 from streamcorrect.corrector import Corrector
+from streamcorrect.errors import SettingsError
 from streamcorrect.jobs.report import Progress, Report
 from streamcorrect.jobs.sources import mark_of, settled_lens, still_footage
 from streamcorrect.lens.footage import LensChoice
-from streamcorrect.media.stills import encode_still, read_still, still_format
+from streamcorrect.media.flatness import check_picture
+from streamcorrect.media.picture import blank_picture, from_array, to_array
+from streamcorrect.media.stills import STILL_FORMATS, Still, encode_still, read_still, still_format
 from streamcorrect.settings import Settings
+from streamcorrect.warp.resample import resample
 from streamcorrect.warp.saved import recording
 
 
@@ -21,17 +29,43 @@ def correct_still(
     progress: Progress | None,
 ) -> Report:
     kind, still = still_format(output), read_still(source)
+    check_picture(source, from_array(np.ascontiguousarray(still.pixels[::4, ::4])), still.xmp)
     footage = still_footage(still)
     corrector = Corrector(footage, settings, lens=lens)
     lens, notes = settled_lens(corrector)
-    if settings.strip_location:
-        still.strip_location()
-    content = encode_still(still, corrector(still.pixels), kind, mark_of(corrector, lens) or "streamcorrect")
+    pixels = corrector(still.pixels)
+    assert corrector.mesh is not None
+    corrected = _warped_alike(still, pixels, corrector.mesh, settings.compare)
+    content, dropped = encode_still(still, corrected, kind, mark_of(corrector, lens), settings.strip_location)
     if progress:
         progress(1, 1)
-    with atomic_path(output) as partial:
+    with atomic_path(output, settings.overwrite) as partial:
         partial.write_bytes(content)
-        if save_warp and corrector.mesh is not None:
+        copy_times(source, partial)
+        if save_warp:
             with recording(save_warp) as recorder:
                 recorder.add(corrector.mesh)
-    return Report(source, output, lens, still.orientation.pair(corrector.layout.canvas), 1, notes)
+    if still.gain_map and kind == "JPEG" and STILL_FORMATS.get(source.suffix.lower()) == "HEIC":
+        notes.append("Written as JPEG, which keeps the HDR gain map")
+    size = still.orientation.pair(corrected.size)
+    return Report(source, output, lens, size, 1 + len(still.later_frames), notes + still.notes, dropped)
+
+
+def _warped_alike(still: Still, pixels: Array, mesh: Array, compare: bool) -> Still:
+    """The still with its corrected `pixels`, and its gain map and any later frames through the same mesh."""
+    if compare and still.later_frames:
+        raise SettingsError("--compare takes a photo or a video, and not an animated picture")
+    corrected = replace(still, pixels=pixels, gain_map=None)
+
+    def warped(layer: Array) -> Array:
+        source = from_array(layer)
+        scale = np.divide(source.size, still.size)
+        width, height = np.maximum(np.rint(scale * corrected.size), 2).astype(int).tolist()
+        target = blank_picture(source, (width, height))
+        resample(source, target, (mesh + 0.5) * scale - 0.5)
+        return to_array(target)
+
+    corrected.later_frames = [warped(frame) for frame in still.later_frames]
+    if still.gain_map and not compare:
+        corrected.gain_map = replace(still.gain_map, pixels=warped(still.gain_map.pixels))
+    return corrected

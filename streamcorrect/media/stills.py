@@ -1,63 +1,57 @@
-"""JPEG and PNG stills, with their depth, orientation, colour profile and EXIF."""
+"""Photos in and out, in any of their formats."""
 
-import io
 import struct
 import warnings
-import zlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, PngImagePlugin
+from PIL import Image, ImageCms, UnidentifiedImageError
 
-from streamcorrect.arrays import Array, Size
-from streamcorrect.errors import MediaError, SettingsError
-from streamcorrect.media.opening import is_stream
-from streamcorrect.media.orientation import Orientation
-from streamcorrect.settings import LARGEST_SIDE, MOST_PIXELS, SIZE_LIMIT
+from streamcorrect.arrays import Array
+from streamcorrect.errors import MediaError, SettingsError, UnsuitableError
+from streamcorrect.media.opening import MOTION_JPEG, is_stream
+from streamcorrect.media.photos import heif, jpeg, png, tiff, webp
+from streamcorrect.media.photos.metadata import lost_metadata, relabelled
+from streamcorrect.media.photos.still import SRGB, Still
 
-STILL_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_PNG_HEADER_END = 33
-_KEPT_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs", b"tEXt", b"zTXt", b"iTXt")
-_JPEG_QUALITY = 95
-# With these, a photo editor would apply the camera's lens profile a second time.
-_LENS_TAGS = ("FocalLength", "FocalLengthIn35mmFilm", "LensMake", "LensModel", "LensSpecification", "MakerNote")
+__all__ = ["RAW_ENDINGS", "STILL_FORMATS", "Still", "encode_still", "is_still", "read_still", "still_format"]
 
-
-@dataclass
-class Still:
-    pixels: Array  # as stored: grey or RGB, then any alpha; uint8 or uint16
-    exif: Image.Exif
-    icc_profile: bytes | None
-    xmp: bytes | None
-    dpi: tuple[float, float] | None
-    png_chunks: list[tuple[bytes, bytes]]
-
-    @property
-    def size(self) -> Size:
-        return self.pixels.shape[1], self.pixels.shape[0]
-
-    def strip_location(self) -> None:
-        """XMP and PNG text may name a place in any words, so they go whole."""
-        self.exif.pop(ExifTags.IFD.GPSInfo, None)
-        self.exif.get_ifd(ExifTags.IFD.GPSInfo).clear()
-        self.exif.pop(ExifTags.Base.XMLPacket, None)
-        self.xmp, self.png_chunks = None, [chunk for chunk in self.png_chunks if not chunk[0].endswith(b"Xt")]
-
-    @property
-    def orientation(self) -> Orientation:
-        return Orientation.from_exif(self.exif.get(ExifTags.Base.Orientation))
+STILL_FORMATS = {
+    **dict.fromkeys((".jpg", ".jpeg"), "JPEG"),
+    **dict.fromkeys((".tif", ".tiff"), "TIFF"),
+    **dict.fromkeys((".heic", ".heif", ".hif"), "HEIC"),
+    ".png": "PNG",
+    ".webp": "WEBP",
+    ".avif": "AVIF",
+}
+_RAW = "3fr arw cr2 cr3 crw dcr dng erf fff gpr iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
+RAW_ENDINGS = {f".{ending}" for ending in _RAW.split()}
+_CODECS: dict[str, tuple[Callable[[bytes], Still], Callable[[Still], bytes]]] = {
+    "JPEG": (jpeg.read, jpeg.write),
+    "PNG": (png.read, png.write),
+    "TIFF": (tiff.read, tiff.write),
+    "WEBP": (webp.read, webp.write),
+    "HEIC": (heif.read_heic, heif.write_heic),
+    "AVIF": (heif.read_avif, heif.write_avif),
+}
+_DEEP, _ANIMATED, _WITH_COLOUR_TAGS = ("PNG", "TIFF", "HEIC"), ("PNG", "WEBP", "AVIF"), ("PNG", "HEIC", "AVIF")
+_HEAD = 64  # bytes that tell a format
+_UNREADABLE = (
+    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError, struct.error),
+    *(Image.DecompressionBombError, ImageCms.PyCMSError),
+)
 
 
 def is_still(path: Path) -> bool:
-    """By content, since files are often misnamed."""
-    if is_stream(path):
+    """By content, since files are often misnamed. A raw photo goes by its name, as most would pass for TIFF."""
+    if is_stream(path) or path.suffix.lower() in MOTION_JPEG:
         return False
     try:
         with path.open("rb") as file:
-            return file.read(8).startswith((b"\xff\xd8\xff", _PNG_SIGNATURE))
+            return bool(_format_of(file.read(_HEAD))) or path.suffix.lower() in RAW_ENDINGS
     except OSError as error:
         raise MediaError(f"cannot read {path}: {str(error.strerror).lower()}") from error
 
@@ -70,79 +64,74 @@ def still_format(path: Path) -> str:
 
 def read_still(path: Path) -> Still:
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["JPEG", "PNG"]) as image:
-            if max(image.size) > LARGEST_SIDE or image.width * image.height > MOST_PIXELS:
-                raise ValueError(f"it is {image.width}x{image.height}, and {SIZE_LIMIT}")
-            image.load()
-            exif, icc_profile, info = image.getexif(), image.info.get("icc_profile"), image.info
-            for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
-                exif.get_ifd(directory)
-            png = path.read_bytes() if image.format == "PNG" else b""
-            if png and png[24] == 16:  # Pillow would cut 16-bit colour to 8 bits
-                pixels = _swap_red_and_blue(
-                    np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED))
-                )
-            else:
-                grey = image.mode in ("1", "L", "LA")
-                icc_profile = None if image.mode == "CMYK" else icc_profile
-                pixels = np.array(
-                    image.convert(("L" if grey else "RGB") + ("A" if image.has_transparency_data else ""))
-                )
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise MediaError(f"cannot read {path}: {error}") from error
-    return Still(pixels, exif, icc_profile, info.get("xmp"), info.get("dpi"), _kept_chunks(png))
+        if path.suffix.lower() in RAW_ENDINGS:
+            raise UnsuitableError(tiff.RAW_ADVICE)
+        return _decoded(path.read_bytes())
+    except UnsuitableError as error:
+        raise UnsuitableError(f"{path} {error}") from None
+    except UnidentifiedImageError as error:
+        raise MediaError(f"cannot read {path}: its header is damaged, or of a kind that is not read") from error
+    except _UNREADABLE as error:
+        raise MediaError(f"cannot read {path}: {str(error).strip()}") from error
 
 
-def encode_still(source: Still, pixels: Array, kind: str, software: str) -> bytes:
-    """The new pixels with the source's metadata. The old EXIF thumbnail is left out."""
-    exif = source.exif
-    exif[ExifTags.Base.Software] = software
-    details = exif.get_ifd(ExifTags.IFD.Exif)
-    for name in _LENS_TAGS:
-        details.pop(ExifTags.Base[name], None)
-    for table, tags in ((exif, ("ImageLength", "ImageWidth")), (details, ("ExifImageHeight", "ExifImageWidth"))):
-        table.update(
-            {ExifTags.Base[t]: side for t, side in zip(tags, pixels.shape, strict=False) if ExifTags.Base[t] in table}
-        )
-    return _png(source, pixels) if kind == "PNG" else _jpeg(source, pixels)
+def encode_still(
+    source: Still, corrected: Still, kind: str, mark: str, strip_location: bool
+) -> tuple[bytes, list[str]]:
+    """The file, and what of the source it is found to lack when it is read back."""
+    still = relabelled(_fitted(corrected, kind), mark, strip_location)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            content = _CODECS[kind][1](still)
+        written = _decoded(content)
+    except _UNREADABLE as error:
+        raise MediaError(f"cannot write this picture as {kind}: {str(error).strip()}") from error
+    if written.orientation.pair(written.size) != still.orientation.pair(still.size):
+        raise MediaError(f"the {kind} output failed its check, and was not kept: it has the wrong size")
+    return content, lost_metadata(source, written, mark)
 
 
-def _jpeg(source: Still, pixels: Array) -> bytes:
-    if pixels.dtype != np.uint8 or pixels.shape[2:] in ((2,), (4,)):
-        if pixels.dtype != np.uint8 or pixels[..., -1].min() < 255:
-            raise SettingsError("JPEG cannot hold this picture's 16 bits or transparency; name the output .png")
-        pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
-    extras = {"icc_profile": source.icc_profile, "xmp": source.xmp, "dpi": source.dpi}
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(
-        buffer, "JPEG", quality=_JPEG_QUALITY, subsampling=0, exif=source.exif, **{k: v for k, v in extras.items() if v}
-    )
-    return buffer.getvalue()
+def _format_of(head: bytes) -> str | None:
+    if head.startswith(jpeg.SIGNATURE):
+        return "JPEG"
+    if head.startswith(png.SIGNATURE):
+        return "PNG"
+    if head.startswith(tiff.SIGNATURES):
+        return "TIFF"
+    if head.startswith(b"RIFF") and head[8:12] == b"WEBP":
+        return "WEBP"
+    if head[4:8] == b"ftyp" and head[8:12] in heif.AVIF_BRANDS + heif.HEIC_BRANDS:
+        brands = head[8 : int.from_bytes(head[:4])]
+        return "AVIF" if any(brand in brands for brand in heif.AVIF_BRANDS) else "HEIC"
+    return None
 
 
-def _png(source: Still, pixels: Array) -> bytes:
-    buffer = io.BytesIO()
-    if pixels.dtype == np.uint8:
-        Image.fromarray(pixels).save(buffer, "PNG", compress_level=3)
-    plain = buffer.getvalue() or cv2.imencode(".png", _swap_red_and_blue(pixels))[1].tobytes()
-    chunks = [*source.png_chunks, (b"eXIf", source.exif.tobytes().removeprefix(b"Exif\0\0"))]
-    if source.icc_profile:
-        chunks.insert(0, (b"iCCP", b"ICC Profile\0\0" + zlib.compress(source.icc_profile)))
-    buffer = io.BytesIO()
-    for kind, data in chunks:
-        PngImagePlugin.putchunk(buffer, kind, data)
-    return plain[:_PNG_HEADER_END] + buffer.getvalue() + plain[_PNG_HEADER_END:]
+def _decoded(content: bytes) -> Still:
+    if not (kind := _format_of(content[:_HEAD])):
+        raise ValueError("it is not a photo")
+    with warnings.catch_warnings(action="ignore"):
+        return _CODECS[kind][0](content)
 
 
-def _kept_chunks(png: bytes) -> list[tuple[bytes, bytes]]:
-    chunks, offset = [], len(_PNG_SIGNATURE)
-    while offset + 8 <= len(png):
-        length, kind = struct.unpack_from(">I4s", png, offset)
-        if kind in _KEPT_CHUNKS:
-            chunks.append((kind, png[offset + 8 : offset + 8 + length]))
-        offset += length + 12
-    return chunks
+def _fitted(still: Still, kind: str) -> Still:
+    """Within what the format holds. What would change how it looks is refused."""
+    pixels = still.pixels
+    if still.later_frames and kind not in _ANIMATED:
+        raise SettingsError(f"{kind} cannot hold this picture's animation; name the output .png or .webp")
+    if still.colour != SRGB and not still.icc_profile and kind not in _WITH_COLOUR_TAGS:
+        raise SettingsError(f"{kind} cannot hold this picture's HDR or wide colour; name the output .png")
+    if still.bits == 16 and kind not in _DEEP:
+        raise SettingsError(f"{kind} cannot hold this picture's 16 bits; name the output .png")
+    if pixels.dtype != np.uint8 and kind not in _DEEP:
+        pixels = cv2.convertScaleAbs(pixels, alpha=1 / 257)
+    if kind != "JPEG":
+        return replace(still, pixels=pixels, gain_map=None)
+    return replace(still, pixels=_opaque(pixels))
 
 
-def _swap_red_and_blue(pixels: Array) -> Array:
-    return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+def _opaque(pixels: Array) -> Array:
+    if pixels.shape[2:] not in ((2,), (4,)):
+        return pixels
+    if pixels[..., -1].min() < 255:
+        raise SettingsError("JPEG cannot hold this picture's transparency; name the output .png")
+    return pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]

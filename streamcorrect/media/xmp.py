@@ -19,6 +19,11 @@ _NO_PLACE = (
 )
 _DATES = (f"{_ADOBE}xap/1.0/CreateDate", f"{_ADOBE}exif/1.0/DateTime", f"{_ADOBE}photoshop/1.0/DateCreated")
 _TIMED = tuple(f"{_ADOBE}xmp/1.0/DynamicMedia/{name}" for name in ("duration", "Tracks", "markers", "start", "alt"))
+_PARTS = """<rdf:Description rdf:about="" xmlns:Container="http://ns.google.com/photos/1.0/container/"
+ xmlns:Item="http://ns.google.com/photos/1.0/container/item/"><Container:Directory><rdf:Seq>
+<rdf:li rdf:parseType="Resource"><Container:Item Item:Semantic="Primary" Item:Mime="image/jpeg"/></rdf:li>
+<rdf:li rdf:parseType="Resource"><Container:Item Item:Semantic="GainMap" Item:Mime="image/jpeg" Item:Length="{length}"/>
+</rdf:li></rdf:Seq></Container:Directory></rdf:Description>"""
 
 Edit = Callable[[str, str], str | None]  # from a property and its text to its new text, or None to remove it
 
@@ -47,7 +52,7 @@ def edited(xmp: bytes, edit: Edit) -> bytes:
                 description.removeChild(element)
             elif text != before:
                 element.childNodes[:] = [document.createTextNode(text)]
-    return b"".join(node.toxml("utf-8") for node in document.childNodes) if changed else xmp
+    return "".join(node.toxml() for node in document.childNodes).encode() if changed else xmp
 
 
 def without(xmp: bytes, unwanted: tuple[str, ...]) -> bytes:
@@ -62,6 +67,12 @@ def without_place(xmp: bytes) -> bytes:
 def recut(xmp: bytes, skipped: Fraction) -> bytes:
     """For a clip that is trimmed or joined: its dates moved on, and its length and markers left out."""
     return edited(without(xmp, _TIMED), lambda name, text: later(text, skipped) if name.startswith(_DATES) else text)
+
+
+def with_gain_map_listed(xmp: bytes, length: int) -> bytes:
+    """Android finds an Ultra HDR photo's gain map by this list of the file's parts."""
+    end = xmp.rfind(b"</rdf:RDF>")
+    return xmp if end < 0 else xmp[:end] + _PARTS.format(length=length).encode() + xmp[end:]
 
 
 def _descriptions(document: minidom.Document) -> Iterator[minidom.Element]:

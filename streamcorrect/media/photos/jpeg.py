@@ -1,0 +1,127 @@
+"""JPEG: its segments, the further pictures that MPF appends to it, and the gain map among them."""
+
+import re
+import struct
+from collections.abc import Iterator
+
+from PIL import Image
+
+from streamcorrect.media import xmp
+from streamcorrect.media.photos.common import opened, saved, still_of
+from streamcorrect.media.photos.metadata import exif_bytes
+from streamcorrect.media.photos.still import VIDEO, GainMap, Still
+
+SIGNATURE = b"\xff\xd8\xff"
+_QUALITY, _LARGEST_SEGMENT = 95, 65_500
+_APP0, _APP1, _APP2, _APP13, _COMMENT, _END = 0xE0, 0xE1, 0xE2, 0xED, 0xFE, 0xD9
+_MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
+_XMP, _PHOTOSHOP, _ISO_GAIN = b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0", b"urn:iso:std:iso:ts:21496:-1\0"
+_GAIN_MAP_WORDS = re.compile(rb"hdr-?gain-?map|iso:ts:21496", re.IGNORECASE)
+# Read by Pillow, or describing the old encoding; and a GoPro's lens, which gives way to our mark.
+_ACCOUNTED_FOR = (_XMP, _PHOTOSHOP, _ISO_GAIN, *b"JFIF JFXX AVI1 Exif ICC_PROFILE MPF Adobe Ducky AROT GoPro".split())
+_SEGMENT_NAMES = {
+    b"http://ns.adobe.com/xmp/extension/": "the extended XMP, where phones keep depth and their own notes",
+    b"JP": "the Content Credentials",
+}
+_IPTC, _PATHS = 0x0404, range(2000, 2999)  # Photoshop's resources
+_MP_ENTRIES = 0xB002
+
+Segment = tuple[int, bytes]
+
+
+def read(content: bytes) -> Still:
+    image = opened(content, "JPEG")
+    still = still_of(image)
+    still.comment = image.info.get("comment", b"")
+    resources = image.info.get("photoshop", {})
+    still.iptc = resources.get(_IPTC, b"")
+    if any(number in _PATHS for number in resources):
+        still.others.add("Photoshop's paths")
+    segments, end = _parse(content, 0)
+    still.others.update(_unknown(segments))
+    for is_preview in _later_pictures(image):
+        if (start := content.find(SIGNATURE, end)) < 0:
+            break
+        segments, end = _parse(content, start)
+        own = b"".join(segment(*entry) for entry in segments if entry[0] in (_APP1, _APP2) and entry[1][:3] != b"MPF")
+        if not is_preview and not still.gain_map and _GAIN_MAP_WORDS.search(own or still.xmp):
+            still.gain_map = GainMap(still_of(opened(content[start:end], "JPEG")).pixels, own)
+        elif not is_preview:
+            still.others.add("a further picture inside the photo, such as depth or a second view")
+    if trailer := content[end:].strip(b"\0\xff"):
+        still.others.add(VIDEO if b"ftyp" in trailer else "the maker's own data after the picture")
+    return still
+
+
+def write(still: Still) -> bytes:
+    gain_map, packet, added = _gain_map_file(still.gain_map) if still.gain_map else b"", still.xmp, b""
+    if gain_map and b"hdr-gain-map" in packet:
+        packet = xmp.with_gain_map_listed(packet, len(gain_map))
+    if gain_map and _ISO_GAIN in gain_map:
+        added += segment(_APP2, _ISO_GAIN + bytes(4))
+    if 0 < len(still.iptc) < _LARGEST_SEGMENT - 32:
+        resource = struct.pack(">4sHHI", b"8BIM", _IPTC, 0, len(still.iptc)) + still.iptc + bytes(len(still.iptc) % 2)
+        added += segment(_APP13, _PHOTOSHOP + resource)
+    parts = {"exif": exif_bytes(still.exif), "xmp": packet, "comment": still.comment}
+    parts = {name: part for name, part in parts.items() if len(part) < _LARGEST_SEGMENT}
+    plain = saved(still, "JPEG", quality=_QUALITY, subsampling=0, icc_profile=still.icc_profile, dpi=still.dpi, **parts)
+    split = _end_of_metadata(plain)
+    head, body = plain[:split] + added, plain[split:]
+    return head + (_index(len(head), len(body), len(gain_map)) if gain_map else b"") + body + gain_map
+
+
+def segment(marker: int, body: bytes) -> bytes:
+    return struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
+
+
+def xmp_segment(packet: bytes) -> bytes:
+    return segment(_APP1, _XMP + packet)
+
+
+def _parse(content: bytes, start: int) -> tuple[list[Segment], int]:
+    """The metadata segments of the picture that begins at `start`, and where it ends."""
+    segments, position = [], start + 2
+    while (found := _MARKER.search(content, position)) and found[1][0] != _END:
+        marker, body = found[1][0], found.end() + 2
+        position = found.end() + int.from_bytes(content[found.end() : body])
+        if _APP0 <= marker < _COMMENT:
+            segments.append((marker, content[body:position]))
+    return segments, found.end() if found else len(content)
+
+
+def _unknown(segments: list[Segment]) -> Iterator[str]:
+    for marker, body in segments:
+        if body.strip(b"\0") and not body.startswith(_ACCOUNTED_FOR):
+            known = next((name for start, name in _SEGMENT_NAMES.items() if body.startswith(start)), None)
+            yield known or f"a block of the maker's own data (APP{marker - _APP0})"
+
+
+def _later_pictures(image: Image.Image) -> list[bool]:
+    """For each, whether it is only a preview. Their stated offsets are often stale, so they are found in order."""
+    try:
+        entries = (image._getmp() or {}).get(_MP_ENTRIES, [])  # type: ignore[attr-defined]
+    except (SyntaxError, TypeError, IndexError):
+        return []
+    return ["Thumbnail" in entry["Attribute"]["MPType"] for entry in entries[1:]]
+
+
+def _gain_map_file(gain_map: GainMap) -> bytes:
+    plain = saved(Still(gain_map.pixels, Image.Exif()), "JPEG", quality=_QUALITY, subsampling=0)
+    split = _end_of_metadata(plain)
+    return plain[:split] + gain_map.segments + plain[split:]
+
+
+def _end_of_metadata(plain: bytes) -> int:
+    position = 2
+    while plain[position + 1] >= _APP0:
+        position += 2 + int.from_bytes(plain[position + 2 : position + 4])
+    return position
+
+
+def _index(before: int, after: int, second: int) -> bytes:
+    """The MPF segment of a picture with so many bytes before and after it, followed by a second picture."""
+    tags = struct.pack(">HHI4sHHIIHHII", 0xB000, 7, 4, b"0100", 0xB001, 4, 1, 2, _MP_ENTRIES, 7, 32, 50)
+    table = b"MM\0*" + struct.pack(">IH", 8, 3) + tags + bytes(4)
+    to_second = len(table) + 32 + after  # from the table's start
+    entries = struct.pack(">III4xIII4x", 0x030000, before + 8 + to_second, 0, 0, second, to_second)
+    return segment(_APP2, b"MPF\0" + table + entries)
