@@ -12,8 +12,8 @@ from streamcorrect import Corrector, Lens
 from streamcorrect.arrays import Array
 from streamcorrect.evaluation.cases import pictures_in, read_labels, read_rgb
 from streamcorrect.evaluation.tables import Row
-from streamcorrect.framing.perspective import crop
-from streamcorrect.framing.sight import Sight
+from streamcorrect.views.perspective import crop
+from streamcorrect.views.view import View
 from streamcorrect.learning.pictures import load_pictures, panorama_view
 from streamcorrect.learning.recipe import StudentRecipe
 from streamcorrect.media.orientation import Orientation

@@ -16,16 +16,16 @@ from common import COMMAND, FOV, HD, UHD, milliseconds, show, write_selfie
 
 from streamcorrect import Corrector, Lens, find_lens
 from streamcorrect.evaluation.tables import Row
-from streamcorrect.framing.perspective import crop
-from streamcorrect.framing.sight import Sight
+from streamcorrect.views.perspective import crop
+from streamcorrect.views.view import View
 from streamcorrect.media.picture import from_frame
 from streamcorrect.networks.rectangler import OnnxRectangler
 from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
-from streamcorrect.people.quasiconformal import COARSE_VERTICES
+from streamcorrect.plan.quasiconformal import COARSE_VERTICES
 from streamcorrect.people.student import Student
 from streamcorrect.people.teacher import Teacher
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.solver.lines import find_lines
+from streamcorrect.observe.lines import find_lines
 from streamcorrect.warp.resample import resample
 
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]

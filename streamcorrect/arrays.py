@@ -1,22 +1,20 @@
-"""Names for the kinds of array that the package passes around."""
+"""Names for the kinds of array that the package passes around.
 
-import sys
-from types import ModuleType
+In *units*, a picture spans -1 to 1 each way, from its first pixel centre to its last. A field over a picture holds a
+value at each of a grid of nodes, spread evenly over the same span.
+"""
+
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-Field: TypeAlias = Any  # an array, or a PyTorch tensor on the device that made it
 Size: TypeAlias = tuple[int, int]  # width, height
 Reach: TypeAlias = tuple[float, float]  # tangents of a perspective view's horizontal and vertical half-angles
 
-
-def library_of(field: Field) -> ModuleType:
-    """NumPy or PyTorch, for code written in the names that they share."""
-    return np if isinstance(field, np.ndarray) else sys.modules["torch"]
-
-
-def on_host(field: Field) -> Array:
-    return field if isinstance(field, np.ndarray) else field.cpu().numpy()
+Units: TypeAlias = Array  # (..., 2) of x, y
+Rays: TypeAlias = Array  # (..., 3): x right, y down, z forward
+Mask: TypeAlias = Array  # (rows, cols) of 0 to 1, over a whole picture
+Mesh: TypeAlias = Array  # (rows, cols, 2): the source pixel that each output node shows, as stored
+ForwardFlow: TypeAlias = Array  # (rows, cols, 2): how far each node's content moves, in units
+BackwardFlow: TypeAlias = Array  # (rows, cols, 2): how far away each node finds its content, in units

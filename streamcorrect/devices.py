@@ -8,13 +8,12 @@ from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 
-from streamcorrect.arrays import Field
+from streamcorrect.arrays import Mesh
 from streamcorrect.errors import SettingsError, needs_extra
-from streamcorrect.framing.perspective import View
-from streamcorrect.media.orientation import Orientation
+from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import Picture
-from streamcorrect.people.stage import PeopleStage, Stage
-from streamcorrect.settings import Settings
+from streamcorrect.networks.student import Student
+from streamcorrect.observe.people import PeopleFinder
 from streamcorrect.warp.resample import resample
 
 log = logging.getLogger(__name__)
@@ -24,18 +23,12 @@ log = logging.getLogger(__name__)
 class Device:
     name: str
     kernel: str
-    hold: Callable[[Picture], Picture]  # begins to bring a picture to the device
-    people: Callable[[View, Orientation, Settings], Stage]
-    resample: Callable[[Picture, Picture, Field, int | None], None]
+    upload: Callable[[Picture], Picture]  # begins to bring a picture to the device
+    people_finder: Callable[[Student, Footage], PeopleFinder | None]  # None where the student must stay on the CPU
+    resample: Callable[[Picture, Picture, Mesh, int | None], None]
 
 
-def _people_on_cpu(view: View, orientation: Orientation, settings: Settings) -> Stage:
-    from streamcorrect.people.methods import analyser_for  # SciPy and ONNX Runtime take a while to import
-
-    return PeopleStage(view, orientation, analyser_for(settings, view.sight(orientation)), settings.looks)
-
-
-CPU = Device("cpu", "LLVM", lambda picture: picture, _people_on_cpu, resample)
+CPU = Device("cpu", "LLVM", lambda picture: picture, lambda student, footage: None, resample)
 
 
 @cache
@@ -60,7 +53,7 @@ def device_for(name: str) -> Device:
 def working_devices(name: str) -> Iterator[Device]:
     """Each kernel that works on a PyTorch device, the fastest first."""
     with needs_extra("gpu", f"--device {name}"):
-        from streamcorrect.gpu.checks import resampler_difference
+        from streamcorrect.gpu.checks import checked_people_finder, resampler_difference
         from streamcorrect.gpu.resampler import DeviceResampler
         from streamcorrect.gpu.transfer import resident
         from streamcorrect.networks.devices import torch_device
@@ -74,16 +67,5 @@ def working_devices(name: str) -> Iterator[Device]:
             log.debug("%s fails on %s", kernel, name, exc_info=True)
             continue
         if agrees:
-            yield Device(name, kernel, partial(resident, device=device), partial(_people_on, name), resampler)
-
-
-def _people_on(name: str, view: View, orientation: Orientation, settings: Settings) -> Stage:
-    """The teacher's fine solve needs the CPU's sparse solver, and other detectors take their pictures from the CPU."""
-    from streamcorrect.gpu.checks import working_tuning
-    from streamcorrect.gpu.stage import DeviceStage
-    from streamcorrect.networks.devices import torch_device
-
-    device, plain_student = torch_device(name), settings.people == "student" and settings.detector in (None, "builtin")
-    if plain_student and (tuning := working_tuning(device)):
-        return DeviceStage(view, orientation, settings, device, tuning)
-    return _people_on_cpu(view, orientation, settings)
+            finder = partial(checked_people_finder, device=device)
+            yield Device(name, kernel, partial(resident, device=device), finder, resampler)

@@ -8,9 +8,16 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
+import cv2
+
 Item = TypeVar("Item")
 
 _POLL = 0.2  # seconds; on Windows an endless wait cannot be interrupted by Ctrl-C
+
+
+def cores() -> int:
+    """That this process may use, up to as many as still help."""
+    return min(cv2.getNumberOfCPUs(), 16)
 
 
 def give_way() -> None:

@@ -11,6 +11,7 @@ from streamcorrect.sample.courtyard import Courtyard
 
 LENS = choose_lens("hero10", Footage((480, 270))).lens
 COURTYARD = Courtyard(LENS)
+TO_HD = 4
 
 
 @cache
@@ -21,6 +22,11 @@ def selfie(bearing, yaw=0):
 
 def stretch_of(mesh, mask):
     return stretch(mesh, LENS, mask)
+
+
+def slide(meshes, fps=30):
+    """The fastest that any node moves, in pixels of 1080p a second."""
+    return np.linalg.norm(np.diff(meshes, axis=0), axis=-1).max() * TO_HD * fps
 
 
 def noisy(picture, seed):

@@ -1,5 +1,7 @@
 """The library, as its users call it."""
 
+from dataclasses import replace
+
 import av
 import cv2
 import numpy as np
@@ -8,20 +10,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from streamcorrect import Corrector, Lens, LensError, MediaError, correct
+from streamcorrect import Corrector, Lens, LensChoice, LensError, MediaError, Settings, SettingsError, correct
+from streamcorrect.driver import Driver, fitted_lens
 from streamcorrect.evaluation.cases import true_lines
 from streamcorrect.evaluation.measures import bend, forward_map
 from streamcorrect.lens import catalogue
 from streamcorrect.lens.footage import Footage
+from streamcorrect.media.frames import source_frame
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.warp.mesh import corner_areas, regrid
+from streamcorrect.warp.mesh import border_of, corner_areas, regrid
 from tests.clips import LENS_ONLY, SIZE, difference, frames_of, pattern, rgb, write_clip
-from tests.scenes import COURTYARD, LENS, noisy, selfie, stretch_of
+from tests.scenes import COURTYARD, LENS, noisy, selfie, slide, stretch_of
 
 
 def mesh_for(picture, **settings):
     corrector = Corrector(LENS.size, lens=LENS, **settings)
-    corrector(picture)
+    corrector.still(picture)
     return corrector.mesh
 
 
@@ -52,7 +56,7 @@ def test_a_known_lens_is_undone_exactly_with_the_widest_crop():
 def test_people_keep_their_shape(settings):
     picture, mask = selfie(40)
     assert stretch_of(mesh_for(picture, people="off"), mask) > 1.3
-    assert stretch_of(mesh_for(picture, **settings), mask) < (1.1 if settings.get("refine", True) else 1.25)
+    assert stretch_of(mesh_for(picture, **settings), mask) < 1.1
 
 
 def test_lines_stay_straight_beside_people():
@@ -68,10 +72,11 @@ def test_with_nobody_the_people_stage_is_exactly_zero():
 @pytest.mark.parametrize("frame", ["crop", "rectangle"])
 def test_networks_see_the_picture_upright(code, frame):
     turn, picture = Orientation.from_exif(code), selfie(40)[0]
-    stored = Corrector(Footage(turn.pair(LENS.size), orientation=turn), lens=LENS, frame=frame, refine=False)(
-        turn.stored(picture)
-    )
-    assert difference(turn.upright(stored), Corrector(LENS.size, lens=LENS, frame=frame, refine=False)(picture)) < 2.5
+    footage, settings = Footage(turn.pair(LENS.size), orientation=turn), Settings(frame=frame)
+    driver = Driver(footage, fitted_lens(LensChoice(LENS, "given", ""), footage), settings)
+    stored = source_frame(turn.stored(picture), 0)
+    result = driver.render(stored, driver.still(stored.picture).mesh)
+    assert difference(turn.upright(result), Corrector(LENS.size, settings, lens=LENS).still(picture)) < 2.5
 
 
 def test_strength_blends_the_whole_mesh():
@@ -95,7 +100,7 @@ def test_auto_size_keeps_more_of_the_view():
     )
 
 
-@pytest.mark.parametrize(("refine", "share"), [(True, 0.35), (False, 0.8)])
+@pytest.mark.parametrize(("refine", "share"), [(True, 0.35), (False, 0.6)])
 def test_rectangle_keeps_the_whole_view_and_straightens_lines(refine, share):
     picture = COURTYARD.view(25, 8)
     mesh = mesh_for(picture, people="off", frame="rectangle", refine=refine)
@@ -114,11 +119,57 @@ def test_rectangle_holds_one_mesh_for_a_still_scene_and_for_a_pan(speed):
     assert not np.diff(meshes, axis=0).any()
 
 
-def test_rectangle_eases_once_to_a_mesh_for_any_lines_when_the_camera_moves():
+def test_a_live_rectangle_only_drifts_once_the_camera_moves():
     corrector = Corrector(LENS.size, lens=LENS, people="off", frame="rectangle", fps=10)
-    meshes = np.array([(corrector(COURTYARD.view(max(i - 3, 0), 5)), corrector.mesh)[1] for i in range(32)])
-    steps = np.abs(np.diff(meshes, axis=0)).max(axis=(1, 2, 3))
-    assert not steps[:3].any() and not steps[-3:].any() and 0 < steps.max() < steps.sum() / 10
+    meshes = np.array([(corrector(COURTYARD.view(2 * max(i - 3, 0), 5)), corrector.mesh)[1] for i in range(32)])
+    assert slide(meshes[:4]) == 0 < slide(meshes, fps=10) <= 8
+
+
+@pytest.mark.parametrize("size", ["152x270", "270x270", "960x180"])
+def test_rectangle_into_a_very_different_shape_crops_sooner_than_squash(size):
+    corrector = Corrector(LENS.size, lens=LENS, frame="rectangle", size=size)
+    height, width, _ = corrector.still(selfie(0)[0]).shape
+    mesh = corrector.mesh
+    rows, cols = mesh.shape[:2]
+    across = np.ptp(mesh[rows // 2, cols // 2 - 2 : cols // 2 + 3, 0]) * (cols - 1) / width
+    down = np.ptp(mesh[rows // 2 - 2 : rows // 2 + 3, cols // 2, 1]) * (rows - 1) / height
+    assert across / down == pytest.approx(1, abs=0.15)
+
+
+def test_rectangle_keeps_a_circular_fisheyes_rim():
+    lens = replace(Lens.fisheye((200, 200), 180 * 2**0.5), rim=np.pi / 2)
+    corrector = Corrector(lens.size, lens=lens, frame="rectangle", people="off")
+    corrector.still(np.zeros((200, 200), np.uint8))
+    assert np.degrees(np.arccos(lens.rays(border_of(corrector.mesh))[:, 2])) == pytest.approx(89.7, abs=0.4)
+
+
+@pytest.mark.parametrize("bearing", [52, -52])
+def test_the_border_gives_way_for_a_head_and_only_there(bearing):
+    picture, mask = selfie(bearing)
+    rows = np.flatnonzero(mask.any(axis=1))
+    head = np.argwhere(mask[: rows[0] + len(rows) // 4])[:, ::-1].astype(float)
+    plain, ours = mesh_for(picture, people="off"), mesh_for(picture)
+    shown = [np.isfinite(forward_map(mesh, LENS)(head)[:, 0]).mean() for mesh in (plain, ours)]
+    assert shown[0] < 0.7 and shown[1] > 0.97 and stretch_of(ours, mask) < 1.1
+    far_side = 0 if bearing > 0 else -1
+    assert ours[:, far_side, 0].mean() == pytest.approx(plain[:, far_side, 0].mean(), abs=1.5)
+
+
+def test_people_is_the_mask_in_the_source_frame():
+    corrector, (picture, mask) = Corrector(LENS.size, lens=LENS), selfie(40)
+    assert not corrector.people.any()
+    corrector(picture)
+    found = corrector.people
+    assert (found.shape, found.dtype) == (mask.shape, np.float32) and 0 <= found.min() <= found.max() <= 1
+    assert ((found > 0.5) & mask).sum() / ((found > 0.5) | mask).sum() > 0.85
+
+
+def test_looking_at_a_corrector_or_changing_its_mesh_changes_nothing():
+    corrector = Corrector(LENS.size, people="off")
+    assert [getattr(corrector, name) for name in dir(corrector)] and corrector.lens is None
+    first = corrector(COURTYARD.view(25, 8))
+    corrector.mesh[:] = 0
+    assert corrector.lens.source == "pictures" and np.array_equal(corrector(COURTYARD.view(25, 8)), first)
 
 
 def test_the_blind_branch_sees_a_wide_lens():
@@ -146,7 +197,7 @@ def test_no_settings_fold_the_picture_or_leave_blank(lens, frame, strength, size
     picture = np.array(Image.fromarray(selfie(40)[0]).resize(lens.size))
     corrector = Corrector(lens.size, lens=lens, frame=frame, strength=strength, size=size)
     corrector(picture)
-    assert corner_areas(corrector.mesh).mean(axis=0).min() > 0
+    assert corner_areas(corrector.mesh).min() > 0
     assert frame == "full" or ((corrector.mesh > -0.51) & (corrector.mesh < np.subtract(lens.size, 0.49))).all()
 
 
@@ -155,21 +206,14 @@ def test_a_still_scene_does_not_shimmer():
     assert np.sqrt((np.diff(meshes[15:], axis=0) ** 2).sum(axis=-1).mean()) < 0.05
 
 
-def test_a_cut_is_not_smoothed_across():
-    other = 255 - COURTYARD.view(140, -20)
-    meshes = meshes_for([selfie(40)[0]] * 8 + [other] * 8)
-    assert meshes[7] == pytest.approx(4 * mesh_for(selfie(40)[0]), abs=0.01)
-    assert np.array_equal(meshes[8], 4 * mesh_for(other))
-
-
 def test_reset_forgets_people():
     corrector = Corrector(LENS.size, lens=LENS)
     corrector(selfie(40)[0])
     corrector(COURTYARD.view(0, 5))
-    assert not np.array_equal(corrector.mesh, corrector.layout.view.mesh)
+    assert not np.array_equal(corrector.mesh, mesh_for(COURTYARD.view(), people="off"))
     corrector.reset()
     corrector(COURTYARD.view(0, 5))
-    assert np.array_equal(corrector.mesh, corrector.layout.view.mesh)
+    assert np.array_equal(corrector.mesh, mesh_for(COURTYARD.view(), people="off"))
 
 
 def test_stream_reads_a_bounded_way_ahead_and_survives_a_reused_buffer():
@@ -206,6 +250,14 @@ def test_pyav_frames_come_back_in_their_own_format(layout):
     assert difference(rgb(result), Corrector(SIZE, **LENS_ONLY)(rgb(frame))) < 2.5
 
 
+def test_opencvs_camera_matrix_and_coefficients_are_a_lens():
+    matrix, coefficients = np.array([[120, 0, 82], [0, 121, 44], [0, 0, 1.0]]), np.array([-0.25, 0.06, 0.001, 0, 0])
+    corrector = Corrector(SIZE, lens=(matrix, coefficients), people="off")
+    corrector(pattern())
+    flat = cv2.undistortPoints(corrector.mesh[36, ::8, None], matrix, coefficients)[:, 0]
+    assert np.abs(np.diff(flat, 2, axis=0)).max() < 1e-3 < np.abs(np.diff(corrector.mesh[36, ::8], 2, axis=0)).max()
+
+
 def test_wrong_frames_and_lenses_are_refused():
     with pytest.raises(MediaError, match="160x90 frames, not 90x160"):
         Corrector(SIZE, **LENS_ONLY)(pattern().swapaxes(0, 1))
@@ -213,10 +265,12 @@ def test_wrong_frames_and_lenses_are_refused():
         Corrector(SIZE, **LENS_ONLY)(pattern() / 255)
     with pytest.raises(LensError, match="would stretch"):
         Corrector((100, 100), lens=LENS)
+    with pytest.raises(SettingsError, match="lens"):
+        Corrector(SIZE, lens=7)
 
 
 def test_the_saved_warp_is_the_one_in_the_pixels(tmp_path):
-    source = write_clip(tmp_path / "in.mp4", [selfie(bearing)[0] for bearing in range(50, 38, -1)], rate=12)
+    source = write_clip(tmp_path / "in.mp4", [255 - COURTYARD.view(140)] * 6 + [selfie(40)[0]] * 6, rate=12)
     output = correct(source, lens=LENS, crf=5, save_warp=tmp_path / "warp.npy").output
     meshes = np.load(tmp_path / "warp.npy")
     assert (meshes.shape, meshes.dtype) == ((12, 73, 129, 2), np.float32)

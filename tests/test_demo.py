@@ -8,7 +8,7 @@ import pytest
 
 from streamcorrect import LensError, Settings
 from streamcorrect.media.reader import open_clip
-from streamcorrect.people.overlays import OVERLAYS
+from streamcorrect.plan.overlays import OVERLAYS
 from streamcorrect.web.workbench import Cancelled, Workbench
 from tests.clips import LENS_ONLY, difference, frames_of, rgb, tag_as_gopro, write_clip
 from tests.conftest import COMMAND

@@ -9,13 +9,13 @@ from PIL import Image
 
 from streamcorrect import correct
 from tests.clips import LENS_FLAGS, LENS_ONLY, difference, frames_of, pattern, rgb, write_clip
-from tests.scenes import selfie
+from tests.scenes import COURTYARD, selfie
 from tests.waiting import program
 
 
 @pytest.fixture
-def walk(tmp_path):
-    return write_clip(tmp_path / "walk.mp4", [selfie(bearing)[0] for bearing in range(66, 36, -2)], rate=10)
+def edit(tmp_path):
+    return write_clip(tmp_path / "edit.mp4", [255 - COURTYARD.view(140)] * 7 + [selfie(40)[0]] * 8, rate=10)
 
 
 def through_st_map(picture, path):
@@ -43,11 +43,11 @@ def test_an_st_map_gives_our_picture(cli, tmp_path):
     assert cli("export", source, "--stmap", "-o", tmp_path / "map.exr", *LENS_FLAGS).refused("--overwrite")
 
 
-def test_a_moving_warp_gives_a_sequence_and_moving_remap_videos(cli, walk, tmp_path):
-    ours = frames_of(correct(walk, lens="hero10", crf=5).output)
-    assert cli("export", walk, "--stmap", "-o", tmp_path / "map.exr", "--lens", "hero10").status == 0
-    assert cli("export", walk, "--remap", "-o", tmp_path / "map", "--lens", "hero10").status == 0
-    maps, last = sorted(tmp_path.glob("map.*.exr")), rgb(frames_of(walk)[-1])
+def test_a_moving_warp_gives_a_sequence_and_moving_remap_videos(cli, edit, tmp_path):
+    ours = frames_of(correct(edit, lens="hero10", crf=5).output)
+    assert cli("export", edit, "--stmap", "-o", tmp_path / "map.exr", "--lens", "hero10").status == 0
+    assert cli("export", edit, "--remap", "-o", tmp_path / "map", "--lens", "hero10").status == 0
+    maps, last = sorted(tmp_path.glob("map.*.exr")), rgb(frames_of(edit)[-1])
     assert len(maps) == 15
     assert (
         difference(through_st_map(last, maps[-1]), rgb(ours[-1]))
@@ -56,7 +56,7 @@ def test_a_moving_warp_gives_a_sequence_and_moving_remap_videos(cli, walk, tmp_p
     )
     theirs = ffmpeg(
         "-i",
-        walk,
+        edit,
         "-i",
         tmp_path / "map_x.nut",
         "-i",
@@ -80,6 +80,15 @@ def test_ffmpegs_remap_gives_our_picture_upright(cli, tmp_path, matrix):
     )
     ours = ffmpeg("-i", correct(source, frame="full", **LENS_ONLY).output, tmp_path / "b.mp4")
     assert difference(*(cv2.blur(rgb(frames[2]), (5, 5)) for frames in (ours, theirs))) < 4
+
+
+def test_a_tripod_gives_one_map_which_its_chapters_share(cli, tmp_path):
+    for chapter, bearing in ((1, 30), (2, 36)):
+        write_clip(tmp_path / f"GX0{chapter}0001.MP4", [selfie(bearing + step)[0] for step in range(6)])
+    for chapter in (1, 2):
+        source, output = tmp_path / f"GX0{chapter}0001.MP4", tmp_path / f"{chapter}.exr"
+        assert cli("export", source, "--stmap", "-o", output, "--lens", "hero10").status == 0
+    assert (tmp_path / "1.exr").read_bytes() == (tmp_path / "2.exr").read_bytes()
 
 
 def test_export_needs_a_lens(cli):

@@ -22,7 +22,7 @@ from streamcorrect.live.inputs import Input
 from streamcorrect.live.server import serving
 from streamcorrect.live.session import Session
 from streamcorrect.media.reader import open_clip
-from streamcorrect.people.student import Student
+from streamcorrect.networks.student import Student
 from tests.clips import LENS_FLAGS, LENS_ONLY, SIZE, difference, frames_of, pattern, rgb, write_clip
 from tests.conftest import COMMAND
 from tests.scenes import COURTYARD, LENS, selfie
@@ -142,10 +142,10 @@ def test_a_slow_warp_drops_frames_and_always_takes_the_newest(steady, monkeypatc
 
 
 def test_analysis_never_blocks_the_warp(steady, monkeypatch):
-    released, finish = threading.Event(), Student.finish
+    released, people = threading.Event(), Student.people
     with live(steady, people="student") as session:
         fresh_picture(session)
-        monkeypatch.setattr(Student, "finish", lambda *arguments: released.wait() and finish(*arguments))
+        monkeypatch.setattr(Student, "people", lambda *arguments: released.wait() and people(*arguments))
         number = session.results.number
         try:
             assert eventually(lambda: session.results.number > number + 30 and session.results.value.decoded_at)

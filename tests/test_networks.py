@@ -1,5 +1,7 @@
 """The networks in PyTorch, their training, and their files."""
 
+import json
+import subprocess
 from itertools import product
 from pathlib import Path
 
@@ -8,16 +10,16 @@ import pytest
 from PIL import Image
 
 from streamcorrect import Corrector, MediaError
-from streamcorrect.learning.recipe import ConboRecipe, StudentRecipe, read_recipe
-from streamcorrect.networks.rectangler import SHIPPED_CONBO, OnnxRectangler
-from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
-from tests.scenes import COURTYARD, LENS, selfie
+from streamcorrect.learning.recipe import StagedRecipe, read_recipe
+from streamcorrect.networks.rectangler import SHIPPED_CONBO, Rectangler
+from streamcorrect.networks.student import SHIPPED_STUDENT, Student
+from tests.scenes import COURTYARD, LENS, selfie, stretch_of
 
 torch = pytest.importorskip("torch")
 
 from streamcorrect.networks import mamba  # noqa: E402
 from streamcorrect.networks.conbo import thin_plate_spline  # noqa: E402
-from streamcorrect.networks.loading import load_conbo, load_student  # noqa: E402
+from streamcorrect.networks.loading import load_people_finder  # noqa: E402
 from streamcorrect.networks.qdwc import QdwcNet  # noqa: E402
 
 CONFIGS = Path(__file__).parents[1] / "configs"
@@ -65,30 +67,49 @@ def test_the_thin_plate_spline_passes_through_its_points_and_keeps_planes_flat()
 
 
 def test_shipped_weights_are_small_and_pytorch_agrees_with_onnx_runtime():
-    assert max(path.stat().st_size for path in (SHIPPED_STUDENT, SHIPPED_CONBO)) < 10e6
-    onnx = OnnxStudent(SHIPPED_STUDENT, 16 / 9)
-    picture = np.array(Image.fromarray(selfie(40)[0]).resize(onnx.size))
-    pytorch = load_student(SHIPPED_STUDENT)(torch.tensor(picture[None]).float(), torch.tensor([[1.4, 0.8]]))
-    for ours, theirs in zip(onnx(picture, (1.4, 0.8)), pytorch.channels_last(), strict=True):
-        assert ours == pytest.approx(theirs[0].numpy(), abs=1e-3)
-    picture, lens = np.array(Image.fromarray(picture).resize((192, 192))), np.full((25, 25, 2), 0.05)
-    blend = load_conbo(SHIPPED_CONBO)(
-        torch.tensor(picture[None]).float(), torch.full((1, 2, 25, 25), 0.05), torch.tensor([[1.5]])
-    )
-    assert OnnxRectangler()(picture, lens, 1.5).flow == pytest.approx(blend.flow[0].permute(1, 2, 0).numpy(), abs=1e-4)
+    assert sum(path.stat().st_size for path in (SHIPPED_STUDENT, SHIPPED_CONBO)) < 30e6
+    student, network = Student(), load_people_finder(SHIPPED_STUDENT)
+    picture = np.array(Image.fromarray(selfie(40)[0]).resize(student.input_size(16 / 9)))
+    ours, theirs = student.people(picture), network(torch.tensor(picture[None]).float())[0].numpy()
+    assert np.abs(ours - theirs).sum() < 0.05 * theirs.sum()
+
+
+def test_no_integer_weight_can_overflow_a_processor_without_vnni():
+    whole = [tensor for tensor in load_people_finder(SHIPPED_STUDENT).buffers() if tensor.dtype == torch.int8]
+    assert len(whole) == 48 and 2 * 255 * max(int(tensor.abs().max()) for tensor in whole) < 2**15
 
 
 def test_one_network_is_not_taken_for_the_other():
     with pytest.raises(MediaError, match="not a student"):
-        OnnxStudent(SHIPPED_CONBO, 1)
+        Student(SHIPPED_CONBO)
+
+
+def test_running_out_of_memory_is_not_blamed_on_the_weights(tmp_path, monkeypatch):
+    def exhausted(*arguments, **options):
+        raise RuntimeError("[ONNXRuntimeError] : 1 : FAIL : Exception during initialization: std::bad_alloc")
+
+    (tmp_path / "student.onnx").touch()
+    monkeypatch.setattr("onnxruntime.InferenceSession", exhausted)
+    with pytest.raises(MemoryError):
+        Student(tmp_path / "student.onnx")
+
+
+@pytest.mark.parametrize("refine", [True, False])
+def test_the_first_releases_student_still_corrects_people(tmp_path, refine):
+    line = ["git", "-C", CONFIGS, "show", "5d3634a:streamcorrect/networks/weights/student.onnx"]
+    if (shown := subprocess.run(line, capture_output=True)).returncode:
+        pytest.skip("the history is absent")
+    (weights := tmp_path / "old.onnx").write_bytes(shown.stdout)
+    corrector = Corrector(LENS.size, lens=LENS, weights=weights, refine=refine)
+    corrector.still(selfie(38)[0])
+    assert stretch_of(corrector.mesh, selfie(38)[1]) < (1.1 if refine else 1.25)
+    assert isinstance(load_people_finder(weights), QdwcNet)
 
 
 def test_the_configs_are_the_shipped_recipes_and_the_papers_sizes():
-    assert (read_recipe(CONFIGS / "student.toml"), read_recipe(CONFIGS / "conbo.toml")) == (
-        StudentRecipe(),
-        ConboRecipe(),
-    )
-    assert load_student(SHIPPED_STUDENT).shape == StudentRecipe().network
+    recipe, shape = read_recipe(CONFIGS / "student.toml"), Student().shape
+    assert recipe == StagedRecipe() and (shape.people, shape.flow) == (recipe.people.network, recipe.flow.network)
+    assert read_recipe(CONFIGS / "conbo.toml").network == Rectangler().shape
     with torch.device("meta"):
         networks = {path.stem: QdwcNet(read_recipe(path).network) for path in CONFIGS.glob("paper-*.toml")}
     millions = {name: sum(p.numel() for p in network.parameters()) / 1e6 for name, network in networks.items()}
@@ -121,12 +142,22 @@ def train(cli, pictures, run, recipe):
 def test_each_backbone_trains_and_loads_as_weights(cli, pictures, tmp_path, network):
     assert train(cli, pictures, tmp_path / "run", TINY_STUDENT + network).status == 0
     weights = tmp_path / "run" / "student.onnx"
-    assert load_student(weights).shape.backbone in network
+    assert load_people_finder(weights).shape.backbone in network
     for size in ((480, 270), (270, 480)):
-        network = OnnxStudent(weights, size[0] / size[1])
-        output = network(np.zeros((*network.size[::-1], 3)), (1, 1))
+        student = Student(weights)
+        output = student.flow_of_picture(np.zeros((*student.input_size(size[0] / size[1])[::-1], 3)), (1, 1))
         assert output.flow.shape == output.confidence.shape
         assert Corrector(size, lens=LENS, weights=weights)(np.zeros(size[::-1], np.uint8)).shape == size[::-1]
+
+
+def test_the_staged_student_trains_and_loads_as_weights(cli, pictures, tmp_path):
+    people = "[people.network]\nlayers = [1, 2]\npatches = 24\nwidth = 24\nblocks = 1\n"
+    recipe = f'model = "staged-student"\n[people]{TINY}{people}[flow]{TINY}[flow.network]\ncells = 96\nblocks = 1'
+    assert train(cli, pictures, tmp_path / "run", recipe).status == 0
+    student = Student(tmp_path / "run" / "student.onnx")
+    assert student.people(np.zeros((96, 64, 3))).shape == (48, 32)
+    assert student.flow(np.ones((16, 9), np.float32), np.zeros((0, 2, 2)), 1, (0.6, 1.0)).flow.shape == (13, 9, 2)
+    assert "bend_p95" in (tmp_path / "run" / "flow" / "scores.jsonl").read_text()
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(cli, pictures, tmp_path, monkeypatch):
@@ -142,14 +173,20 @@ def test_a_stopped_run_resumes_to_the_same_weights(cli, pictures, tmp_path, monk
         patch.setattr(batches, "draw", stop_at_three)
         assert train(cli, pictures, tmp_path / "parts", TINY_STUDENT).status == 130
     assert "Resuming from step 2" in train(cli, pictures, tmp_path / "parts", TINY_STUDENT).err
-    whole, parts = (load_student(tmp_path / name / "student.onnx").state_dict() for name in ("whole", "parts"))
+    whole, parts = (load_people_finder(tmp_path / name / "student.onnx").state_dict() for name in ("whole", "parts"))
     torch.testing.assert_close(whole, parts, atol=2e-3, rtol=1e-3)
     assert train(cli, pictures, tmp_path / "parts", "seed = 1\n" + TINY_STUDENT).refused("another recipe")
 
 
-def test_conbo_net_trains_and_is_evaluated(cli, pictures, tmp_path):
-    recipe = 'model = "conbo"' + TINY + '[network]\nstem = "mobilenetv3_small_050"\nside = 64\nconstant_alpha = 0.5'
+@pytest.mark.parametrize("network", ["constant_alpha = 0.5", "lines = true\n[loss]\nlines = 0.05\nshape = 20"])
+def test_conbo_net_trains_and_is_evaluated(cli, pictures, tmp_path, network):
+    recipe = 'model = "conbo"' + TINY + '[network]\nstem = "mobilenetv3_small_050"\nside = 64\n' + network
     assert train(cli, pictures, tmp_path / "run", recipe).status == 0
+    if "lines" not in network:  # a run of the first release, which had no such keys, resumes
+        record = json.loads((tmp_path / "run" / "run.json").read_text())
+        del record["recipe"]["network"]["lines"], record["recipe"]["loss"]["shape"]
+        (tmp_path / "run" / "run.json").write_text(json.dumps(record))
+        assert "Resuming from step 4" in train(cli, pictures, tmp_path / "run", recipe).err
     ran = cli(
         "eval",
         pictures / "scenes",

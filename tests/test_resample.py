@@ -86,10 +86,8 @@ def test_a_plane_wider_than_16_bit_positions_reach():
 
 def test_shrinking_does_not_alias():
     stripes = grey(np.tile((128 + 100 * np.sin(np.arange(900) * 2.3)).astype(np.uint8), (90, 1)), 255)
-    assert (
-        warped(stripes, (200, 20), to_pixels(0.9 * unit_grid((9, 9)), stripes.size)).std()
-        < stripes.planes[0].samples.std() / 4
-    )
+    shrunk = warped(stripes, (200, 20), to_pixels(0.9 * unit_grid((9, 9)), stripes.size))
+    assert shrunk.mean() == pytest.approx(128, abs=2) and shrunk.std() < stripes.planes[0].samples.std() / 4
 
 
 @pytest.mark.parametrize("siting", ["left", "center", "topleft"])

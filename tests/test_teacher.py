@@ -4,18 +4,19 @@ import cv2
 import numpy as np
 import pytest
 
-from streamcorrect.framing.sight import Sight
-from streamcorrect.people import lowrank
-from streamcorrect.people.quasiconformal import QuasiConformal, Weights
-from streamcorrect.people.teacher import Teacher, tidy
+from streamcorrect.observe.lines import NO_LINES, find_lines, merge
+from streamcorrect.observe.regions import tidy
+from streamcorrect.plan import lowrank
+from streamcorrect.plan.quasiconformal import QuasiConformal
+from streamcorrect.plan.restoring import Scene, by_teacher
 from streamcorrect.solver import beltrami, terms
-from streamcorrect.solver.lines import NO_LINES, find_lines, merge
 from streamcorrect.solver.triangles import triangle_grid
-from streamcorrect.warp.mesh import corner_areas, invert, sample, unfolded, unit_grid
+from streamcorrect.views.view import View
+from streamcorrect.warp.mesh import corner_areas, invert, locate, sample, unfolded, unit_grid
 
 GRID = triangle_grid((41, 31), 4 / 3)
 Z, CENTRES = GRID.identity.reshape(2, -1).T @ [1, 1j], GRID.centres @ [1, 1j]
-SIGHT = Sight((1.4, 0.8))
+VIEW = View((1.4, 0.8))
 
 
 def as_map(w):
@@ -50,7 +51,7 @@ def test_smoothing_damps_a_wave_as_the_screened_poisson_equation_says():
 
 
 def test_the_stereographic_projection_has_true_shape_and_perspective_does_not():
-    rays = Sight((1.2, 0.9)).rays(GRID.units)
+    rays = View((1.2, 0.9)).rays(GRID.units)
 
     def cost(mapping):
         gradients = (GRID.gradient @ mapping).reshape(-1, 4)
@@ -66,7 +67,7 @@ def person():
 def roundness(flow):
     """The axis ratio of a small circle on the person."""
     at = np.array([0.7, 0.22]) + 0.02 * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
-    moved, rays = (at + sample(flow, at)) * SIGHT.reach, SIGHT.rays(at)
+    moved, rays = (at + sample(flow, at)) * VIEW.reach, VIEW.rays(at)
     axes = np.linalg.svd((rays[::2] - rays[1::2]).T @ np.linalg.inv((moved[::2] - moved[1::2]).T), compute_uv=False)
     return axes[0] / axes[1]
 
@@ -79,19 +80,18 @@ def test_the_teacher_rounds_a_person_and_keeps_lines_straight():
         moved = (points + sample(flow, points)) @ [960, 540j]
         return np.abs(((moved - moved[0]) / (moved[-1] - moved[0])).imag * np.abs(moved[-1] - moved[0])).max()
 
-    flow = Teacher(None, SIGHT).solve(person(), lines)
+    flow = by_teacher(Scene(VIEW, person(), lines, np.ones(2))).flow
     assert roundness(0 * flow) > 1.35 and roundness(flow) < 1.06 and bend(flow) < 0.5
-    assert bend(QuasiConformal(SIGHT, (28, 16), Weights(lines=0)).solve(person(), lines)) > 2
+    assert bend(QuasiConformal(VIEW, (28, 16)).solve(person(), lines, shares=0)) > 2
 
 
 def test_a_line_that_runs_out_of_the_view_bends_nothing():
     lines = np.array([[(-1.04, -0.5), (0.3, 1.05)]])
-    assert np.abs(QuasiConformal(SIGHT, (28, 16), Weights(bodies=0)).solve(person(), lines)).max() < 1e-6
+    assert np.abs(QuasiConformal(VIEW, (28, 16)).solve(1e-9 * person(), lines)).max() < 1e-6
 
 
 def test_nobody_means_exactly_no_flow():
-    teacher = Teacher(lambda view: np.zeros((9, 16)), SIGHT)
-    assert not teacher(np.zeros((*teacher.size[::-1], 3), np.uint8)).flow.any()
+    assert not by_teacher(Scene(VIEW, 0 * person(), NO_LINES, np.ones(0))).flow.any()
 
 
 def test_morphology_drops_specks_and_fills_pinholes():
@@ -126,6 +126,8 @@ def test_inversion_and_unfolding():
     grid = unit_grid((65, 37))
     flow = 0.08 * np.sin(np.pi * grid)
     assert invert(flow) + sample(flow, grid + invert(flow)) == pytest.approx(0 * flow, abs=1e-4)
+    found = locate(300 * (grid + flow), np.array([300 * (grid + flow)[5, 9], (310, 0)]))
+    assert found[0] == pytest.approx(grid[5, 9], abs=1e-4) and np.isnan(found[1]).all()
     wild = np.random.default_rng(0).normal(size=grid.shape)
     wild[3, 3] = np.nan
     assert corner_areas(grid + unfolded(wild)).min() > 0
@@ -139,7 +141,7 @@ def test_detr_and_sam_find_the_samples_person(tmp_path):
     picture, mask = selfie(40)
     corrector = Corrector(LENS.size, lens=LENS, people="teacher", device="cpu")
     try:
-        corrector(picture)
+        corrector.still(picture)
     except StreamcorrectError as error:
         if "huggingface.co" not in str(error):
             raise

@@ -14,6 +14,7 @@ import numpy as np
 from streamcorrect.corrector import Corrector
 from streamcorrect.devices import device_for, working_devices
 from streamcorrect.media import hardware
+from streamcorrect.networks.student import SHIPPED_STUDENT
 from streamcorrect.warp.kernel.rows import FEATURES
 
 _ENCODERS = {"libx264": "yuv420p", "libx265": "yuv420p10le", "libsvtav1": "yuv420p", "prores_ks": "yuv422p10le"}
@@ -21,9 +22,9 @@ _ENCODERS |= dict.fromkeys(("h264_nvenc", "hevc_nvenc", "av1_nvenc"), "yuv420p")
 _EXTRAS = {
     "gpu": "streamcorrect.networks.loading",
     "mamba": "mamba_ssm",
-    "teacher": "streamcorrect.people.detr",
+    "teacher": "streamcorrect.observe.detr",
     "train": "streamcorrect.learning.export",
-    "yolo": "streamcorrect.people.yolo",
+    "yolo": "streamcorrect.observe.yolo",
     "faces": "mediapipe",
     "demo": "gradio",
     "virtualcam": "pyvirtualcam",
@@ -78,7 +79,7 @@ def _kernels(device: str) -> str:
     from streamcorrect.gpu.checks import working_tuning
     from streamcorrect.networks.devices import torch_device
 
-    tuning = working_tuning(torch_device(device))
+    tuning = working_tuning(SHIPPED_STUDENT, torch_device(device))
     return f"{kernels}; the student {f'in {tuning}' if tuning else 'stays on the CPU'}"
 
 

@@ -55,6 +55,6 @@ def _measured(options: argparse.Namespace, settings: Settings) -> tuple[list[Row
         from streamcorrect.evaluation import rectangling
     if options.task == "rectangle":
         return rectangling.compare(options.folder, options.count, options.also)
-    from streamcorrect.people.detr import shared_detector
+    from streamcorrect.observe.detr import shared_detector
 
     return rectangling.downstream(options.folder, options.count, settings.device, shared_detector(settings.device)), []

@@ -9,13 +9,13 @@ import numpy as np
 
 from streamcorrect.cli.flags import WARP_SETTINGS, add_settings, read_settings, size_flag
 from streamcorrect.cli.progress import progress_bar
-from streamcorrect.corrector import Corrector
 from streamcorrect.errors import SettingsError
 from streamcorrect.export import maps, obs
-from streamcorrect.export.warps import Warps, first_warp, planned_warps
+from streamcorrect.export.warps import Warps, planned_warps, still_warp
 from streamcorrect.jobs.outputs import check_outputs, write_errors
+from streamcorrect.jobs.planning import still_driver
 from streamcorrect.jobs.report import Progress
-from streamcorrect.lens.choose import choose_lens, is_auto
+from streamcorrect.lens.choose import is_auto
 from streamcorrect.lens.footage import Footage
 from streamcorrect.settings import Settings
 
@@ -60,6 +60,5 @@ def _warps(options: argparse.Namespace, settings: Settings, progress: Progress) 
         return planned_warps(options.input, settings, progress, fixed=options.kind == "obs")
     if is_auto(settings.lens):
         raise SettingsError("name a clip or photo from the camera, or pass --lens")
-    lens = choose_lens(settings.lens, Footage(options.source_size), settings.profiles)
-    corrector = Corrector(options.source_size, settings, lens=lens, people="off")
-    return nullcontext(first_warp(corrector, np.zeros(options.source_size[::-1], np.uint8)))
+    driver = still_driver(Footage(options.source_size), Settings.of(settings, people="off"))
+    return nullcontext(still_warp(driver, np.zeros(options.source_size[::-1], np.uint8)))

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from streamcorrect.errors import MediaError, needs_extra
-from streamcorrect.learning.recipe import ConboRecipe, StudentRecipe, read_recipe
+from streamcorrect.learning.recipe import ConboRecipe, StagedRecipe, StudentRecipe, read_recipe
 
 log = logging.getLogger(__name__)
 
@@ -20,18 +20,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    recipe = read_recipe(options.recipe) if options.recipe else StudentRecipe()
+    recipe = read_recipe(options.recipe) if options.recipe else StagedRecipe()
     if not options.pictures.is_dir():
         raise MediaError(f"{options.pictures} is not a folder")
     with needs_extra("train", "Training"):
         from streamcorrect.learning.conbo.train import train_conbo
-        from streamcorrect.learning.export import export
+        from streamcorrect.learning.export import export_conbo, export_staged, export_student
+        from streamcorrect.learning.staged.train import train_staged
         from streamcorrect.learning.student.train import train_student
         from streamcorrect.networks.devices import torch_device
 
-    device, weights = torch_device(options.device), options.output / f"{recipe.model}.onnx"
-    if isinstance(recipe, ConboRecipe):
-        export(train_conbo(options.pictures, options.output, recipe, device), weights)
-    else:
-        export(train_student(options.pictures, options.output, recipe, device), weights)
+    pictures, folder, device = options.pictures, options.output, torch_device(options.device)
+    weights = folder / ("conbo.onnx" if isinstance(recipe, ConboRecipe) else "student.onnx")
+    match recipe:
+        case StagedRecipe():
+            export_staged(*train_staged(pictures, folder, recipe, device), weights)
+        case StudentRecipe():
+            export_student(train_student(pictures, folder, recipe, device), weights)
+        case ConboRecipe():
+            export_conbo(train_conbo(pictures, folder, recipe, device), weights)
     log.info("Wrote %s", weights)

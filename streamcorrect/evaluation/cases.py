@@ -11,13 +11,15 @@ import numpy as np
 from streamcorrect.arrays import Array
 from streamcorrect.errors import MediaError
 from streamcorrect.evaluation.faces import LANDMARKS, find_faces
-from streamcorrect.framing.whole import LineFinder, Whole
 from streamcorrect.jobs.sources import still_footage
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import from_array
 from streamcorrect.media.stills import STILL_FORMATS, read_still
+from streamcorrect.observe.lines import LineFinder
+from streamcorrect.plan.lines import Lines
 from streamcorrect.settings import Settings
+from streamcorrect.views.whole_frame import WholeFrame
 from streamcorrect.warp.mesh import nodes_of, sample, to_units
 
 _LINE_DETAIL = 1400 * 900  # more than any method sees
@@ -59,7 +61,7 @@ def read_labels(picture: Path, rgb: Array, device: str) -> Array:
     """From NAME.png beside NAME.jpg, or else from the teacher's detector."""
     mask = picture.with_suffix(".png")
     if picture.suffix.lower() == ".png" or not mask.exists():
-        from streamcorrect.people.detr import shared_detector
+        from streamcorrect.observe.detr import shared_detector
 
         return shared_detector(device)(rgb)
     labels = np.atleast_3d(read_still(mask).pixels)[..., 0]
@@ -80,8 +82,8 @@ def read_cases(folder: Path, settings: Settings, face_model: Path | None) -> Ite
 
 def true_lines(rgb: Array, lens: Lens, labels: Array) -> Array:
     """The longest straight edges off people."""
-    whole = Whole(lens)
-    lines = whole.pixels(LineFinder(whole, _LINE_DETAIL)(from_array(rgb)))
+    whole, found = WholeFrame(lens), Lines.of([LineFinder(lens, _LINE_DETAIL)(from_array(rgb))], lens)
+    lines = whole.pixels(found.curves(whole.units_of_rays)[0])
     near_people = cv2.dilate((labels > 0).astype(np.uint8), np.ones((15, 15), np.uint8))[..., None].astype(np.float32)
     lines = lines[~sample(near_people, to_units(lines, nodes_of(rgb))).any(axis=(1, 2))]
     lengths = np.linalg.norm(lines[:, -1] - lines[:, 0], axis=1)

@@ -1,56 +1,47 @@
 """Every way of correcting people, on the same pictures."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import cv2
 import numpy as np
 
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Array, Mesh
+from streamcorrect.driver import Driver
 from streamcorrect.evaluation.cases import Case
 from streamcorrect.evaluation.measures import score
 from streamcorrect.evaluation.tables import Row, sheet_row
-from streamcorrect.framing import perspective
-from streamcorrect.framing.sight import Sight
+from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Division
-from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import from_array
-from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
-from streamcorrect.people.analyser import Analyser, Finding
-from streamcorrect.people.overlays import confidence_colours, flow_colours
-from streamcorrect.people.quasiconformal import COARSE_VERTICES, FINE_VERTICES, QuasiConformal, Weights
-from streamcorrect.people.stage import PeopleStage
-from streamcorrect.people.student import Student
-from streamcorrect.people.teacher import Teacher
+from streamcorrect.networks.student import Student
+from streamcorrect.observe.lines import LineFinder
+from streamcorrect.observe.observer import FINE_LINES
+from streamcorrect.observe.records import Observation
+from streamcorrect.plan.fit import Fitter, Restore
+from streamcorrect.plan.overlays import confidence_colours, flow_colours
+from streamcorrect.plan.restoring import FINE_VERTICES, Restoring, by_student, by_teacher
+from streamcorrect.plan.summary import Summary
 from streamcorrect.settings import Settings
-from streamcorrect.warp.mesh import nodes_for, regrid
+from streamcorrect.views import perspective
+from streamcorrect.warp.mesh import regrid
 
-METHODS = (
-    "uncorrected",
-    "lens only",
-    "stereographic",
-    "conformal",
-    "teacher",
-    "teacher, no lines",
-    "teacher, no bodies",
-    "teacher, coarse mesh",
-    "student",
-    "student, no solve",
-    "student, no solve or low rank",
-)
-
-
-class _Conformal(Teacher):
-    """The teacher's constraints with μ held at 0."""
-
-    def __init__(self, detector: Callable[[Array], Array], sight: Sight) -> None:
-        super().__init__(detector, sight)
-        self._once = QuasiConformal(sight, nodes_for(sight.aspect, FINE_VERTICES))
-
-    def solve(self, mask: Array, lines: Array) -> Array:
-        return self._once.solve(mask, lines, rounds=1)
+_TEACHERS: dict[str, Restore] = {
+    "conformal": lambda scene: Restoring(scene.solved(FINE_VERTICES, rounds=1), np.ones((1, 1))),  # μ stays 0
+    "teacher": by_teacher,
+    "teacher, no lines": lambda scene: by_teacher(replace(scene, shares=0 * scene.shares)),
+    "teacher, no bodies": lambda scene: by_teacher(replace(scene, people=0 * scene.people)),
+    "teacher, coarse mesh": partial(by_teacher, fine=False),
+}
+_STUDENTS = {  # whether each has the solve, and the low-rank step
+    "student": (True, True),
+    "student, no solve": (False, True),
+    "student, no solve or low rank": (False, False),
+}
+METHODS = ("uncorrected", "lens only", "stereographic", *_TEACHERS, *_STUDENTS)
 
 
 def compare(
@@ -61,42 +52,39 @@ def compare(
     sheet, shown = [], "student" if "student" in methods else methods[-1]
     for case in cases:
         for method in methods:
-            mesh, finding = mesh_of(method, case, settings)
+            mesh, restoring = mesh_of(method, case, settings)
             for name, values in score(case, mesh).items():
                 pooled[method][name] += values
             if method == shown:
                 result = cv2.remap(case.rgb, regrid(mesh, case.lens.size).astype(np.float32), None, cv2.INTER_CUBIC)  # type: ignore[call-overload]
-                found = [flow_colours(finding.flow), confidence_colours(finding.confidence)] if finding else []
+                found = [flow_colours(restoring.flow), confidence_colours(restoring.confidence)] if restoring else []
                 sheet.append(sheet_row([case.rgb, result, *found]))
     return [_row(method, scores) for method, scores in pooled.items()], sheet
 
 
-def mesh_of(method: str, case: Case, settings: Settings) -> tuple[Array, Finding | None]:
-    size, view = case.lens.size, perspective.crop(case.lens, case.lens.size)
-    if method in ("uncorrected", "lens only"):
-        return view.mesh if method == "lens only" else perspective.unchanged(size, size), None
+def mesh_of(method: str, case: Case, settings: Settings) -> tuple[Mesh, Restoring | None]:
+    """The teachers are given the true people, and the students find them."""
+    lens, picture = case.lens, from_array(case.rgb)
+    if method == "uncorrected":
+        return perspective.unchanged(lens.size, lens.size), None
     if method == "stereographic":
-        return _stereographic(case.lens), None
-    sight = Sight(view.reach)
-    where = regrid(view.mesh, nodes_for(sight.aspect, 1024 * 576)).astype(np.float32)
-    mask = cv2.remap((case.labels > 0).astype(np.float32), where, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
-    teacher = partial(Teacher, lambda _: mask, sight)
-
-    def student(refine: bool, low_rank: bool) -> Student:
-        return Student(OnnxStudent(settings.weights or SHIPPED_STUDENT, sight.aspect), sight, None, refine, low_rank)
-
-    analysers: dict[str, Callable[[], Analyser]] = {
-        "conformal": partial(_Conformal, lambda _: mask, sight),
-        "teacher": teacher,
-        "teacher, no lines": partial(teacher, weights=Weights(lines=0)),
-        "teacher, no bodies": partial(teacher, weights=Weights(bodies=0)),
-        "teacher, coarse mesh": partial(teacher, vertices=COARSE_VERTICES),
-        "student": partial(student, True, True),
-        "student, no solve": partial(student, False, True),
-        "student, no solve or low rank": partial(student, False, False),
-    }
-    stage = PeopleStage(view, Orientation(), analysers[method]())
-    return stage.bent([view.mesh], [stage.look(from_array(case.rgb))[0]])[0], stage.latest
+        return _stereographic(lens), None
+    refine, low_rank = _STUDENTS.get(method, (True, True))
+    settings = Settings.of(settings, refine=refine, people="student" if method in _STUDENTS else "off")
+    driver = Driver(Footage(lens.size), LensChoice(lens, "given", "as given"), settings)
+    if method in _STUDENTS:
+        observation = driver.observer(FINE_LINES)(picture, 0, True)
+        restore: Restore | None = partial(
+            by_student, student=Student(settings.weights), refine=refine, low_rank=low_rank
+        )
+    else:
+        people = (case.labels > 0).astype(np.float32)
+        observation, restore = (
+            Observation(0, 0, people, LineFinder(lens, FINE_LINES)(picture, people)),
+            _TEACHERS.get(method),
+        )
+    fit = Fitter(driver.layout, settings, restore)(Summary().plus(observation).trusting(), lens)
+    return fit.view.mesh(lens, driver.layout.nodes), fit.restoring
 
 
 def _stereographic(lens: Lens) -> Array:

@@ -10,12 +10,9 @@ import torch
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.evaluation.cases import pictures_in, read_labels, read_rgb, true_lines
-from streamcorrect.evaluation.measures import bend as line_bend
-from streamcorrect.evaluation.measures import forward_map
+from streamcorrect.evaluation.measures import bend, forward_map
 from streamcorrect.evaluation.tables import Row, sheet_row
-from streamcorrect.framing import perspective
-from streamcorrect.framing.rectangle import Rectangler
-from streamcorrect.learning.conbo.pairs import bend, photo_view
+from streamcorrect.learning.conbo.pairs import distorted, photo_view
 from streamcorrect.learning.pictures import Pictures
 from streamcorrect.learning.warping import ssim
 from streamcorrect.lens.blind import blind_lens
@@ -23,8 +20,12 @@ from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import blank_picture, from_array, to_array
-from streamcorrect.networks.rectangler import SHIPPED_CONBO, OnnxRectangler
+from streamcorrect.networks.rectangler import SHIPPED_CONBO, Rectangler
+from streamcorrect.observe.lines import LineFinder
+from streamcorrect.observe.observer import FINE_LINES
+from streamcorrect.plan.rectangle import Rectangle
 from streamcorrect.sample.clip import CAMERA
+from streamcorrect.views import perspective
 from streamcorrect.warp.mesh import nodes_of, regrid, to_pixels, unit_grid
 from streamcorrect.warp.resample import resample
 
@@ -41,9 +42,9 @@ def compare(folder: Path, count: int, others: list[Path]) -> tuple[list[Row], li
     scores: dict[str, list[tuple[float, float, float, float]]] = defaultdict(list)
     sheet = []
     for _ in range(count):
-        bent = bend(pictures, _SIZE, random)
-        rgb, lens, nodes = bent.rgb, bent.lens, perspective.mesh_nodes(_SIZE)
-        target = _warped(rgb, to_pixels(unit_grid(nodes) + regrid(bent.rectangling, nodes), _SIZE))
+        pair = distorted(pictures, _SIZE, random)
+        rgb, lens, nodes = pair.rgb, pair.lens, perspective.mesh_nodes(_SIZE)
+        target = _warped(rgb, to_pixels(unit_grid(nodes) + regrid(pair.rectangling, nodes), _SIZE))
         guessed = blind_lens(Footage(_SIZE, sample=lambda rgb=rgb: [[from_array(rgb)]])).lens  # type: ignore[misc]
         unified, blind = _mesh(rgb, lens), _mesh(rgb, guessed)
         meshes = {
@@ -51,6 +52,7 @@ def compare(folder: Path, count: int, others: list[Path]) -> tuple[list[Row], li
             "two-stage": (unified, lens),
             "unified": (unified, None),
             "unified, with the solve": (_mesh(rgb, lens, refine=True), None),
+            "the solve, with no network": (_mesh(rgb, lens, None, refine=True), None),
             **{f"unified, {path.parent.name}/{path.name}": (_mesh(rgb, lens, path), None) for path in others},
             "blind, two-stage": (blind, guessed),
             "blind, unified": (blind, None),
@@ -59,7 +61,7 @@ def compare(folder: Path, count: int, others: list[Path]) -> tuple[list[Row], li
         for method, (mesh, through) in meshes.items():
             result = results[method] = _warped(rgb, mesh, through)
             moved = [points for points in forward_map(mesh, lens)(lines) if np.isfinite(points).all()]
-            bends = sum(map(line_bend, moved)), sum(map(line_bend, lines)) * len(moved) / max(len(lines), 1)
+            bends = sum(map(bend, moved)), sum(map(bend, lines)) * len(moved) / max(len(lines), 1)
             scores[method].append((min(cv2.PSNR(result, target), 60), _ssim(result, target), *bends))
         sheet.append(sheet_row([rgb, results["two-stage"], results["unified"], target]))
     rows: list[Row] = []
@@ -102,9 +104,14 @@ def downstream(folder: Path, count: int, device: str, detect: Callable[[Array], 
     ]
 
 
-def _mesh(rgb: Array, lens: Lens, weights: Path = SHIPPED_CONBO, refine: bool = False) -> Array:
-    rectangler = Rectangler(lens, Footage(lens.size), lens.size, 1, refine, OnnxRectangler(weights))
-    return rectangler.fit([from_array(rgb)], pooled=False).mesh
+def _mesh(rgb: Array, lens: Lens, weights: Path | None = SHIPPED_CONBO, refine: bool = False) -> Array:
+    nodes, network = perspective.mesh_nodes(lens.size), Rectangler(weights) if weights else None
+    crop = perspective.crop(lens, lens.size)
+    rectangle = Rectangle(lens, crop, nodes)
+    if network and not network.shape.lines:
+        small = cv2.resize(rgb, network.size, interpolation=cv2.INTER_AREA)
+        return rectangle.through(network.flow_of_picture(small, rectangle.rectification, crop.aspect)).mesh(lens, nodes)
+    return rectangle.view([LineFinder(lens, FINE_LINES)(from_array(rgb))], network, refine).mesh(lens, nodes)
 
 
 def _warped(pixels: Array, mesh: Array, through: Lens | None = None) -> Array:
@@ -114,7 +121,10 @@ def _warped(pixels: Array, mesh: Array, through: Lens | None = None) -> Array:
         full = perspective.full(through, size)
         rays = through.rays(mesh)
         flat = rays[..., :2] / np.maximum(rays[..., 2:], 1e-3) / full.reach
-        pixels, mesh = _warped(pixels, full.mesh), to_pixels(flat.clip(-1, 1), size)
+        pixels, mesh = (
+            _warped(pixels, full.mesh(through, perspective.mesh_nodes(size))),
+            to_pixels(flat.clip(-1, 1), size),
+        )
     source = from_array(pixels)
     resample(source, target := blank_picture(source, size), mesh)
     return to_array(target)

@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from streamcorrect.arrays import Array, Size, on_host
-from streamcorrect.corrector import Corrector
-from streamcorrect.framing.layout import Layout
+from streamcorrect.arrays import Array, Mesh, Size
+from streamcorrect.driver import Driver
+from streamcorrect.jobs.chapters import chapters_of
+from streamcorrect.jobs.planning import planned_clip, still_driver
 from streamcorrect.jobs.report import Progress
-from streamcorrect.jobs.sources import clip_footage, settled_lens, still_footage
-from streamcorrect.lens.footage import LensChoice
+from streamcorrect.jobs.sources import still_footage
+from streamcorrect.media.picture import from_array
 from streamcorrect.media.reader import open_clip
 from streamcorrect.media.stills import is_still, read_still
+from streamcorrect.plan.layout import Layout
 from streamcorrect.settings import Settings
 from streamcorrect.warp.mesh import to_pixels, to_units
 from streamcorrect.warp.saved import recording
@@ -25,7 +27,6 @@ from streamcorrect.warp.saved import recording
 @dataclass(frozen=True)
 class Warps:
     layout: Layout
-    lens: LensChoice
     stored: Array  # (frames, rows, cols, 2); one frame if the warp is fixed
     times: list[int]
     time_base: Fraction = Fraction(1)
@@ -38,7 +39,7 @@ class Warps:
     def size(self) -> Size:
         return self.layout.footage.orientation.pair(self.layout.size)
 
-    def upright(self, mesh: Array) -> Array:
+    def upright(self, mesh: Mesh) -> Mesh:
         footage = self.layout.footage
         return to_pixels(footage.orientation.upright_flow(to_units(mesh, footage.size)), self.source)
 
@@ -46,10 +47,8 @@ class Warps:
         return map(self.upright, self.stored)
 
 
-def first_warp(corrector: Corrector, frame: Array) -> Warps:
-    corrector(frame)
-    assert corrector.mesh is not None
-    return Warps(corrector.layout, settled_lens(corrector)[0], corrector.mesh[None], [0])
+def still_warp(driver: Driver, pixels: Array) -> Warps:
+    return Warps(driver.layout, driver.still(from_array(pixels)).mesh[None], [0])
 
 
 @contextmanager
@@ -57,18 +56,20 @@ def planned_warps(source: Path, settings: Settings, progress: Progress, fixed: b
     """With `fixed`, the first frame's warp stands for all."""
     if is_still(source):
         still = read_still(source)
-        yield first_warp(Corrector(still_footage(still), settings), still.pixels)
+        yield still_warp(still_driver(still_footage(still), settings), still.pixels)
         return
-    fixed = fixed or (settings.people == "off" and settings.frame != "rectangle")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         times, saved = list[int](), Path(scratch) / "warp.npy"
-        with open_clip(source, settings.start, settings.end) as clip, recording(saved) as recorder:
-            corrector = Corrector(clip_footage(clip), settings)
-            for held, mesh in corrector.plan(clip.frames()):
+        with (
+            open_clip(source, settings.start, settings.end) as clip,
+            planned_clip(clip, settings, chapters=chapters_of(source)) as (driver, planned),
+            recording(saved) as recorder,
+        ):
+            for frame, mesh in planned:
                 clip.packets.clear()
-                recorder.add(on_host(mesh))
-                times.append(round(held.time / clip.time_base))
+                recorder.add(mesh)
+                times.append(round(frame.time / clip.time_base))
                 progress(len(times), clip.expected_frames)
-                if fixed:
+                if fixed or not (driver.looks_at_frames or driver.lens.changes):
                     break
-        yield Warps(corrector.layout, settled_lens(corrector)[0], np.load(saved, "r"), times, clip.time_base)
+        yield Warps(driver.layout, np.load(saved, "r"), times, clip.time_base)

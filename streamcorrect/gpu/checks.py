@@ -3,30 +3,28 @@
 import logging
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from streamcorrect.arrays import Field, on_host
-from streamcorrect.framing.perspective import crop
-from streamcorrect.gpu.stage import DeviceStage, Tuning
+from streamcorrect.arrays import Mesh
+from streamcorrect.gpu.student import DevicePeopleFinder, Tuning
+from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
-from streamcorrect.media.frames import hold
-from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import Picture, blank_picture, from_array, to_array
-from streamcorrect.people.methods import analyser_for
-from streamcorrect.people.stage import PeopleStage, Stage
+from streamcorrect.networks.student import Student
+from streamcorrect.observe.people import PeopleFinder, student_finder
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.settings import Settings
 from streamcorrect.warp.mesh import to_pixels, unit_grid
 from streamcorrect.warp.resample import resample
 
 log = logging.getLogger(__name__)
 
-_MOST_DIFFERENCE = 2.0  # pixels at 1080p, where the test's person moves by about a hundred
+_MOST_DIFFERENCE = 0.1  # the CPU also rounds what passes between layers to 8 bits
 
 
-def resampler_difference(resampler: Callable[[Picture, Picture, Field, int | None], None]) -> int:
+def resampler_difference(resampler: Callable[[Picture, Picture, Mesh, int | None], None]) -> int:
     """The largest, in code values, on noise through a gentle warp."""
     source, size = from_array(np.random.default_rng(0).integers(256, size=(90, 160, 3), dtype=np.uint8)), (150, 84)
     grid = unit_grid((17, 10))
@@ -37,14 +35,18 @@ def resampler_difference(resampler: Callable[[Picture, Picture, Field, int | Non
     return int(np.abs(to_array(results[0]).astype(int) - to_array(results[1])).max())
 
 
+def checked_people_finder(student: Student, footage: Footage, device: torch.device) -> PeopleFinder | None:
+    tuning = working_tuning(student.path, device)
+    return DevicePeopleFinder(student, footage, device, tuning) if tuning else None
+
+
 @cache
-def working_tuning(device: torch.device) -> Tuning | None:
-    """The fastest with which the people stage matches the CPU's."""
-    for tuning in dict.fromkeys(
-        [Tuning(device.type != "cpu", device.type == "cuda"), Tuning(device.type != "cpu"), Tuning()]
-    ):
+def working_tuning(weights: Path, device: torch.device) -> Tuning | None:
+    """The fastest with which these weights find the people that they find on the CPU."""
+    half, graphs = device.type != "cpu", device.type == "cuda"
+    for tuning in dict.fromkeys([Tuning(half, graphs), Tuning(half), Tuning()]):
         try:
-            if people_difference(device, tuning) <= _MOST_DIFFERENCE:
+            if people_difference(Student(weights), device, tuning) <= _MOST_DIFFERENCE:
                 return tuning
         except Exception:  # an operation that the device lacks, or a graph that cannot be recorded
             log.debug("The student fails on %s in %s", device, tuning, exc_info=True)
@@ -52,17 +54,11 @@ def working_tuning(device: torch.device) -> Tuning | None:
     return None
 
 
-def people_difference(device: torch.device, tuning: Tuning) -> float:
-    """The largest RMS distance between meshes, in pixels at 1080p, of two selfies seen one at a time and as a batch."""
-    lens, upright, settings = Lens.fisheye((480, 270), 135), Orientation(), Settings.of()
-    view, courtyard = crop(lens, lens.size), Courtyard(lens)
-    frames = [hold(courtyard.with_person(courtyard.view(0, 5), side * 40)[0], side) for side in (-1, 1)]
-
-    def meshes(stage: Stage) -> Field:
-        batched = [look for batch in stage.looks((frame, True) for frame in frames) for _, look in batch if look]
-        flows = [flow for flow, _ in batched + [stage.look(frame.picture) for frame in frames]]
-        return np.array([on_host(mesh) for mesh in stage.bent([view.mesh] * len(flows), flows)])
-
-    theirs = meshes(PeopleStage(view, upright, analyser_for(settings, view.sight(upright))))
-    gaps = np.linalg.norm(meshes(DeviceStage(view, upright, settings, device, tuning)) - theirs, axis=-1)
-    return float(np.sqrt((gaps**2).mean(axis=(1, 2))).max() * 1080 / lens.size[1])
+def people_difference(student: Student, device: torch.device, tuning: Tuning) -> float:
+    """Between the two masks of a selfie on either side, as a share of their area."""
+    lens = Lens.fisheye((480, 270), 135)
+    footage, courtyard = Footage(lens.size), Courtyard(lens)
+    pictures = [from_array(courtyard.with_person(courtyard.view(0, 5), bearing)[0]) for bearing in (-40, 40)]
+    finders = DevicePeopleFinder(student, footage, device, tuning), student_finder(student, footage)
+    ours, theirs = (np.array([find(picture) for picture in pictures]) for find in finders)
+    return float(np.abs(ours - theirs).sum() / (theirs.sum() + 1))

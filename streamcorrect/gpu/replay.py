@@ -1,4 +1,4 @@
-"""CUDA graphs. For one frame, launching a thousand small kernels takes longer than running them."""
+"""CUDA graphs. For one frame, launching hundreds of small kernels takes longer than running them."""
 
 import threading
 from collections.abc import Callable
@@ -12,15 +12,13 @@ _recording = threading.Lock()  # a process can record one graph at a time
 
 
 class Replayed:
-    """A step whose inputs have fixed shapes, and which never waits for the device. Batches run as they are."""
+    """A step whose inputs have fixed shapes, and which never waits for the device."""
 
     def __init__(self, step: Step) -> None:
         self._step = step
         self._recorded: tuple[torch.cuda.CUDAGraph, list[Tensor], tuple[Tensor, ...]] | None = None
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        if len(inputs[0]) > 1:
-            return self._step(*inputs)
         graph, slots, results = self._recorded = self._recorded or self._record([value.clone() for value in inputs])
         for slot, value in zip(slots, inputs, strict=True):
             slot.copy_(value)
@@ -34,5 +32,6 @@ class Replayed:
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 self._step(*slots)  # libraries set a stream up at first use, which cannot be recorded
-            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            # A capture that fails does not put the current stream back by itself.
+            with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                 return graph, slots, self._step(*slots)

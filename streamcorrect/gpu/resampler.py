@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamcorrect.arrays import Field, Size
+from streamcorrect.arrays import Mesh, Size
 from streamcorrect.gpu.transfer import filling, planes_of, resident, uploaded
 from streamcorrect.media.picture import Picture
 from streamcorrect.warp.mesh import nodes_of
@@ -17,16 +17,16 @@ Kernel = Callable[[Tensor, Tensor, Tensor, Tensor, int, int], Tensor]
 
 
 class DeviceResampler:
-    """A drop-in for `warp.resample.resample`. The source and the mesh may be on the device already."""
+    """A drop-in for `warp.resample.resample`. The source may be on the device already."""
 
     def __init__(self, device: torch.device, kernel: Kernel) -> None:
         self._device, self._kernel = device, kernel
 
     @torch.inference_mode()
-    def __call__(self, source: Picture, target: Picture, mesh: Field, threads: int | None = None) -> None:
+    def __call__(self, source: Picture, target: Picture, mesh: Mesh, threads: int | None = None) -> None:
         source = resident(source, self._device)
         with filling(target, self._device) as warped:
-            nodes = mesh if isinstance(mesh, Tensor) else uploaded(mesh, self._device)
+            nodes = uploaded(mesh, self._device)
             for samples, theirs, ours in zip(planes_of(source), source.planes, target.planes, strict=True):
                 offset, step = _constants(self._device, theirs.offset, theirs.step)
                 layout = (nodes_of(ours.samples), ours.step, ours.offset, nodes_of(mesh), target.size)

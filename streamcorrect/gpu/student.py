@@ -1,48 +1,53 @@
-"""`people.student` for a batch of views on a device, in two halves with the search for lines between them."""
+"""The student's search for people, on a device. Only the small mask comes back."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from streamcorrect.framing.sight import Sight
-from streamcorrect.gpu import lowrank
-from streamcorrect.gpu.mesh import regrid, slide_along_edges, unfolded
-from streamcorrect.gpu.presence import weigh_people
-from streamcorrect.gpu.solve import DeviceSolver
-from streamcorrect.gpu.transfer import uploaded
-from streamcorrect.networks.loading import load_student
+from streamcorrect.arrays import Mask
+from streamcorrect.gpu.replay import Replayed, Step
+from streamcorrect.gpu.thumbnail import DeviceThumbnailer
+from streamcorrect.gpu.transfer import resident
+from streamcorrect.lens.footage import Footage
+from streamcorrect.media.picture import Picture
+from streamcorrect.networks.loading import load_people_finder
+from streamcorrect.networks.people_net import PeopleNet
 from streamcorrect.networks.qdwc import QdwcNet
-from streamcorrect.people.quasiconformal import COARSE_VERTICES, QuasiConformal
-from streamcorrect.warp.mesh import nodes_for
+from streamcorrect.networks.student import Student
+from streamcorrect.observe.people import frame_thumbnailer, upright_aspect
 
 
-class DeviceStudent:
-    def __init__(self, weights: Path, sight: Sight, refine: bool, device: torch.device, half: bool) -> None:
-        self._network = _network(weights, weights.stat().st_mtime_ns, device, half)
-        self._is_perspective, self._reach = sight.is_perspective, uploaded(np.array([sight.reach]), device)
-        self.refines = refine or not sight.is_perspective
-        width, height = self._network.shape.input_size(sight.aspect)
-        self.size = (2 * width, 2 * height)
-        coarse = QuasiConformal(sight, nodes_for(sight.aspect, COARSE_VERTICES))
-        self.solver = DeviceSolver(coarse, (width // 4, height // 4), device)
+@dataclass(frozen=True)
+class Tuning:
+    half: bool = False
+    graphs: bool = False
 
-    def see(self, views: Tensor) -> tuple[Tensor, ...]:
-        """The weighted masks, the presences, the network's flows on the solver's mesh, and their confidence."""
-        small = functional.avg_pool2d(views.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
-        probability, flows, confidence = self._network(small, self._reach.expand(len(views), 2)).channels_last()
-        flows = regrid(slide_along_edges(lowrank.reconstruct(flows, confidence)), self.solver.nodes)
-        return *weigh_people(probability), flows, confidence
+    def __str__(self) -> str:
+        return f"{'half' if self.half else 'single'} precision{', CUDA graphs' if self.graphs else ''}"
 
-    def finish(self, masks: Tensor, presence: Tensor, flows: Tensor, lines: Tensor) -> Tensor:
-        """The forward flows, which are zero where nobody is present."""
-        if self.refines:
-            rounds, start = (1, flows) if self._is_perspective else (2, torch.zeros_like(flows))
-            flows = unfolded(self.solver.solve(masks / presence.clamp(min=1e-6)[:, None, None], lines, rounds, start))
-        return unfolded(presence[:, None, None, None] * flows)
+
+class DevicePeopleFinder:
+    def __init__(self, student: Student, footage: Footage, device: torch.device, tuning: Tuning) -> None:
+        self._device, self._network = (
+            device,
+            _network(student.path, student.path.stat().st_mtime_ns, device, tuning.half),
+        )
+        size = student.input_size(upright_aspect(footage))
+        self._thumbnailer = DeviceThumbnailer(frame_thumbnailer(footage, size), device)
+        self._step: Step = Replayed(self.masks) if tuning.graphs else self.masks
+
+    @torch.inference_mode()
+    def __call__(self, picture: Picture) -> Mask:
+        (masks,) = self._step(self._thumbnailer(resident(picture, self._device)))
+        return masks[0].cpu().numpy()
+
+    def masks(self, pictures: Tensor) -> tuple[Tensor, ...]:
+        if isinstance(self._network, PeopleNet):
+            return (self._network(pictures),)
+        return self._network(pictures, pictures.new_ones(len(pictures), 2)).channels_last()[:1]
 
 
 class _InHalf(nn.Module):
@@ -55,9 +60,10 @@ class _InHalf(nn.Module):
 
 
 @lru_cache(maxsize=4)
-def _network(weights: Path, modified: int, device: torch.device, half: bool) -> QdwcNet:
-    """The stem, which is most of the work, may run in half precision. The scans' long sums and the flow may not."""
-    network = load_student(weights)
-    for name in ("to_4", "to_8", "to_16", "to_32") if half else ():
+def _network(weights: Path, modified: int, device: torch.device, half: bool) -> PeopleNet | QdwcNet:
+    """The stem, which is most of the work, may run in half precision. The scans' long sums may not."""
+    network = load_people_finder(weights)
+    stem = ("stem",) if isinstance(network, PeopleNet) else ("to_4", "to_8", "to_16", "to_32")
+    for name in stem if half else ():
         network.add_module(name, _InHalf(network.get_submodule(name)))
     return network.to(device)

@@ -1,7 +1,4 @@
-"""`warp.thumbnail` for a batch of pictures on a device."""
-
-from collections.abc import Sequence
-from itertools import groupby
+"""`warp.thumbnail` on a device."""
 
 import numpy as np
 import torch
@@ -20,32 +17,20 @@ class DeviceThumbnailer:
         self._sdr = uploaded(pq_to_sdr().astype(float), device)
         self._reads: dict[object, tuple[int, Tensor]] = {}
 
-    def __call__(self, pictures: Sequence[Resident]) -> Tensor:
-        """RGB (b, height, width, 3), 0..255. A stream may change its pixel format on the way."""
-        return torch.cat([self._alike(list(run)) for _, run in groupby(pictures, _format)])
-
-    def _alike(self, pictures: list[Resident]) -> Tensor:
-        first, channels = pictures[0], []
-        colours = first.planes[: first.to_rgb.shape[1] - 1]
-        for plane, samples in zip(colours, zip(*map(planes_of, pictures), strict=True), strict=False):
+    def __call__(self, picture: Resident) -> Tensor:
+        """RGB (1, height, width, 3), 0..255."""
+        channels = []
+        for plane, samples in zip(picture.planes[: picture.to_rgb.shape[1] - 1], planes_of(picture), strict=False):
             halvings, grid = self._read(plane)
-            small = functional.avg_pool2d(code_values(torch.stack(samples))[None], 1 << halvings)
+            small = functional.avg_pool2d(code_values(samples)[None, None], 1 << halvings)
             channels.append(functional.grid_sample(small, grid, align_corners=True)[0])
-        to_rgb = uploaded(first.to_rgb, self._device)
+        to_rgb = uploaded(picture.to_rgb, self._device)
         rgb = (torch.stack(channels, dim=-1) @ to_rgb[:, :-1].T + to_rgb[:, -1]).clamp(0, 255).round()
-        return self._sdr[rgb.long()] if first.pq else rgb
+        return self._sdr[rgb.long()] if picture.pq else rgb
 
     def _read(self, plane: Plane) -> tuple[int, Tensor]:
-        if (key := _layout(plane)) not in self._reads:
+        if (key := (plane.samples.shape, plane.step, plane.offset)) not in self._reads:
             halvings, where = self._thumbnailer.read(plane)
             size = np.maximum(np.right_shift(plane.samples.shape[::-1], halvings), 2)
             self._reads[key] = halvings, uploaded(to_units(where, tuple(size)).clip(-1, 1)[None], self._device)
         return self._reads[key]
-
-
-def _layout(plane: Plane) -> object:
-    return plane.samples.shape, plane.step, plane.offset
-
-
-def _format(picture: Resident) -> object:
-    return picture.peak, picture.pq, picture.to_rgb.tobytes(), *map(_layout, picture.planes)

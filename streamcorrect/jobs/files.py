@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from streamcorrect.errors import SettingsError
-from streamcorrect.jobs.chapters import Chapters, recordings
+from streamcorrect.jobs.chapters import Chapters, chapters_of
 from streamcorrect.jobs.outputs import beside, check_outputs, output_name, write_errors
 from streamcorrect.jobs.report import Progress, Report
 from streamcorrect.jobs.sources import read_footage
@@ -23,6 +23,8 @@ from streamcorrect.settings import Settings
 log = logging.getLogger(__name__)
 
 AnyPath = str | PathLike[str]
+
+_LITTLE_KEPT = 0.75
 
 
 def correct(
@@ -48,13 +50,13 @@ def correct(
     output = beside(source, name) if output is None else Path(output)
     with write_errors(output):
         output = output / name if output.is_dir() else output
-        group = next(g for g in recordings({source, *source.parent.iterdir()}) if source in g) if settings.join else []
-        later = tuple(group[group.index(source) + 1 :]) if group else ()
+        chapters = chapters_of(source)
+        later = chapters.after if settings.join else ()
         read = [source, *later, Path(settings.lens), *filter(None, [settings.weights])]
         check_outputs(read, [path for path in (output, warp) if path and path != PIPE], settings.overwrite)
         choice = LensChoice(lens, "given", "as given") if isinstance(lens, Lens) else lens
         given = choice if isinstance(choice, LensChoice) else None
-        report = correct_file(source, output, settings, given, warp, progress, Chapters(after=later))
+        report = correct_file(source, output, settings, given, warp, progress, chapters)
     for note in report.notes:
         log.warning("%s", note)
     return report
@@ -76,6 +78,8 @@ def correct_file(
     else:
         report = correct_video(source, output, settings, lens, save_warp, progress, chapters)
     report.seconds = time.perf_counter() - began
+    advice = "; --frame rectangle keeps more" if report.view_kept < _LITTLE_KEPT and settings.frame == "crop" else ""
+    log.info("Kept %.0f%% of the view%s", 100 * report.view_kept, advice)
     return report
 
 

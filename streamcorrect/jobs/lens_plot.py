@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array
-from streamcorrect.framing.perspective import crop
 from streamcorrect.lens.estimation.evidence import Evidence
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.survey import Survey
-from streamcorrect.warp.mesh import regrid, to_pixels
+from streamcorrect.views.perspective import crop
+from streamcorrect.warp.mesh import to_pixels
 
 _STRAIGHT, _CURVED = (0, 220, 60), (255, 60, 40)
 _STRAIGHT_WITHIN = 0.4  # pixels
@@ -22,7 +22,7 @@ def plot_lens(footage: Footage, lens: Lens) -> Array:
     before = cv2.cvtColor(evidence.pictures[index], cv2.COLOR_GRAY2RGB)
     lens = lens.scaled(evidence.canvas.size)
     view = crop(lens, lens.size)
-    after = cv2.remap(before, regrid(view.mesh, lens.size).astype(np.float32), None, cv2.INTER_CUBIC)  # type: ignore[call-overload]
+    after = cv2.remap(before, view.mesh(lens, lens.size).astype(np.float32), None, cv2.INTER_CUBIC)  # type: ignore[call-overload]
     for arc in evidence.arcs.points[evidence.arcs.frames == index]:
         rays = lens.rays(arc)
         plane = np.linalg.svd(rays)[2][-1]

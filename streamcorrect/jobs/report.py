@@ -21,6 +21,7 @@ class Report:
     notes: list[str] = field(default_factory=list)  # whatever was rounded, dropped or damaged
     dropped: list[str] = field(default_factory=list)  # what the source holds and the output does not
     seconds: float = 0
+    view_kept: float = 1  # the share of the camera's picture that the output shows
 
     def __post_init__(self) -> None:
         self.notes += [note for note in (f"Dropped {thing}" for thing in self.dropped) if note not in self.notes]
@@ -32,6 +33,7 @@ class Report:
             "lens": self.lens.as_json(),
             "size": list(self.size),
             "frames": self.frames,
+            "view_kept": round(self.view_kept, 3),
             "notes": self.notes,
             "dropped": self.dropped,
             "seconds": round(self.seconds, 2),

@@ -1,21 +1,18 @@
 """What a file tells of its footage."""
 
-import logging
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from streamcorrect.corrector import Corrector
+from streamcorrect.driver import Driver
 from streamcorrect.lens.cameras import camera_tags
-from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.tags import CameraTags, exif_tags, find_mark, make_mark
 from streamcorrect.media.opening import is_stream
 from streamcorrect.media.picture import from_array
 from streamcorrect.media.reader import Clip, open_clip
 from streamcorrect.media.sampling import sample_runs
 from streamcorrect.media.stills import Still, is_still, read_still
-
-log = logging.getLogger(__name__)
 
 
 def read_footage(path: Path) -> Footage:
@@ -43,21 +40,18 @@ def make_and_model(footage: Footage) -> dict[str, str]:
     return {"make": make, "model": model} if model else {}
 
 
-def mark_of(corrector: Corrector, lens: LensChoice) -> str:
+def mark_of(driver: Driver) -> str:
     """What to write on the output, so that it is not corrected twice. A lens that was left alone may yet be given."""
-    settings = corrector.settings
+    settings, lens, layout = driver.settings, driver.lens, driver.layout
     if settings.strength == 0 or lens.source == "none":
         return make_mark(None) if lens.reshaped else ""
     perspective = settings.people == "off" and settings.strength == 1 and not settings.compare and not lens.reshaped
-    return make_mark(corrector.layout.view.diagonal_fov if perspective and settings.frame != "rectangle" else None)
+    if not perspective or settings.frame == "rectangle" or lens.changes:
+        return make_mark(None)
+    return make_mark(layout.plain_view(layout.upright(lens.lens)).diagonal_fov)
 
 
-def settled_lens(corrector: Corrector) -> tuple[LensChoice, list[str]]:
-    """The corrector's lens, announced before the long work begins, and any note on it."""
-    footage = corrector.layout.footage
-    assert corrector.lens
-    log.info("Lens: %s", corrector.lens)
-    again = footage.tags.mark and corrector.lens.source != "mark"
-    return corrector.lens, [
-        "streamcorrect made this file, and the given lens corrects it a second time"
-    ] if again else []
+def lens_notes(driver: Driver) -> list[str]:
+    if driver.footage.tags.mark and driver.lens.source != "mark":
+        return ["streamcorrect made this file, and the given lens corrects it a second time"]
+    return []

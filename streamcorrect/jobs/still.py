@@ -7,14 +7,16 @@ import numpy as np
 
 from streamcorrect.arrays import Array
 from streamcorrect.atomic import atomic_path, copy_times
-from streamcorrect.corrector import Corrector
 from streamcorrect.errors import SettingsError
+from streamcorrect.jobs.planning import still_driver
 from streamcorrect.jobs.report import Progress, Report
-from streamcorrect.jobs.sources import mark_of, settled_lens, still_footage
+from streamcorrect.jobs.sources import lens_notes, mark_of, still_footage
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.media.flatness import check_picture
+from streamcorrect.media.frames import source_frame
 from streamcorrect.media.picture import blank_picture, from_array, to_array
 from streamcorrect.media.stills import STILL_FORMATS, Still, encode_still, read_still, still_format
+from streamcorrect.plan.compose import share_kept
 from streamcorrect.settings import Settings
 from streamcorrect.warp.resample import resample
 from streamcorrect.warp.saved import recording
@@ -30,13 +32,10 @@ def correct_still(
 ) -> Report:
     kind, still = still_format(output), read_still(source)
     check_picture(source, from_array(np.ascontiguousarray(still.pixels[::4, ::4])), still.xmp)
-    footage = still_footage(still)
-    corrector = Corrector(footage, settings, lens=lens)
-    lens, notes = settled_lens(corrector)
-    pixels = corrector(still.pixels)
-    assert corrector.mesh is not None
-    corrected = _warped_alike(still, pixels, corrector.mesh, settings.compare)
-    content, dropped = encode_still(still, corrected, kind, mark_of(corrector, lens), settings.strip_location)
+    driver, frame = still_driver(still_footage(still), settings, lens), source_frame(still.pixels, 0)
+    mesh, notes = driver.still(frame.picture).mesh, lens_notes(driver)
+    corrected = _warped_alike(still, driver.render(frame, mesh), mesh, settings.compare)
+    content, dropped = encode_still(still, corrected, kind, mark_of(driver), settings.strip_location)
     if progress:
         progress(1, 1)
     with atomic_path(output, settings.overwrite) as partial:
@@ -44,11 +43,12 @@ def correct_still(
         copy_times(source, partial)
         if save_warp:
             with recording(save_warp) as recorder:
-                recorder.add(corrector.mesh)
+                recorder.add(mesh)
     if still.gain_map and kind == "JPEG" and STILL_FORMATS.get(source.suffix.lower()) == "HEIC":
         notes.append("Written as JPEG, which keeps the HDR gain map")
-    size = still.orientation.pair(corrected.size)
-    return Report(source, output, lens, size, 1 + len(still.later_frames), notes + still.notes, dropped)
+    size, frames = still.orientation.pair(corrected.size), 1 + len(still.later_frames)
+    view_kept = share_kept(mesh, driver.lens.lens)
+    return Report(source, output, driver.lens, size, frames, notes + still.notes, dropped, view_kept=view_kept)
 
 
 def _warped_alike(still: Still, pixels: Array, mesh: Array, compare: bool) -> Still:

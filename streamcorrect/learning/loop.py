@@ -4,16 +4,26 @@ import json
 import logging
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import torch
+from pydantic import ValidationError
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import trange
 
 from streamcorrect.atomic import atomic_path
 from streamcorrect.errors import SettingsError
-from streamcorrect.learning.recipe import RECIPE_VERSION, ConboRecipe, Schedule, StudentRecipe
+from streamcorrect.learning.recipe import (
+    RECIPE_VERSION,
+    ConboRecipe,
+    FlowSchedule,
+    PeopleSchedule,
+    Recipe,
+    Schedule,
+    StudentRecipe,
+)
 from streamcorrect.networks.stem import Stemmed
 
 log = logging.getLogger(__name__)
@@ -22,7 +32,7 @@ CHECKPOINT_VERSION = 1
 _STEM = ("to_4.", "to_8.", "to_16.", "to_32.")
 
 
-def claim(run: Path, recipe: Schedule, folder: Path) -> None:
+def claim(run: Path, recipe: Recipe, folder: Path) -> None:
     """Record what this run is, or check that it is the run being resumed."""
     record = run / "run.json"
     wanted = {"version": RECIPE_VERSION, "pictures": folder.resolve().name, "recipe": recipe.model_dump(mode="json")}
@@ -30,20 +40,25 @@ def claim(run: Path, recipe: Schedule, folder: Path) -> None:
         run.mkdir(parents=True, exist_ok=True)
         with atomic_path(record) as partial:
             partial.write_text(json.dumps(wanted, indent=1))
-    elif json.loads(record.read_text()) != wanted:
+        return
+    stored = json.loads(record.read_text())
+    with suppress(ValidationError):  # keys that are newer than the run take their defaults
+        stored["recipe"] = type(recipe).model_validate(stored["recipe"]).model_dump(mode="json")
+    if stored != wanted:
         raise SettingsError(f"{run} holds a run with another recipe or other pictures; choose another folder")
 
 
 def optimise(
-    network: Stemmed,
-    recipe: StudentRecipe | ConboRecipe,
+    network: nn.Module,
+    recipe: StudentRecipe | ConboRecipe | PeopleSchedule | FlowSchedule,
     run: Path,
     losses: Callable[[int], dict[str, Tensor]],
     scores: Callable[[nn.Module], dict[str, float]],
 ) -> None:
     """Leave `network` with the running average of its weights. `losses(step)` names each as the recipe does."""
     # The largest maps cost most of a backward pass, and edges and colours need no retraining.
-    frozen = nn.ModuleList([network.to_4] if recipe.pretrained else []).requires_grad_(False)
+    frozen = nn.ModuleList([network.to_4] if isinstance(network, Stemmed) and recipe.pretrained else [])
+    frozen.requires_grad_(False)
     optimiser = _optimiser(network, recipe)
     peak_rates = [group["lr"] for group in optimiser.param_groups]
     decay = 1 - 1 / max(1, recipe.steps / 25)
@@ -55,7 +70,7 @@ def optimise(
     }
     checkpoint, done = run / "checkpoint.pt", 0
     if checkpoint.exists():
-        state = torch.load(checkpoint, map_location=network.gain.device, weights_only=True)
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
         if state["version"] != CHECKPOINT_VERSION:
             raise SettingsError(f"{checkpoint} needs a newer streamcorrect")
         for name, part in parts.items():

@@ -109,7 +109,7 @@ def _open(path: Path) -> Image.Image:
 def _label(rgb: Array, label_cache: Path) -> Array:
     path = label_cache / f"{hashlib.sha256(rgb.tobytes()).hexdigest()[:24]}.png"
     if not path.exists():
-        from streamcorrect.people.detr import shared_detector
+        from streamcorrect.observe.detr import shared_detector
 
         label_cache.mkdir(parents=True, exist_ok=True)
         with atomic_path(path) as partial:

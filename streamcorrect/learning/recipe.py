@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from streamcorrect.networks.shape import ConboShape, StudentShape
+from streamcorrect.networks.shape import ConboShape, FlowShape, PeopleShape, StudentShape
 from streamcorrect.validation import read_toml, validated
 
 RECIPE_VERSION = 1
@@ -15,15 +15,18 @@ class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+class Recipe(_Section):
+    held_out_share: float = Field(0.06, ge=0, lt=1)
+
+
 class Schedule(_Section):
-    """What every recipe has."""
+    """How one network is trained."""
 
     seed: NonNegativeInt = 0
     steps: PositiveInt = 3500
     pairs: PositiveInt = 5000  # views that a solver answers, once
     pairs_per_step: PositiveInt = 5
     held_out_pairs: PositiveInt = 400
-    held_out_share: float = Field(0.06, ge=0, lt=1)
     aspects: tuple[PositiveFloat, ...] = (16 / 9, 4 / 3, 16 / 9, 9 / 16, 16 / 9, 3 / 4, 16 / 9, 8 / 7)
     learning_rate: PositiveFloat = 2e-3
     stem_learning_rate: PositiveFloat = 4e-4
@@ -44,7 +47,9 @@ class StudentLosses(_Section):
     mask: NonNegativeFloat = 20.0
 
 
-class StudentRecipe(Schedule):
+class StudentRecipe(Recipe, Schedule):
+    """The paper's student: one network, trained end to end."""
+
     model: Literal["student"] = "student"
     views_per_step: NonNegativeInt = 7  # rendered afresh; they teach the mask only
     empty_share: float = Field(0.15, ge=0, lt=1)
@@ -60,9 +65,13 @@ class ConboLosses(_Section):
     smoothness: NonNegativeFloat = 3.0
     mesh: NonNegativeFloat = 1.0
     rectification: NonNegativeFloat = 0.3
+    # The rectangling solver's own energy.
+    lines: NonNegativeFloat = 0.0
+    shape: NonNegativeFloat = 0.0
+    bending: NonNegativeFloat = 0.0
 
 
-class ConboRecipe(Schedule):
+class ConboRecipe(Recipe, Schedule):
     model: Literal["conbo"] = "conbo"
     steps: PositiveInt = 1000
     pairs: PositiveInt = 1200
@@ -72,6 +81,52 @@ class ConboRecipe(Schedule):
     loss: ConboLosses = ConboLosses()
 
 
-def read_recipe(path: Path) -> StudentRecipe | ConboRecipe:
+class PeopleLosses(_Section):
+    pixels: NonNegativeFloat = 2.0
+    overlap: NonNegativeFloat = 1.0
+    patches: NonNegativeFloat = 0.5
+
+
+class PeopleSchedule(Schedule):
+    steps: PositiveInt = 5000
+    pairs: PositiveInt = 12000
+    pairs_per_step: PositiveInt = 12
+    held_out_pairs: PositiveInt = 600
+    aspects: tuple[PositiveFloat, ...] = (16 / 9, 4 / 3, 16 / 9, 3 / 4, 3 / 2, 4 / 3, 16 / 9, 9 / 16)
+    checkpoint_every: PositiveInt = 500
+    network: PeopleShape = PeopleShape()
+    loss: PeopleLosses = PeopleLosses()
+
+
+class FlowLosses(_Section):
+    """The first four are the teacher's energy; the others follow its answer."""
+
+    bodies: NonNegativeFloat = 10.0
+    lines: NonNegativeFloat = 0.02
+    spread: NonNegativeFloat = 0.3
+    bending: NonNegativeFloat = 0.1
+    flow: NonNegativeFloat = 100.0
+    bins: NonNegativeFloat = 0.02
+
+
+class FlowSchedule(Schedule):
+    steps: PositiveInt = 6000
+    pairs: PositiveInt = 5000
+    pairs_per_step: PositiveInt = 12
+    checkpoint_every: PositiveInt = 500
+    network: FlowShape = FlowShape()
+    loss: FlowLosses = FlowLosses()
+
+
+class StagedRecipe(Recipe):
+    """The shipped student: one network finds people, and another reads the flow off people and lines."""
+
+    model: Literal["staged-student"] = "staged-student"
+    people: PeopleSchedule = PeopleSchedule()
+    flow: FlowSchedule = FlowSchedule()
+
+
+def read_recipe(path: Path) -> Recipe:
     table = read_toml(path, RECIPE_VERSION)
-    return validated(ConboRecipe, table) if table.get("model") == "conbo" else validated(StudentRecipe, table)
+    kinds: dict[str, type[Recipe]] = {"staged-student": StagedRecipe, "conbo": ConboRecipe}
+    return validated(kinds.get(str(table.get("model")), StudentRecipe), table)

@@ -37,3 +37,12 @@ def build_shards(
 
     shards = range(-(-count // size))
     return list(thread_map(shard, shards, max_workers=cv2.getNumThreads(), desc=folder.name, disable=None))
+
+
+def draw_rows(shards: list[Columns], count: int, random: Generator) -> Columns:
+    """Rows of one shape, from all over the shards."""
+    shapes = [[column.shape for column in shard.values()] for shard in shards]
+    wanted = shapes[random.integers(len(shards))]
+    alike = [shard for shard, shape in zip(shards, shapes, strict=True) if shape == wanted]
+    places = list(zip(random.integers(len(alike), size=count), random.integers(wanted[0][0], size=count), strict=True))
+    return {name: np.stack([alike[shard][name][row] for shard, row in places]) for name in alike[0]}

@@ -9,7 +9,7 @@ from streamcorrect.errors import LensError
 from streamcorrect.lens.estimation.distortion import Canvas, Distortion
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens, frame_centre
-from streamcorrect.networks.rectangler import OnnxRectangler
+from streamcorrect.networks.rectangler import Rectangler
 from streamcorrect.warp.mesh import nodes_of, to_pixels, unit_grid
 from streamcorrect.warp.thumbnail import Thumbnailer
 
@@ -17,12 +17,12 @@ _BENDS = np.arange(-0.9, 0.001, 0.005)
 
 
 def blind_lens(footage: Footage) -> LensChoice:
-    network, turn = OnnxRectangler(), footage.orientation
+    network, turn = Rectangler(), footage.orientation
     size = (round(footage.size[0] * footage.pixel_aspect), footage.size[1])
     width, height = turn.pair(size)
     thumbnailer = Thumbnailer(turn.upright(to_pixels(unit_grid((3, 3)), footage.size)), network.size)
     pictures = (picture for run in (footage.sample() if footage.sample else ()) for picture in islice(run, 0, 60, 12))
-    flows = [network(thumbnailer(picture), np.zeros((3, 3, 2)), width / height).rectification for picture in pictures]
+    flows = [network.rectification(thumbnailer(picture), width / height) for picture in pictures]
     if not flows:
         raise LensError("--lens conbo needs a picture to look at")
     lens = lens_of_crop(turn.stored_flow(np.median(flows, axis=0)), size).scaled(footage.size)

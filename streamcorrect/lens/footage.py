@@ -1,5 +1,6 @@
 """What is known of some footage before it is corrected, and the lens that is settled on for it."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,6 +10,8 @@ from streamcorrect.lens.model import Lens
 from streamcorrect.lens.tags import CameraTags
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import ChromaSiting, Picture
+
+_ROUNDING = 1e-4  # seconds
 
 Runs = Iterable[Iterable[Picture]]  # each of consecutive frames
 Source = Literal["given", "profile", "metadata", "catalogue", "exif", "mark", "pictures", "checkerboard", "none"]
@@ -33,6 +36,10 @@ class LensChoice:
     reshaped: bool = False  # our own output, which is no perspective view and must be left as it is
     # In time order: from each time on, in seconds on the file's own clock, that lens replaces `lens`.
     changes: tuple[tuple[float, Lens], ...] = ()
+
+    def lens_at(self, time: float) -> Lens:
+        index = bisect_right(self.changes, time + _ROUNDING, key=lambda change: change[0])
+        return self.changes[index - 1][1] if index else self.lens
 
     def as_json(self) -> dict[str, Any]:
         angles = dict(zip(("width", "height", "diagonal"), self.lens.field_of_view(), strict=True))

@@ -1,21 +1,22 @@
-"""A Corrector whose settings, lens and frame size may change while frames flow."""
+"""A live correction whose settings, lens and frame size may change while frames flow."""
 
 import logging
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
 import av
 
-from streamcorrect.arrays import Array, Field, Size, on_host
-from streamcorrect.corrector import Corrector
+from streamcorrect.arrays import Mesh, Size
+from streamcorrect.driver import Driver
 from streamcorrect.errors import LensError, StreamcorrectError
+from streamcorrect.follower import Follower
 from streamcorrect.lens.choose import choose_lens, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.pictured import straight_lens
 from streamcorrect.live.lens_finder import find_live_lens
 from streamcorrect.live.source import Arrival, Source
+from streamcorrect.media.frames import source_frame
 from streamcorrect.settings import Settings
 from streamcorrect.threads import give_way
 from streamcorrect.warp.mesh import eased
@@ -28,22 +29,21 @@ _EVEN = (2, 2)
 
 @dataclass(frozen=True)
 class _Current:
-    corrector: Corrector
+    follower: Follower
     size: Size
     ease: float
 
 
 class Switcher:
-    """Each change builds and primes a new Corrector on the caller's thread; the frames then ease over to it."""
+    """Each change makes a new plan from what has been seen, on the caller's thread; the frames then ease over to it."""
 
     def __init__(self, source: Source, settings: Settings) -> None:
         self.settings, self._source, self._given_lens = settings, source, settings.lens
         self.lens: LensChoice | None = None
         self._lock, self._cancel_search = threading.RLock(), threading.Event()
-        self._analysis = ThreadPoolExecutor(1, "analysis", give_way)
         self._current: _Current | None = None
-        self._shown: tuple[_Current, Field] | None = None
-        self._easing: tuple[float, Array] | None = None
+        self._shown: tuple[_Current, Mesh] | None = None
+        self._easing: tuple[float, Mesh] | None = None
         self._found: dict[str, LensChoice] = {}
         self._output_size: Size | None = None  # sinks cannot change theirs
 
@@ -51,15 +51,15 @@ class Switcher:
         size = (arrival.frame.width, arrival.frame.height)
         if not (current := self._current) or current.size != size:
             current = self._resized(arrival)
-        corrector = current.corrector
-        held = corrector.hold(arrival.frame, arrival.time)
-        mesh = corrector.settle([held])[1].now(held.picture, held.time)
+        driver = current.follower.driver
+        frame = driver.uploaded(source_frame(arrival.frame, arrival.time))
+        mesh = current.follower.now(frame.picture, frame.time)
         if self._shown and self._shown[0] is not current:
-            self._easing = (held.time, on_host(self._shown[1])) if self._shown[0].size == size else None
-        if self._easing and (share := abs(held.time - self._easing[0]) / current.ease) < 1:
-            mesh = eased(self._easing[1], on_host(mesh), share)
+            self._easing = (frame.time, self._shown[1]) if self._shown[0].size == size else None
+        if self._easing and (share := abs(frame.time - self._easing[0]) / current.ease) < 1:
+            mesh = eased(self._easing[1], mesh, share)
         self._shown = current, mesh
-        return corrector.render(held, mesh)
+        return driver.render(frame, mesh)
 
     def update(self, **changes: Any) -> None:
         """Nothing changes if this raises. A lens is looked for on disk only if it is the one that we started with."""
@@ -72,7 +72,8 @@ class Switcher:
 
     def close(self) -> None:
         self._cancel_search.set()
-        self._analysis.shutdown(cancel_futures=True)
+        if self._current:
+            self._current.follower.close()
 
     def _resized(self, arrival: Arrival) -> _Current:
         with self._lock:
@@ -95,12 +96,14 @@ class Switcher:
                 lens = LensChoice(straight_lens(footage), "none", "looking for it in the pictures")
         assert lens
         sized = Settings.of(settings, size=self._output_size) if self._output_size else settings
-        corrector = Corrector(footage, sized, lens=lens, size_step=_EVEN, executor=self._analysis)
-        corrector(arrival.frame, arrival.time)
-        self._output_size = corrector.layout.size
+        seen = self._current.follower.seen if self._current and self._current.size == footage.size else None
+        # A file's changes of lens are on its own clock, which a live run does not keep.
+        follower = Follower(Driver(footage, replace(lens, changes=()), sized, _EVEN), hurried=True, seen=seen)
+        follower.now(source_frame(arrival.frame, arrival.time).picture, arrival.time)
+        self._output_size = follower.driver.layout.size
         if lens.reason != (self.lens and self.lens.reason):
             log.info("Lens: %s", lens)
-        self.settings, self.lens, self._current = settings, lens, _Current(corrector, footage.size, ease)
+        self.settings, self.lens, self._current = settings, lens, _Current(follower, footage.size, ease)
         if is_new:
             self._cancel_search.set()
         if search:

@@ -50,13 +50,22 @@ class Orientation:
         return unmirrored.swapaxes(0, 1) if self.transpose else unmirrored
 
     def stored_flow(self, upright: Array) -> Array:
-        """A field of (x, y) vectors, which turn with the picture."""
-        flow = self.stored(upright * np.array([-1 if self.mirror_x else 1, -1 if self.mirror_y else 1]))
-        return flow[..., ::-1] if self.transpose else flow
+        """A field of vectors, which turn with the picture."""
+        return self.stored(self.stored_vectors(upright))
 
     def upright_flow(self, stored: Array) -> Array:
-        flow = self.upright(stored[..., ::-1] if self.transpose else stored)
-        return flow * np.array([-1 if self.mirror_x else 1, -1 if self.mirror_y else 1])
+        return self.upright(self.upright_vectors(stored))
+
+    def upright_vectors(self, stored: Array) -> Array:
+        """Of (..., 2), or of rays (..., 3)."""
+        return stored @ self._matrix(stored.shape[-1]).T
+
+    def stored_vectors(self, upright: Array) -> Array:
+        return upright @ self._matrix(upright.shape[-1])
+
+    def _matrix(self, dimensions: int) -> Array:
+        mirrors = np.diag([-1 if self.mirror_x else 1, -1 if self.mirror_y else 1, 1])
+        return mirrors[:dimensions, ([1, 0, 2] if self.transpose else [0, 1, 2])[:dimensions]]
 
     def _mirrored(self, picture: Array) -> Array:
         return picture[:: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]

@@ -6,7 +6,7 @@ Each maps (b, rows, cols, width) to the same.
 from torch import Tensor, nn
 from torch.nn import functional
 
-from streamcorrect.networks.mamba import MambaBlock
+from streamcorrect.networks.mamba import mamba_blocks
 from streamcorrect.networks.shape import StudentShape
 
 
@@ -53,6 +53,6 @@ class AttentionBlock(nn.Module):
 
 def token_blocks(shape: StudentShape, count: int) -> nn.Sequential:
     if shape.backbone == "mamba":
-        return nn.Sequential(*(MambaBlock(shape.width, shape.state, shape.expansion, i % 2 == 1) for i in range(count)))
+        return mamba_blocks(shape.width, count, shape.state, shape.expansion)
     kind = ConvBlock if shape.backbone == "cnn" else AttentionBlock
     return nn.Sequential(*(kind(shape.width, shape.expansion) for _ in range(count)))

@@ -1,7 +1,8 @@
 """ConBo-Net: a rectification mesh and a rectangling mesh, blended by a learned weight α(x), and refined locally.
 
 Meshes are backward flows (b, 2, nodes, nodes) in view units of the whole frame. Departures from the paper: a
-MobileNetV3 backbone, and a known lens supplies the rectification mesh; the branch that guesses it is trained beside.
+MobileNetV3 backbone; a known lens supplies the rectification mesh, and the branch that guesses it is trained beside;
+and the rectangling branch may read the picture's lines, which are too fine for the backbone, in place of its pixels.
 """
 
 from typing import NamedTuple
@@ -10,10 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from streamcorrect.networks.line_maps import LINE_CHANNELS
+from streamcorrect.networks.mamba import mamba_blocks, scanned
 from streamcorrect.networks.shape import ConboShape
 from streamcorrect.networks.stem import Stemmed, doubled, pointwise, separable
 
 _FLOW_SCALE = 0.1  # so that outputs of size 1 are flows of the usual size
+_LINE_BLOCKS = 4
 
 
 class Blend(NamedTuple):
@@ -34,10 +38,17 @@ class ConboNet(Stemmed):
             *pointwise(at_32, 32), nn.ReLU(), nn.Flatten(), nn.Linear(32 * (shape.side // 32) ** 2, 64), nn.SiLU()
         )
         self.rectification_points = nn.Sequential(nn.Linear(66, 64), nn.SiLU(), nn.Linear(64, 2 * shape.control**2))
-        self.from_32, self.from_16, self.from_8 = (pointwise(inputs, width) for inputs in (at_32, at_16, at_8))
+        if not shape.lines:
+            self.from_32, self.from_16, self.from_8 = (pointwise(inputs, width) for inputs in (at_32, at_16, at_8))
         self.from_lens = nn.Sequential(nn.Conv2d(9, width, 2), nn.SiLU(), nn.Conv2d(width, width, 1))
-        self.context = nn.Sequential(nn.ReLU(), separable(width), separable(width), separable(width))
-        self.detail = nn.Sequential(nn.ReLU(), separable(width))
+        if shape.lines:
+            self.from_lines = nn.Sequential(nn.Conv2d(LINE_CHANNELS, width, 3, padding=1), nn.SiLU())
+            self.to_tokens = nn.Sequential(nn.SiLU(), nn.Conv2d(width, width, 2, stride=2))
+            self.context = mamba_blocks(width, _LINE_BLOCKS)
+            self.detail = nn.Sequential(nn.Conv2d(width, width, 3, padding=1, padding_mode="replicate"), nn.SiLU())
+        else:
+            self.context = nn.Sequential(nn.ReLU(), separable(width), separable(width), separable(width))
+            self.detail = nn.Sequential(nn.ReLU(), separable(width))
         self.rectangling_points = nn.Conv2d(width, 2, 3, padding=1)
         self.attention = nn.Conv2d(2, 1, 7, padding=3)
         self.to_alpha, self.to_offset = nn.Conv2d(width, 1, 2, padding=1), nn.Conv2d(width, 2, 2, padding=1)
@@ -47,37 +58,53 @@ class ConboNet(Stemmed):
         self.register_buffer("sliding", (self.places.abs() < 1).float(), persistent=False)
         self.register_buffer("spline", thin_plate_spline(shape.control, shape.nodes), persistent=False)
 
-    def forward(self, picture: Tensor, lens: Tensor, aspect: Tensor) -> Blend:
-        """`picture` (b, side, side, 3) is the whole upright frame, `lens` its rectification mesh, `aspect` (b, 1)."""
+    def forward(self, picture: Tensor, lens: Tensor, aspect: Tensor, lines: Tensor | None = None) -> Blend:
+        """`picture` (b, side, side, 3) is the whole upright frame, `lens` its rectification mesh, `aspect` (b, 1), and
+        `lines` (b, side / 8, side / 8, channels) its line map."""
         at_8, at_16, at_32 = self.features(picture)
-        shape = torch.cat([aspect.log(), aspect.log().abs()], dim=1)
-        guessed = self._splined(self.rectification_points(torch.cat([self.guess(at_32), shape], dim=1)))
+        if lines is None:
+            told = self._told(lens, aspect)
+            scene = doubled(self.from_32(at_32)) + self.from_16(at_16)
+            flow, alpha = self._blended(
+                lens, self.context(scene + functional.avg_pool2d(told, 2)), self.from_8(at_8) + told
+            )
+        else:
+            flow, alpha = self.rectangled(lines, lens, aspect)
+        return Blend(flow, self.guessed(at_32, aspect), alpha)
 
-        places, ones = self.places.expand_as(lens), torch.ones_like(lens[:, :1])
-        described = [
-            lens / _FLOW_SCALE,
-            places,
-            places**2,
-            places[:, :1] * places[:, 1:],
-            shape[..., None, None] * ones,
-        ]
-        told = self.from_lens(torch.cat(described, dim=1))
-        context = self.context(doubled(self.from_32(at_32)) + self.from_16(at_16) + functional.avg_pool2d(told, 2))
+    def guessed(self, at_32: Tensor, aspect: Tensor) -> Tensor:
+        """The rectification mesh, from the picture's deepest features."""
+        return self._splined(self.rectification_points(torch.cat([self.guess(at_32), _aspect_channels(aspect)], dim=1)))
+
+    def rectangled(self, lines: Tensor, lens: Tensor, aspect: Tensor) -> tuple[Tensor, Tensor]:
+        """The flow and α, from the lines alone."""
+        cells = self.from_lines(lines.permute(0, 3, 1, 2)) + self._told(lens, aspect)
+        return self._blended(lens, scanned(self.context, self.to_tokens(cells)), cells)
+
+    def _told(self, lens: Tensor, aspect: Tensor) -> Tensor:
+        places = self.places.expand_as(lens)
+        aspects = _aspect_channels(aspect)[..., None, None].expand_as(lens)
+        described = [lens / _FLOW_SCALE, places, places**2, places[:, :1] * places[:, 1:], aspects]
+        return self.from_lens(torch.cat(described, dim=1))
+
+    def _blended(self, lens: Tensor, context: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
         control = (self.shape.control, self.shape.control)
-        rectangling = self._splined(
-            functional.interpolate(self.rectangling_points(context), control, mode="bilinear", align_corners=True)
-        )
-        detail = self.detail(doubled(context) + self.from_8(at_8) + told)
+        points = functional.interpolate(self.rectangling_points(context), control, mode="bilinear", align_corners=True)
+        detail = self.detail(doubled(context) + cells)
         pooled = torch.cat([detail.mean(dim=1, keepdim=True), detail.amax(dim=1, keepdim=True)], dim=1)
         alpha = self.to_alpha(detail * self.attention(pooled).sigmoid()).sigmoid()
         if constant := self.shape.constant_alpha:
-            alpha = constant * ones
-        blended = alpha * lens + (1 - alpha) * rectangling + 0.1 * _FLOW_SCALE * self.to_offset(detail)  # Eq. 1
-        return Blend(blended * self.sliding, guessed, alpha)
+            alpha = torch.full_like(alpha, constant)
+        blended = alpha * lens + (1 - alpha) * self._splined(points)  # Eq. 1
+        return (blended + 0.1 * _FLOW_SCALE * self.to_offset(detail)) * self.sliding, alpha
 
     def _splined(self, points: Tensor) -> Tensor:
         flat = points.reshape(points.shape[0], 2, -1) @ self.spline
         return _FLOW_SCALE * flat.reshape(-1, 2, self.shape.nodes, self.shape.nodes)
+
+
+def _aspect_channels(aspect: Tensor) -> Tensor:
+    return torch.cat([aspect.log(), aspect.log().abs()], dim=1)
 
 
 def thin_plate_spline(control: int, nodes: int) -> Tensor:

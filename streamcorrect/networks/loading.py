@@ -1,4 +1,4 @@
-"""A weights file back in PyTorch. Nothing is unpickled."""
+"""A student's weights file back in PyTorch. Nothing is unpickled."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -9,21 +9,20 @@ from onnx import numpy_helper
 from torch import nn
 
 from streamcorrect.errors import MediaError
-from streamcorrect.networks.conbo import ConboNet
+from streamcorrect.networks.people_net import PeopleNet
 from streamcorrect.networks.qdwc import QdwcNet
-from streamcorrect.networks.runtime import read_shape
-from streamcorrect.networks.shape import ConboShape
-from streamcorrect.networks.student import student_shape
+from streamcorrect.networks.shape import StagedShape
+from streamcorrect.networks.student import Student
 
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def load_student(path: Path) -> QdwcNet:
-    return _filled(QdwcNet(student_shape(path)), path)
-
-
-def load_conbo(path: Path) -> ConboNet:
-    return _filled(ConboNet(ConboShape.model_validate_json(read_shape(path, "conbo"))), path)
+def load_people_finder(path: Path) -> PeopleNet | QdwcNet:
+    """The student's first stage, or all of a student that has only one."""
+    shape = Student(path).shape
+    if isinstance(shape, StagedShape):
+        return _filled(PeopleNet(shape.people), path)
+    return _filled(QdwcNet(shape), path)
 
 
 def _filled(network: Network, path: Path) -> Network:

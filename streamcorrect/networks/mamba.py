@@ -92,3 +92,14 @@ class MambaBlock(nn.Module):
         y = y.transpose(1, 2).reshape(batch, rows, cols, -1)
         update: Tensor = self.out(self.out_norm(y * functional.silu(self.to_gate(grid))))
         return tokens + (update.transpose(1, 2) if self.by_columns else update)
+
+
+def mamba_blocks(width: int, count: int, state: int = 16, expansion: int = 2) -> nn.Sequential:
+    """They scan by rows and by columns in turn."""
+    return nn.Sequential(*(MambaBlock(width, state, expansion, index % 2 == 1) for index in range(count)))
+
+
+def scanned(blocks: nn.Module, features: Tensor) -> Tensor:
+    """Features (b, channels, rows, cols) through blocks that take their channels last."""
+    tokens: Tensor = blocks(features.permute(0, 2, 3, 1))
+    return tokens.permute(0, 3, 1, 2)

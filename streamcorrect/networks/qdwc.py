@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from streamcorrect.networks.backbones import token_blocks
+from streamcorrect.networks.flow_net import LENS_CHANNELS, lens_channels, soft_argmin
+from streamcorrect.networks.mamba import scanned
 from streamcorrect.networks.shape import StudentShape
 from streamcorrect.networks.stem import Stemmed, doubled, pointwise, separable
 
 _FINE_WIDTH = 48
-_LENS_CHANNELS = 8
 
 
 class Prediction(NamedTuple):
@@ -41,7 +42,7 @@ class QdwcNet(Stemmed):
         self.mask_decoder = nn.Sequential(nn.ReLU(), separable(_FINE_WIDTH), separable(_FINE_WIDTH))
         self.mask_head = nn.Sequential(nn.Conv2d(_FINE_WIDTH, 4, 3, padding=1), nn.PixelShuffle(2))
 
-        self.from_people = nn.Conv2d(2 * _LENS_CHANNELS, _FINE_WIDTH, 3, padding=1)
+        self.from_people = nn.Conv2d(2 * LENS_CHANNELS, _FINE_WIDTH, 3, padding=1)
         self.people_tokens = nn.Sequential(nn.SiLU(), nn.Conv2d(_FINE_WIDTH, width, 2, stride=2))
         self.scene_tokens = nn.Conv2d(width, width, 1)
         nn.init.zeros_(self.scene_tokens.weight)
@@ -59,33 +60,17 @@ class QdwcNet(Stemmed):
     def forward(self, picture: Tensor, reach: Tensor) -> Prediction:
         """`picture` (b, height, width, 3) is an upright perspective view, RGB 0..255, that spans `reach` (b, 2)."""
         at_8, at_16, at_32 = self.features(picture)
-        tokens = _scan(self.mask_blocks, self.from_16(at_16) + doubled(self.from_32(at_32)))
+        tokens = scanned(self.mask_blocks, self.from_16(at_16) + doubled(self.from_32(at_32)))
         mask_logits = self.mask_head(self.mask_decoder(self.from_8(at_8) + doubled(self.from_tokens(tokens))))
 
         # The flow's losses must not bend the mask, which is also used on its own.
         mask = functional.avg_pool2d(mask_logits.detach().sigmoid(), 2)
-        lens = _lens_channels(reach, mask.shape[2], mask.shape[3])
+        lens = lens_channels(reach, mask.shape[2], mask.shape[3])
         people = self.from_people(torch.cat([lens, 3 * lens * mask], dim=1))
-        tokens = _scan(self.flow_blocks, self.people_tokens(people) + self.scene_tokens(tokens))
+        tokens = scanned(self.flow_blocks, self.people_tokens(people) + self.scene_tokens(tokens))
         bin_logits = self.flow_decoder(people + doubled(self.from_flow_tokens(tokens))).unflatten(1, (2, -1))
         if self.shape.bins == 1:
             flow = self.shape.largest_flow * bin_logits[:, :, 0].tanh()
             return Prediction(mask_logits, bin_logits, flow, 0 * flow + 1)  # ones_like would export one size
-        shares = bin_logits.permute(0, 1, 3, 4, 2).softmax(dim=4)
-        return Prediction(mask_logits, bin_logits, shares @ self.bin_values, shares.amax(dim=4))
-
-
-def _lens_channels(reach: Tensor, rows: int, cols: int) -> Tensor:
-    """Where each cell is in the frame and on the lens, and how the perspective view stretches it."""
-    across = ((torch.arange(cols, device=reach.device) + 0.5) / cols * 2 - 1).expand(reach.shape[0], rows, cols)
-    down = ((torch.arange(rows, device=reach.device) + 0.5) / rows * 2 - 1)[:, None].expand_as(across)
-    x, y = across * reach[:, 0, None, None], down * reach[:, 1, None, None]
-    secant = (1 + x * x + y * y).sqrt()
-    stretch = 2 / (secant * (1 + secant))
-    channels = [torch.ones_like(x), across, down, x, y, x * x * stretch, y * y * stretch, 2 * x * y * stretch]
-    return torch.stack(channels, dim=1)
-
-
-def _scan(blocks: nn.Sequential, features: Tensor) -> Tensor:
-    tokens: Tensor = blocks(features.permute(0, 2, 3, 1))
-    return tokens.permute(0, 3, 1, 2)
+        flow, confidence, _ = soft_argmin(bin_logits, self.bin_values)
+        return Prediction(mask_logits, bin_logits, flow, confidence)

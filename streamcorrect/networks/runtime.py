@@ -1,50 +1,83 @@
-"""Our weights files, and running them on the CPU with ONNX Runtime."""
+"""Our weights files, and running them on the CPU with ONNX Runtime.
 
+A file is an ONNX graph, tagged with its kind, shape and version. From version 2, a network may have a second stage
+that runs apart from the first; its graph is then one more tag, in Base64.
+"""
+
+import base64
 import os
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-from streamcorrect.arrays import Size
+import numpy as np
+
+from streamcorrect.arrays import Array
 from streamcorrect.errors import MediaError
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import
-import onnxruntime
-
-WEIGHTS_VERSION = 1
+WEIGHTS_VERSION = 2
+SECOND_STAGE = "second stage"
 SHIPPED = Path(__file__).parent / "weights"
+_OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "failed to allocate")
 
 
-def read_shape(path: Path, kind: str) -> str:
-    """The JSON that describes the network, if the file holds one of this kind."""
-    tags = session(path, optimise=False).get_modelmeta().custom_metadata_map
-    if tags.get("streamcorrect") != kind or "shape" not in tags:
-        raise MediaError(f"{path} is not a {kind} from streamcorrect train")
-    if tags.get("version") != str(WEIGHTS_VERSION):
-        raise MediaError(f"{path} needs a newer streamcorrect")
-    return str(tags["shape"])
+class Graph:
+    def __init__(self, content: bytes, threads: int = 1) -> None:
+        """From bytes, a model cannot name other files."""
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import
+        import onnxruntime  # slow, and not needed for a lens alone
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the codecs need the cores
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        self.tags: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    def __call__(self, **inputs: Array) -> dict[str, Array]:
+        """The outputs by name, for one example."""
+        outputs = self._session.run(None, {name: value[None].astype(np.float32) for name, value in inputs.items()})
+        return {port.name: value[0] for port, value in zip(self._session.get_outputs(), outputs, strict=True)}
 
 
-def session(path: Path, size: Size | None = None, optimise: bool = True) -> onnxruntime.InferenceSession:
-    """On one thread: the decoder and the encoder need the rest. It is quicker when told its input's `size`."""
+@dataclass(frozen=True)
+class Weights:
+    first: Graph
+
+    @property
+    def shape(self) -> str:
+        """As JSON."""
+        return self.first.tags["shape"]
+
+    @property
+    def is_staged(self) -> bool:
+        return SECOND_STAGE in self.first.tags
+
+    @cached_property
+    def second(self) -> Graph:
+        return Graph(base64.b64decode(self.first.tags[SECOND_STAGE]))
+
+
+def read_weights(path: Path, kind: str, threads: int = 1) -> Weights:
     try:
-        return _session(path, path.stat().st_mtime_ns, size, optimise)
+        weights = _read(path, path.stat().st_mtime_ns, threads)
     except OSError as error:
         raise MediaError(f"cannot read {path}: {str(error.strerror).lower()}") from error
+    tags = weights.first.tags
+    if tags.get("streamcorrect") != kind or "shape" not in tags:
+        raise MediaError(f"{path} is not a {kind} from streamcorrect train")
+    if tags.get("version") not in map(str, range(1, WEIGHTS_VERSION + 1)):
+        raise MediaError(f"{path} needs a newer streamcorrect")
+    return weights
 
 
-@lru_cache(maxsize=8)
-def _session(path: Path, modified: int, size: Size | None, optimise: bool) -> onnxruntime.InferenceSession:
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    if size:
-        options.add_free_dimension_override_by_name("width", size[0])
-        options.add_free_dimension_override_by_name("height", size[1])
-    if not optimise:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    content = path.read_bytes()  # from bytes, a model cannot name other files
+@lru_cache(maxsize=4)
+def _read(path: Path, modified: int, threads: int) -> Weights:
+    content = path.read_bytes()
     try:
-        return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        return Weights(Graph(content, threads))
     except Exception as error:  # ONNX Runtime's errors share no base class
+        if isinstance(error, MemoryError) or any(words in str(error).lower() for words in _OUT_OF_MEMORY):
+            raise MemoryError from error
         raise MediaError(f"{path} is not a weights file") from error

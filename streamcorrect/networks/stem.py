@@ -6,11 +6,24 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-class Stemmed(nn.Module):
-    """A network whose `to_4` … `to_32` bring a picture down to those strides."""
+class ImagenetColours(nn.Module):
+    """RGB (b, height, width, 3), 0..255, as the pretrained stems expect it: standardised, and channels first."""
 
     gain: Tensor
     bias: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        self.register_buffer("gain", 1 / (255 * deviation), persistent=False)
+        self.register_buffer("bias", -mean / deviation, persistent=False)
+
+    def forward(self, picture: Tensor) -> Tensor:
+        return picture.permute(0, 3, 1, 2) * self.gain + self.bias
+
+
+class Stemmed(nn.Module):
+    """A network whose `to_4` … `to_32` bring a picture down to those strides."""
 
     def __init__(self, name: str, pretrained: bool) -> None:
         super().__init__()
@@ -22,17 +35,15 @@ class Stemmed(nn.Module):
         self.to_16 = nn.Sequential(*stages[ends[8] : ends[16]])
         self.to_32 = nn.Sequential(*stages[ends[16] :])
         self.widths = [_last_width(part) for part in (self.to_8, self.to_16, self.to_32)]
-        mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]  # ImageNet's
-        self.register_buffer("gain", 1 / (255 * deviation), persistent=False)
-        self.register_buffer("bias", -mean / deviation, persistent=False)
+        self.colours = ImagenetColours()
 
     def early(self, picture: Tensor) -> Tensor:
-        """The stride-4 features of RGB (b, 3, height, width), 0..255."""
-        return self.to_4(picture * self.gain + self.bias)
+        """The stride-4 features of RGB (b, height, width, 3), 0..255."""
+        return self.to_4(self.colours(picture))
 
     def features(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """At strides 8, 16 and 32, of RGB (b, height, width, 3)."""
-        at_8 = self.to_8(self.early(picture.permute(0, 3, 1, 2)))
+        """At strides 8, 16 and 32."""
+        at_8 = self.to_8(self.early(picture))
         at_16 = self.to_16(at_8)
         return at_8, at_16, self.to_32(at_16)
 

@@ -12,8 +12,8 @@ from scipy.sparse.linalg import splu
 from streamcorrect.arrays import Array
 from streamcorrect.solver.triangles import TriangleGrid
 
-_TILT_WEIGHT = 0.5  # a body that leans a little shows less than one that is stretched
-_AXIS_LINE_WEIGHT = 4.0  # most straight edges are near level or upright
+TILT_WEIGHT = 0.5  # a body that leans a little shows less than one that is stretched
+AXIS_LINE_WEIGHT = 4.0  # most straight edges are near level or upright
 
 
 def true_shape(grid: TriangleGrid, rays: Array) -> Array:
@@ -28,31 +28,31 @@ def true_shape(grid: TriangleGrid, rays: Array) -> Array:
     values, axes = np.linalg.eigh(jacobian.swapaxes(1, 2) @ jacobian)
     inverse = axes * np.sqrt(values[:, 1:] / np.maximum(values, 1e-12))[:, None] @ axes.swapaxes(1, 2)
     first, second = inverse[:, 0], inverse[:, 1]
-    rows = np.stack([np.c_[first, -second], np.c_[second, first], _TILT_WEIGHT * np.c_[second, -first]], axis=1)
+    rows = np.stack([np.c_[first, -second], np.c_[second, first], TILT_WEIGHT * np.c_[second, -first]], axis=1)
     return rows.swapaxes(1, 2) @ rows * grid.area
 
 
 class StraightLines:
     """Each curve's samples lie on the line through its mapped ends."""
 
-    def __init__(self, grid: TriangleGrid, curves: Array) -> None:
-        """Curves are (n, points, 2) in view units; a segment has two points."""
+    def __init__(self, grid: TriangleGrid, curves: Array, weights: Array | float = 1) -> None:
+        """Curves are (n, points, 2) in view units; a segment has two points. Each has a weight."""
         lengths = np.linalg.norm((curves[:, -1] - curves[:, 0]) * grid.half, axis=1)
         counts = np.maximum(np.ceil(1.5 * lengths / grid.step.min()).astype(int), 3)  # QDWC Eq. 2
-        line = self.line = np.repeat(np.arange(len(curves)), counts)
+        line = np.repeat(np.arange(len(curves)), counts)
         where = (np.arange(len(line)) - (np.cumsum(counts) - counts)[line] + 1) / (counts[line] + 1)
         piece, share = np.divmod(where * (curves.shape[1] - 1), 1)
         before, after = curves[line, piece.astype(int)], curves[line, piece.astype(int) + 1]
         samples = before + share[:, None] * (after - before)
         self.vertices, self.weights = grid.corners(np.stack([samples, curves[line, 0], curves[line, -1]], axis=1))
-        self.shares, self._count = (lengths / counts)[line], len(grid.units)
+        self.shares, self._count = (weights * lengths / counts)[line], len(grid.units)
 
-    def distances(self, mapping: Array, weights: Array | float = 1) -> sparse.csr_matrix:
+    def distances(self, mapping: Array) -> sparse.csr_matrix:
         """Rows that give each sample's weighted distance from its chord, linearised about `mapping`."""
         u, v = mapping.reshape(2, -1)
         sample, start, end = ((u + 1j * v)[self.vertices] * self.weights).sum(axis=-1).T
         chord = end - start + 1e-12
-        along, normal = ((sample - start) / chord).real, 1j * chord / np.abs(chord) * np.sqrt(self.shares * weights)
+        along, normal = ((sample - start) / chord).real, 1j * chord / np.abs(chord) * np.sqrt(self.shares)
         offsets = (self.weights * np.stack([np.ones_like(along), along - 1, -along], axis=1)[..., None]).reshape(-1, 12)
         vertices = self.vertices.reshape(-1, 12)
         values = np.hstack([offsets * normal.real[:, None], offsets * normal.imag[:, None]])
@@ -75,6 +75,6 @@ def minimise(grid: TriangleGrid, forms: Array, stiffness: float, distances: spar
 def bending(grid: TriangleGrid) -> sparse.csr_matrix:
     """Curvature anywhere, which protects the lines that no detector found. Neither paper has such a term."""
     xx, yy, xy = (operator.T @ operator * (2 * grid.area) for operator in (grid.d_dxx, grid.d_dyy, grid.d_dxy))
-    strong = _AXIS_LINE_WEIGHT**2
+    strong = AXIS_LINE_WEIGHT**2
     both = sparse.block_diag([xx + strong * yy + 2 * xy, strong * xx + yy + 2 * xy], format="csr")
     return sparse.csr_matrix(grid.free.T @ both @ grid.free)

@@ -1,1 +1,1 @@
-"""Meshes, their smoothing in time, and resampling."""
+"""Meshes, and resampling through them."""

@@ -1,17 +1,15 @@
-"""Meshes and flows.
-
-A mesh (rows, cols, 2) holds the source x, y shown at nodes spread evenly from the output's first pixel centre to its
-last. A flow has the same layout and holds displacements in view units, in which the picture spans -1 to 1 each way.
-"""
+"""Meshes and flows, as `streamcorrect.arrays` defines them."""
 
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
-from streamcorrect.arrays import Array, Size
+from streamcorrect.arrays import Array, Size, Units
 
 LEAST_AREA = 0.1  # the share of its area that a flow must leave each cell
-_INVERSION_ROUNDS = 12
+_NEWTON_ROUNDS = 16
+_LONGEST_STEP, _CLOSE_ENOUGH, _FOUND = 0.2, 2e-5, 2e-3  # in units
 
 
 def unit_grid(nodes: Size) -> Array:
@@ -67,8 +65,15 @@ def sample(field: Array, units: Array) -> Array:
     return np.moveaxis(upper + (y - top) * (c + (x - left) * (d - c) - upper), 0, -1)
 
 
+def mask_at(mask: Array, units: Units) -> Array:
+    """A mask's values at points (rows, cols, 2); zero outside it."""
+    where = (units + 1) / 2 * mask.shape[::-1] - 0.5
+    values = cv2.remap(mask, where.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return values * (np.abs(units) < 1.01).all(axis=-1)
+
+
 def eased(start: Array, end: Array, share: float) -> Array:
-    """The mesh `share` of the way through a change that begins and ends gently."""
+    """The field `share` of the way through a change that begins and ends gently."""
     return start + share * share * (3 - 2 * share) * (end - start)
 
 
@@ -81,20 +86,46 @@ def slide_along_edges(flow: Array) -> Array:
 
 
 def invert(flow: Array) -> Array:
-    """The flow that undoes a fold-free one, by Newton's method."""
-    targets = unit_grid(nodes_of(flow))
-    along_y, along_x = np.gradient(targets + flow, targets[:, 0, 1], targets[0, :, 0], axis=(0, 1))
-    table = np.concatenate([flow, along_x, along_y], axis=-1)
-    points = targets
-    for _ in range(_INVERSION_ROUNDS):
-        du, dv, ux, vx, uy, vy = np.moveaxis(sample(table, points), -1, 0)
-        miss_x, miss_y = targets[..., 0] - points[..., 0] - du, targets[..., 1] - points[..., 1] - dv
+    """The flow that undoes a fold-free one."""
+    grid = unit_grid(nodes_of(flow))
+    return slide_along_edges(_search(grid + flow, grid)[0] - grid)
+
+
+def locate(field: Array, values: Array) -> Units:
+    """Where a fold-free field (rows, cols, 2) takes each of these values (..., 2); NaN if nowhere."""
+    low, high = field.min(axis=(0, 1)), field.max(axis=(0, 1))
+    points, misses = _search(*((2 * x - low - high) / (high - low) for x in (field, values)))
+    return np.where(misses[..., None] < _FOUND, points, np.nan)
+
+
+def _search(field: Array, targets: Array) -> tuple[Units, Array]:
+    """Newton's method, on a field that spans about -1 to 1. It gives the nearest points, and by how much they miss."""
+    grid = unit_grid(nodes_of(field))
+    along_y, along_x = np.gradient(field, grid[:, 0, 1], grid[0, :, 0], axis=(0, 1))
+    table = np.concatenate([field, along_x, along_y], axis=-1)
+    wanted = targets.reshape(-1, 2)
+    points, moving = wanted.clip(-1, 1), np.arange(len(wanted))
+    for _ in range(_NEWTON_ROUNDS):
+        u, v, ux, vx, uy, vy = sample(table, points[moving]).T
+        miss_x, miss_y = wanted[moving, 0] - u, wanted[moving, 1] - v
         step = np.stack([vy * miss_x - uy * miss_y, ux * miss_y - vx * miss_x], axis=-1)
-        step /= np.maximum(ux * vy - uy * vx, 0.2)[..., None]
-        if np.abs(step).max() < 2e-5:
+        step /= np.maximum(ux * vy - uy * vx, 0.1)[:, None]
+        before = points[moving]
+        points[moving] = (before + step.clip(-_LONGEST_STEP, _LONGEST_STEP)).clip(-1, 1)
+        if not len(moving := moving[np.abs(points[moving] - before).max(axis=-1, initial=0) > _CLOSE_ENOUGH]):
             break
-        points = (points + step.clip(-0.1, 0.1)).clip(-1, 1)
-    return slide_along_edges(points - targets)
+    points = points.reshape(targets.shape)
+    return points, np.abs(sample(field, points) - targets).max(axis=-1)
+
+
+def border_of(field: Array) -> Array:
+    """The outermost nodes, clockwise."""
+    return np.concatenate([field[0], field[:, -1], field[-1, ::-1], field[::-1, 0]])
+
+
+def outlined_area(outline: Array) -> float:
+    x, y = outline.T
+    return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
 
 
 def corner_areas(mesh: Array) -> Array:

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from itertools import pairwise
 
-import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.media.picture import Picture, Plane
+from streamcorrect.threads import cores
 from streamcorrect.warp.kernel.rows import warp_rows
 from streamcorrect.warp.mesh import nodes_of
 
@@ -19,7 +19,7 @@ _PIXELS_A_THREAD = 400_000
 
 def resample(source: Picture, target: Picture, mesh: Array, threads: int | None = None) -> None:
     """Fill `target`, which has the same planes as `source`. Where the mesh leaves the source it is black."""
-    threads = min(threads or _cores(), 1 + target.size[0] * target.size[1] // _PIXELS_A_THREAD)
+    threads = min(threads or cores(), 1 + target.size[0] * target.size[1] // _PIXELS_A_THREAD)
     planes = [
         (_filler(theirs, ours, mesh, target.size, source.peak), len(ours.samples))
         for theirs, ours in zip(source.planes, target.planes, strict=True)
@@ -56,11 +56,7 @@ def node_indices(
     return node_x.astype(np.float32), node_y.astype(np.float32)
 
 
-def _cores() -> int:
-    return min(cv2.getNumberOfCPUs(), 16)
-
-
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, since a forked child inherits a pool without its threads."""
-    return ThreadPoolExecutor(_cores(), "resample")
+    return ThreadPoolExecutor(cores(), "resample")

@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 
-from streamcorrect.arrays import Array, Size
+from streamcorrect.arrays import Array, Size, Units
+from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import Picture, Plane
-from streamcorrect.warp.mesh import regrid
+from streamcorrect.warp.mesh import regrid, to_pixels
 
 
 class Thumbnailer:
@@ -37,6 +38,11 @@ class Thumbnailer:
                 halvings, step, offset = halvings + 1, 2 * step, offset + step / 2
             self._reads[key] = halvings, ((self._where - offset) / step).astype(np.float32)
         return self._reads[key]
+
+
+def upright_thumbnailer(in_frame: Units, size: Size, stored_size: Size, orientation: Orientation) -> Thumbnailer:
+    """It shows the places `in_frame` (rows, cols, 2) of the upright frame."""
+    return Thumbnailer(to_pixels(orientation.stored_vectors(in_frame), stored_size), size)
 
 
 def pq_to_sdr() -> Array:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from streamcorrect.errors import StreamcorrectError
 from streamcorrect.lens import catalogue
-from streamcorrect.people.overlays import OVERLAYS
+from streamcorrect.plan.overlays import OVERLAYS
 from streamcorrect.sample.clip import sample_frames, write_sample
 from streamcorrect.settings import Settings
 from streamcorrect.web.workbench import Cancelled, Workbench

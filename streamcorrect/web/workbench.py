@@ -8,20 +8,21 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from streamcorrect.arrays import Array, on_host
-from streamcorrect.corrector import Corrector
+from streamcorrect.arrays import Array
+from streamcorrect.driver import Driver
 from streamcorrect.errors import MediaError, StreamcorrectError
 from streamcorrect.jobs.files import correct
 from streamcorrect.jobs.outputs import beside, output_name
 from streamcorrect.jobs.report import Report
 from streamcorrect.jobs.sources import read_footage
 from streamcorrect.lens.choose import choose_lens
-from streamcorrect.lens.footage import LensChoice
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.media.frames import source_frame
 from streamcorrect.media.picture import from_array, from_frame
 from streamcorrect.media.preview import write_preview
 from streamcorrect.media.reader import open_clip
 from streamcorrect.media.stills import is_still, read_still
-from streamcorrect.people.overlays import drawn
+from streamcorrect.plan.overlays import drawn
 from streamcorrect.settings import Settings
 from streamcorrect.warp.mesh import to_pixels, unit_grid
 from streamcorrect.warp.thumbnail import Thumbnailer
@@ -70,17 +71,10 @@ class Workbench:
         """An upright frame before and after, in RGB."""
         choice, before = self.lens(settings.lens), self._upright_frame(time)
         turn, size = self.footage.orientation, (before.shape[1], before.shape[0])
-        corrector = Corrector(
-            size, settings, lens=replace(choice, lens=choice.lens.scaled(turn.pair(size)).turned(turn))
-        )
-        held = corrector.hold(before)
-        planner = corrector.settle([held])[1]
-        mesh, people = on_host(planner.now(held.picture, held.time)), planner.people
-        if overlays:
-            before = drawn(
-                before, people.view.mesh if people else mesh, mesh, people.latest if people else None, overlays
-            )
-        return before, corrector.render(corrector.hold(before), mesh)
+        choice = replace(choice, lens=choice.lens_at(time).scaled(turn.pair(size)).turned(turn), changes=())
+        driver, frame = Driver(Footage(size), choice, settings), source_frame(before, time)
+        plan = driver.still(frame.picture)
+        return drawn(before, plan, choice.lens, overlays) if overlays else before, driver.render(frame, plan.mesh)
 
     def render(self, settings: Settings, progress: Callable[[float], object]) -> Render:
         """`progress` gets the share done. Setting `cancel` stops it."""

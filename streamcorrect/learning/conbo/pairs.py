@@ -7,9 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from streamcorrect.arrays import Array, Size
-from streamcorrect.framing import perspective
-from streamcorrect.framing.rectangling import Rectangling
-from streamcorrect.framing.whole import LineFinder, Whole
+from streamcorrect.learning.energy import line_table
 from streamcorrect.learning.pictures import Pictures, panorama_view
 from streamcorrect.learning.shards import Columns
 from streamcorrect.lens import catalogue
@@ -17,6 +15,11 @@ from streamcorrect.lens.model import Lens, frame_centre
 from streamcorrect.lens.projections import Polynomial, Rectilinear
 from streamcorrect.media.picture import from_array
 from streamcorrect.networks.shape import ConboShape
+from streamcorrect.observe.lines import LineFinder
+from streamcorrect.plan.lines import Lines
+from streamcorrect.plan.rectangling import Rectangling
+from streamcorrect.views import perspective
+from streamcorrect.views.whole_frame import WholeFrame
 from streamcorrect.warp.mesh import invert, nodes_for, nodes_of, regrid, to_pixels, unit_grid
 
 _PIXELS = 480 * 300
@@ -26,24 +29,26 @@ _PAPER_HALF_DIAGONAL = 128 * 2**0.5
 
 
 @dataclass(frozen=True)
-class Bent:
+class Distorted:
     rgb: Array
     lens: Lens
     rectification: Array  # backward flows on the whole frame
     rectangling: Array
+    lines: Array  # (n, points, 2), in view units of the whole frame
 
 
 def make_pair(pictures: Pictures, shape: ConboShape, aspect: float, random: Generator) -> Columns:
-    bent, nodes = bend(pictures, nodes_for(aspect, _PIXELS), random), (shape.nodes, shape.nodes)
+    pair, nodes = distorted(pictures, nodes_for(aspect, _PIXELS), random), (shape.nodes, shape.nodes)
     return {
-        "rgb": cv2.resize(bent.rgb, (shape.side, shape.side), interpolation=cv2.INTER_AREA),
+        "rgb": cv2.resize(pair.rgb, (shape.side, shape.side), interpolation=cv2.INTER_AREA),
         "aspect": np.array([aspect], np.float32),
-        "rectification": regrid(bent.rectification, nodes).astype(np.float32),
-        "rectangling": regrid(bent.rectangling, nodes).astype(np.float32),
+        "rectification": regrid(pair.rectification, nodes).astype(np.float32),
+        "rectangling": regrid(pair.rectangling, nodes).astype(np.float32),
+        "lines": line_table(pair.lines),
     }
 
 
-def bend(pictures: Pictures, size: Size, random: Generator) -> Bent:
+def distorted(pictures: Pictures, size: Size, random: Generator) -> Distorted:
     """A photo or a panorama through the paper's polynomial lens or a real one."""
     lens = _real_lens(size, random) if random.random() < 0.6 else _paper_lens(size, random)
     rays = lens.rays(to_pixels(unit_grid(size), size))
@@ -52,10 +57,13 @@ def bend(pictures: Pictures, size: Size, random: Generator) -> Bent:
         rgb = panorama_view(pictures.panoramas[random.integers(len(pictures.panoramas))], rays, random)
     else:
         rgb = photo_view(photos[random.integers(len(photos))], rays)
-    whole, crop = Whole(lens), perspective.crop(lens, size)
-    curves = LineFinder(whole, 560 * 350)(from_array(rgb))
-    flow = Rectangling(whole, size[0] / size[1], vertices=500).solve([curves], pooled=False)
-    return Bent(rgb, lens, whole.units(crop.mesh) - unit_grid(nodes_of(crop.mesh)), invert(flow))
+    whole, grid = WholeFrame(lens), unit_grid(perspective.mesh_nodes(size))
+    lines = Lines.of([LineFinder(lens, 560 * 350)(from_array(rgb))], lens)
+    curves, shares = lines.curves(whole.units_of_rays)
+    flow = Rectangling(whole, size[0] / size[1], vertices=500).solve(curves, shares)
+    return Distorted(
+        rgb, lens, whole.units_of_rays(perspective.crop(lens, size).rays(grid)) - grid, invert(flow), curves
+    )
 
 
 def photo_view(photo: Array, rays: Array) -> Array:
@@ -67,9 +75,9 @@ def photo_view(photo: Array, rays: Array) -> Array:
 
 
 def _real_lens(size: Size, random: Generator) -> Lens:
-    bent = [entry.lens for entry in catalogue.entries() if not isinstance(entry.lens.projection, Rectilinear)]
-    lens = bent[random.integers(len(bent))]
-    plain = [lens for lens in bent if not lens.stretch]
+    wide = [entry.lens for entry in catalogue.entries() if not isinstance(entry.lens.projection, Rectilinear)]
+    lens = wide[random.integers(len(wide))]
+    plain = [lens for lens in wide if not lens.stretch]
     if not (fitted := lens.fitted(size)):
         lens = plain[random.integers(len(plain))]
         focal = lens.focal[0] * float(np.hypot(*size) / np.hypot(*lens.size))

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from streamcorrect.arrays import Array
 from streamcorrect.learning.augment import recolour
-from streamcorrect.learning.conbo.losses import Batch, losses
+from streamcorrect.learning.conbo.losses import Batch, line_bends, losses
 from streamcorrect.learning.conbo.pairs import make_pair
 from streamcorrect.learning.loop import claim, optimise
 from streamcorrect.learning.pictures import Pictures, load_pictures
@@ -16,6 +17,8 @@ from streamcorrect.learning.recipe import ConboRecipe
 from streamcorrect.learning.shards import Columns, build_shards
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.networks.conbo import ConboNet
+from streamcorrect.networks.line_maps import line_map
+from streamcorrect.networks.shape import ConboShape
 
 
 def train_conbo(folder: Path, run: Path, recipe: ConboRecipe, device: torch.device) -> ConboNet:
@@ -29,12 +32,12 @@ def train_conbo(folder: Path, run: Path, recipe: ConboRecipe, device: torch.devi
 
     def step_losses(step: int) -> dict[str, Tensor]:
         random = np.random.default_rng([recipe.seed, step])
-        batch = _stack(
-            [_varied(bank[i], random) for i in random.integers(len(bank), size=recipe.pairs_per_step)], device
-        )
-        return losses(network, network(batch.rgb, batch.rectification, batch.aspect), batch)
+        pairs = [_varied(bank[index], random) for index in random.integers(len(bank), size=recipe.pairs_per_step)]
+        batch = _stack(pairs, recipe.network, device)
+        return losses(network, network(batch.rgb, batch.rectification, batch.aspect, batch.line_map), batch)
 
-    optimise(network, recipe, run, step_losses, lambda average: _scores(average, _stack(held_out_bank, device)))
+    held_out_batch = _stack(held_out_bank, recipe.network, device)
+    optimise(network, recipe, run, step_losses, lambda average: _scores(average, held_out_batch))
     return network
 
 
@@ -48,23 +51,33 @@ def _pairs(pictures: Pictures, count: int, recipe: ConboRecipe, folder: Path) ->
 def _varied(pair: Columns, random: np.random.Generator) -> Columns:
     """Lines stay lines when the picture is mirrored or laid on its side."""
     turn = Orientation(random.random() < 0.2, random.random() < 0.5, random.random() < 0.2)
-    flows = {name: turn.upright_flow(pair[name]) for name in ("rectification", "rectangling")}
+    varied = {name: turn.upright_flow(pair[name]) for name in ("rectification", "rectangling")}
+    if "lines" in pair:
+        varied["lines"] = turn.upright_vectors(pair["lines"])
     rgb = recolour(np.ascontiguousarray(turn.upright(pair["rgb"])), random)
-    return flows | {"rgb": rgb, "aspect": 1 / pair["aspect"] if turn.transpose else pair["aspect"]}
+    return varied | {"rgb": rgb, "aspect": 1 / pair["aspect"] if turn.transpose else pair["aspect"]}
 
 
-def _stack(pairs: list[Columns], device: torch.device) -> Batch:
-    rgb, aspect, *flows = (
-        torch.from_numpy(np.array([p[name] for p in pairs])).to(device).float() for name in Batch._fields
-    )
-    return Batch(rgb, aspect, *(flow.permute(0, 3, 1, 2) for flow in flows))
+def _stack(pairs: list[Columns], shape: ConboShape, device: torch.device) -> Batch:
+    def stacked(arrays: list[Array]) -> Tensor:
+        return torch.from_numpy(np.array(arrays, np.float32)).to(device)
+
+    rgb, aspect, *flows = (stacked([pair[name] for pair in pairs]) for name in Batch._fields[:4])
+    batch = Batch(rgb, aspect, *(flow.permute(0, 3, 1, 2) for flow in flows))
+    if not shape.lines:
+        return batch
+    maps = [line_map(pair["lines"], shape.cells, pair["aspect"][0]) for pair in pairs]
+    return batch._replace(lines=stacked([pair["lines"] for pair in pairs]), line_map=stacked(maps))
 
 
 def _scores(network: nn.Module, batch: Batch) -> dict[str, float]:
-    """Each mesh's RMS error, as a share of its target's RMS."""
-    blend = network(batch.rgb, batch.rectification, batch.aspect)
-    compared = {
-        "mesh_error": (blend.flow, batch.rectangling),
-        "blind_error": (blend.rectification, batch.rectification),
+    """Each mesh's RMS error, as a share of its target's RMS; and the share of the lines' bend that is left."""
+    blend = network(batch.rgb, batch.rectification, batch.aspect, batch.line_map)
+    shares = {
+        "mesh_error": (blend.flow - batch.rectangling).norm() / batch.rectangling.norm(),
+        "blind_error": (blend.rectification - batch.rectification).norm() / batch.rectification.norm(),
     }
-    return {name: round(float((ours - wanted).norm() / wanted.norm()), 4) for name, (ours, wanted) in compared.items()}
+    if batch.lines is not None:
+        after, before = (line_bends(flow, batch.lines, batch.aspect).sum() for flow in (blend.flow, 0 * blend.flow))
+        shares["bend_left"] = after / before
+    return {name: round(float(share), 4) for name, share in shares.items()}

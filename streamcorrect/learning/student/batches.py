@@ -11,7 +11,7 @@ from streamcorrect.learning.augment import degrade
 from streamcorrect.learning.pictures import Pictures
 from streamcorrect.learning.recipe import StudentRecipe
 from streamcorrect.learning.student.pairs import Pair, halved, render_large
-from streamcorrect.learning.student.synthesis import View
+from streamcorrect.learning.student.synthesis import Rendering
 
 
 class Batch(NamedTuple):
@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     flows: Tensor  # (pairs, 2, rows, cols): the teacher's, for the first pictures
 
 
-def stack(pairs: list[Pair], views: list[View], device: torch.device) -> Batch:
+def stack(pairs: list[Pair], views: list[Rendering], device: torch.device) -> Batch:
     views = [pair.view for pair in pairs] + views
     columns = ([v.rgb for v in views], [v.reach for v in views], [v.mask for v in views], [p.flow for p in pairs])
     rgb, reach, masks, flows = (torch.from_numpy(np.array(column)).to(device).float() for column in columns)
@@ -35,8 +35,8 @@ def draw(
     counts = np.array([len(pairs) for pairs in bank.values()])
     size = list(bank)[random.choice(len(bank), p=counts / counts.sum())]
 
-    def degraded(view: View) -> View:
-        return View(degrade(view.rgb, view.mask, random), view.mask, view.reach)
+    def degraded(view: Rendering) -> Rendering:
+        return Rendering(degrade(view.rgb, view.mask, random), view.mask, view.reach)
 
     pairs = [bank[size][index] for index in random.integers(len(bank[size]), size=recipe.pairs_per_step)]
     pairs = [pair.mirrored() if random.random() < 0.5 else pair for pair in pairs]

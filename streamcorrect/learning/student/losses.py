@@ -23,7 +23,7 @@ def losses(prediction: Prediction, batch: Batch, largest_flow: float) -> dict[st
         "image_sobel": _sobel(ours - teachers).abs().mean(),
         "image_l2": (ours - teachers).square().mean(),
         "ssim": 1 - ssim(ours, teachers),
-        "bins": _bin_cross_entropy(prediction.bin_logits[:pairs], batch.flows / largest_flow),
+        "bins": bin_cross_entropy(prediction.bin_logits[:pairs], batch.flows / largest_flow),
         "mask": _mask_loss(prediction.mask_logits, functional.avg_pool2d(batch.masks, 4)),
     }
 
@@ -34,7 +34,7 @@ def _sobel(values: Tensor) -> Tensor:
     return torch.stack([across, down[..., :-2] + 2 * down[..., 1:-1] + down[..., 2:]])
 
 
-def _bin_cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
+def bin_cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     """Against the two bins around each target in -1..1. Without it a peak would say nothing about confidence."""
     bins = logits.shape[2]
     position = (target.clamp(-1, 1)[:, :, None] + 1) / 2 * (bins - 1)

@@ -14,7 +14,7 @@ from streamcorrect.warp.mesh import unit_grid
 
 
 @dataclass
-class View:
+class Rendering:
     rgb: Array
     mask: Array  # uint8, 255 on people
     reach: Reach
@@ -45,7 +45,7 @@ class View:
             layer[box] = cv2.blendLinear(warped, layer[box], cover, 1 - cover)
 
 
-def render(pictures: Pictures, size: Size, random: Generator, empty_share: float) -> View:
+def render(pictures: Pictures, size: Size, random: Generator, empty_share: float) -> Rendering:
     """A random view: nobody, a real photo filling the frame, photos set off-axis, or people pasted into a scene."""
     aspect = size[0] / size[1] * np.exp(random.uniform(-0.14, 0.14))
     diagonal = np.tan(np.radians(random.triangular(65, 113, 136)) / 2)
@@ -84,16 +84,16 @@ def _facing(reach: Reach, across: float, down: float, roll: float) -> Array:
     return Rotation.from_euler("zxy", [np.radians(roll), pitch, yaw]).as_matrix()
 
 
-def _background(pictures: Pictures, size: Size, reach: Reach, random: Generator) -> View:
+def _background(pictures: Pictures, size: Size, reach: Reach, random: Generator) -> Rendering:
     if pictures.scenes and (not pictures.panoramas or random.random() < 0.65):
         scene = pictures.scenes[random.integers(len(pictures.scenes))]
         return _fill(Photo(scene, np.zeros(scene.shape[:2], np.uint8)), size, reach, random)
     panorama = pictures.panoramas[random.integers(len(pictures.panoramas))]
     rgb = panorama_view(panorama, np.dstack([unit_grid(size) * reach, np.ones(size[::-1])]), random)
-    return View(rgb, np.zeros(size[::-1], np.uint8), reach)
+    return Rendering(rgb, np.zeros(size[::-1], np.uint8), reach)
 
 
-def _fill(photo: Photo, size: Size, reach: Reach, random: Generator) -> View:
+def _fill(photo: Photo, size: Size, reach: Reach, random: Generator) -> Rendering:
     """A crop of the photo, mirrored beyond its edges."""
     photo = _mirrored(photo, random)
     height, width = photo.mask.shape
@@ -104,10 +104,10 @@ def _fill(photo: Photo, size: Size, reach: Reach, random: Generator) -> View:
     linear = scale[:, None] * Rotation.from_euler("z", random.normal(0, 0.09)).as_matrix()[:2, :2]
     affine = np.column_stack([linear, np.divide(size, 2) - linear @ centre])
     rgb, mask = (cv2.warpAffine(x, affine, size, borderMode=cv2.BORDER_REFLECT) for x in (photo.rgb, photo.mask))
-    return View(rgb, mask, reach)
+    return Rendering(rgb, mask, reach)
 
 
-def _paste_photo(view: View, photo: Photo, side: int, random: Generator) -> None:
+def _paste_photo(view: Rendering, photo: Photo, side: int, random: Generator) -> None:
     """People with their own surroundings, so that a pasted outline is not the only thing to learn."""
     rotation = _facing(view.reach, side * random.uniform(0.3, 0.95), random.normal(0.1, 0.25), random.normal(0, 7))
     whole = np.full_like(photo.mask, 255)
@@ -116,14 +116,14 @@ def _paste_photo(view: View, photo: Photo, side: int, random: Generator) -> None
     )
 
 
-def _paste_figure(view: View, figure: Photo, outline: Array, random: Generator) -> None:
+def _paste_figure(view: Rendering, figure: Photo, outline: Array, random: Generator) -> None:
     across = random.choice([-1, 1]) * random.triangular(0, 0.8, 1.12)
     rotation = _facing(view.reach, across, random.normal(0.3, 0.35), random.normal(0, 8))
     extent = random.triangular(0.2, 0.8, 1.4) * min(1.0, np.hypot(*view.reach) / 1.3)
     view.paste(figure, outline, rotation, extent / max(outline.shape[0], 1.4 * outline.shape[1]))
 
 
-def _paste_decoy(view: View, pictures: Pictures, random: Generator) -> None:
+def _paste_decoy(view: Rendering, pictures: Pictures, random: Generator) -> None:
     """A piece of scenery cut out like a person."""
     outline = np.ascontiguousarray(np.rot90(_pick(pictures.cutouts, random).mask, int(random.integers(1, 4))))
     scenery = cv2.resize(pictures.scenes[random.integers(len(pictures.scenes))], outline.shape[::-1])

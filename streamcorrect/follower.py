@@ -1,0 +1,97 @@
+"""Frames that cannot be surveyed first: they are observed as they pass, on a thread beside the warp."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from math import inf
+
+from streamcorrect.arrays import Mask, Mesh
+from streamcorrect.driver import Driver
+from streamcorrect.media.frames import MOST_WAITING, Frame, SourceFrame
+from streamcorrect.media.picture import Picture
+from streamcorrect.observe.cuts import CutDetector
+from streamcorrect.observe.records import Cut, Observation
+from streamcorrect.plan.summary import Summary
+from streamcorrect.threads import give_way
+
+STREAM_HORIZON = 0.95  # seconds
+_WATCHFUL, _RELAXED = 1 / 3, 1.0  # seconds between looks, until the view is ready for people and afterwards
+
+
+class Follower:
+    """It waits for each look that is due, so the same frames always give the same meshes. One that is `hurried` waits
+    only for the very first."""
+
+    def __init__(self, driver: Driver, horizon: float = 0, hurried: bool = False, seen: Summary | None = None) -> None:
+        self.driver, self._horizon, self._hurried = driver, horizon, hurried
+        self._planner, self._observe, self._cuts = driver.planner(horizon, seen), driver.observer(), CutDetector()
+        self._worker = ThreadPoolExecutor(1, "observe", give_way if hurried else None)
+        self._looks: deque[tuple[float, Future[Observation]]] = deque()  # each with the time from which it counts
+        self._time, self._clock_offset, self._looked_at = -inf, 0.0, -inf
+        self._has_begun = False
+        #: The people last seen, in the upright frame.
+        self.people: Mask | None = None
+
+    @property
+    def seen(self) -> Summary | None:
+        """Of the current shot."""
+        return self._planner.seen
+
+    def now(self, picture: Picture, time: float) -> Mesh:
+        """From this frame and earlier ones."""
+        return self._mesh(self._watch(picture, time))
+
+    def ahead(self, frames: Iterable[SourceFrame[Frame]]) -> Iterator[tuple[SourceFrame[Frame], Mesh]]:
+        """Each frame waits for those within the horizon, as far as memory allows."""
+        waiting: deque[tuple[SourceFrame[Frame], float]] = deque()
+        horizon = self._horizon if self.driver.looks_at_frames else 0
+        for frame in frames:
+            waiting.append((frame, latest := self._watch(frame.picture, frame.time)))
+            room = max(2, MOST_WAITING // frame.picture.nbytes)
+            while waiting and (waiting[0][1] <= latest - horizon or len(waiting) > room):
+                oldest, time = waiting.popleft()
+                yield oldest, self._mesh(time)
+        while waiting:
+            oldest, time = waiting.popleft()
+            yield oldest, self._mesh(time)
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    def _watch(self, picture: Picture, time: float) -> float:
+        """The frame's time on a clock that never goes back. The frames' own doing so is a cut."""
+        if went_back := time + self._clock_offset < self._time:
+            self._clock_offset = self._time + 1 - time
+        previous, time = self._time, time + self._clock_offset
+        self._time = time
+        if not self.driver.looks_at_frames:
+            return time
+        if is_cut := self._cuts.is_cut(picture) or went_back:
+            self._planner.add(Cut((previous + time) / 2))
+        begins_shot = is_cut or not self._has_begun
+        interval = self.driver.interval(_RELAXED if self._planner.is_ready_for_people else _WATCHFUL)
+        is_busy = self._hurried and bool(self._looks)
+        if is_busy:
+            self._looked_at = -inf if is_cut else self._looked_at
+        elif begins_shot or time - self._looked_at >= 0.999 * interval:
+            counts_from = time if begins_shot else self._planner.known_from(time)
+            self._looks.append((counts_from, self._worker.submit(self._look, picture, time, begins_shot)))
+            self._looked_at = time
+        if not self._has_begun:
+            self._has_begun = True
+            self._looks[0][1].result()
+        return time
+
+    def _look(self, picture: Picture, time: float, begins_shot: bool) -> Observation:
+        observation = self._observe(picture, time, begins_shot)
+        self._planner.add(observation)
+        return observation
+
+    def _mesh(self, time: float) -> Mesh:
+        if self._hurried:
+            due = sum(look.done() for _, look in self._looks)
+        else:  # a shot's later looks may count before its first
+            due = max((index + 1 for index, look in enumerate(self._looks) if look[0] <= time), default=0)
+        for _ in range(due):
+            self.people = self._looks.popleft()[1].result().people
+        return self.driver.mesh(self._planner.geometry(time))

@@ -1,1 +1,0 @@
-"""Which part of the undistorted scene the output shows."""

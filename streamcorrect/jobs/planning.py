@@ -1,0 +1,122 @@
+"""A clip's frames with their meshes. A file is surveyed first, together with the other chapters of its recording."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import av
+
+from streamcorrect.arrays import Mesh, Size
+from streamcorrect.corrector import lens_from_frames
+from streamcorrect.driver import Driver
+from streamcorrect.errors import MediaError
+from streamcorrect.follower import STREAM_HORIZON, Follower
+from streamcorrect.jobs.chapters import Chapters
+from streamcorrect.jobs.sources import clip_footage, read_footage
+from streamcorrect.lens.choose import choose_lens, needs_pictures
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.media.frames import SourceFrame, peek, source_frame
+from streamcorrect.media.opening import is_stream
+from streamcorrect.media.reader import Clip, open_clip
+from streamcorrect.media.spans import Span, spans
+from streamcorrect.plan.planner import Planner
+from streamcorrect.settings import Settings
+from streamcorrect.threads import ahead, cores
+
+log = logging.getLogger(__name__)
+
+Planned = Iterator[tuple[SourceFrame[av.VideoFrame], Mesh]]
+
+QUEUED = 3  # frames between two threads
+_SURVEY_THREADS = 4  # at most; the student gains little from more
+_LONG = 60  # seconds of footage whose survey is worth announcing
+
+_last_recording: dict[object, Planner] = {}  # so that each of its chapters does not survey all of them again
+
+
+def still_driver(footage: Footage, settings: Settings, lens: LensChoice | None = None) -> Driver:
+    return _driver(footage, lens or choose_lens(settings.lens, footage, settings.profiles), settings)
+
+
+@contextmanager
+def planned_clip(
+    clip: Clip,
+    settings: Settings,
+    lens: LensChoice | None = None,
+    chapters: Chapters = Chapters(),  # noqa: B008 (frozen)
+    size_step: Size = (1, 1),
+) -> Iterator[tuple[Driver, Planned]]:
+    footage = _recording_footage(clip, chapters)
+    with ExitStack() as stack:
+        decoded = stack.enter_context(closing(clip.frames(chapters.after if settings.join else ())))
+        frames = (source_frame(frame, frame.time or 0, siting=clip.siting) for frame in decoded)
+        if is_stream(clip.path):
+            head, rest = peek(stack.enter_context(ahead(frames, QUEUED, "decode")), _lens_wait(settings, lens))
+            driver = _driver(footage, lens or lens_from_frames(footage, head, settings), settings, size_step)
+            del head  # or its frames would be kept to the end
+            follower = stack.enter_context(closing(Follower(driver, STREAM_HORIZON)))
+            yield driver, follower.ahead(map(driver.uploaded, rest))
+            return
+
+        lens = lens or choose_lens(settings.lens, footage, settings.profiles)
+        origin = float(clip.shift - clip.skipped)
+        lens = replace(lens, changes=tuple((time - origin, changed) for time, changed in lens.changes))
+        driver = _driver(footage, lens, settings, size_step)
+        files = _recording(clip, chapters)
+        planner, offset = _surveyed(driver, clip, files), files[clip.path] + float(clip.skipped)
+        uploaded = stack.enter_context(ahead(map(driver.uploaded, frames), QUEUED, "decode"))
+        yield driver, ((frame, driver.mesh(planner.geometry(offset + frame.time))) for frame in uploaded)
+
+
+def _driver(footage: Footage, lens: LensChoice, settings: Settings, size_step: Size = (1, 1)) -> Driver:
+    driver = Driver(footage, lens, settings, size_step, min(cores(), _SURVEY_THREADS))
+    log.info("Lens: %s", driver.lens)
+    return driver
+
+
+def _lens_wait(settings: Settings, lens: LensChoice | None) -> float:
+    return STREAM_HORIZON if not lens and needs_pictures(settings.lens) else 0
+
+
+def _recording_footage(clip: Clip, chapters: Chapters) -> Footage:
+    """The first chapter's, so that all of them get one lens."""
+    for path in chapters.before:
+        with suppress(MediaError):
+            if (footage := read_footage(path)).size == clip.size:
+                return footage
+    return clip_footage(clip)
+
+
+def _recording(clip: Clip, chapters: Chapters) -> dict[Path, float]:
+    """Each file, and the seconds that the recording had run when it began. A broken one is passed over."""
+    files, elapsed = {}, 0.0
+    for path in (*chapters.before, clip.path, *chapters.after):
+        if path == clip.path:
+            files[path], elapsed = elapsed, elapsed + clip.duration
+            continue
+        with suppress(MediaError), open_clip(path) as chapter:
+            if chapter.size == clip.size:
+                files[path], elapsed = elapsed, elapsed + chapter.duration
+    return files
+
+
+def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float]) -> Planner:
+    settings = driver.settings
+    if settings.start or settings.end:
+        files = {clip.path: files[clip.path] + float(clip.skipped)}
+
+    def all_spans(shortest: float) -> Iterator[Span]:
+        if len(files) > 1 or min(clip.duration, settings.end or clip.duration) - (settings.start or 0) > _LONG:
+            log.info("Looking through the footage first, so that each shot gets one steady warp")
+        for path, offset in files.items():
+            yield from spans(path, shortest, settings, offset)
+
+    if len(files) == 1:
+        return driver.surveyed(all_spans)
+    key = (*((path, path.stat().st_mtime_ns) for path in files), settings, driver.lens, driver.layout.size)
+    if not (planner := _last_recording.get(key)):
+        _last_recording.clear()
+        planner = _last_recording[key] = driver.surveyed(all_spans)
+    return planner

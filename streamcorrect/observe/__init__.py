@@ -1,0 +1,1 @@
+"""Frames become small timed records: cuts, the camera's motion, people and lines."""

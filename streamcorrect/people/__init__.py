@@ -1,1 +1,0 @@
-"""Keeping people in shape: detectors, the quasi-conformal teacher and its student."""

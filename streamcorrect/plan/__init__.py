@@ -1,0 +1,1 @@
+"""Records become each frame's geometry, and geometry a mesh."""

@@ -1,0 +1,52 @@
+"""The lines that a mesh must keep straight, and how much each counts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamcorrect.arrays import Array, Rays, Units
+from streamcorrect.lens.model import Lens
+from streamcorrect.observe.lines import NO_LINES
+from streamcorrect.views.curves import curves_of
+from streamcorrect.warp.mesh import to_pixels
+
+_MOST_POOLED = 60  # of each look's longest
+_SAME_LINE = 0.004  # radians from one line's ends to another's plane
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    ends: Rays  # (n, 2, 3)
+    staying: Array  # of each: the share of the other looks that found it in the same place
+    looks: int
+
+    @classmethod
+    def of(cls, line_sets: Sequence[Units], lens: Lens) -> "Lines":
+        """`line_sets` are as observations hold them, and `lens` is upright."""
+        sets = [lines[:_MOST_POOLED] if len(line_sets) > 1 else lines for lines in line_sets] or [NO_LINES]
+        ends = [lens.rays(to_pixels(lines, lens.size)) for lines in sets]
+        every = np.concatenate(ends)
+        if len(ends) == 1:
+            return cls(every, np.ones(len(every)), 1)
+        sightings = np.sum([_found_among(every, others) for others in ends], axis=0)
+        return cls(every, (sightings - 1).clip(0) / (len(ends) - 1), len(ends))
+
+    def curves(self, units_of: Callable[[Rays], Units], passing: float = 1) -> tuple[Units, Array]:
+        """As they show in some view, each with its share of the full weight.
+
+        A line that stays in place has it all. One that a moving camera swept past has only `passing`: more would make
+        the scene ripple as it slides through the mesh.
+        """
+        curves, shown = curves_of(self.ends, units_of)
+        return curves, np.maximum(self.staying[shown] ** 4, passing) / self.looks
+
+
+def _found_among(lines: Rays, others: Rays) -> Array:
+    """Whether each line's middle and ends lie along one of the others."""
+    normals = np.cross(others[:, 0], others[:, 1])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
+    collinear = (np.abs(lines @ normals.T) < _SAME_LINE).all(axis=1)
+    half_lengths = [np.linalg.norm(rays[:, 1] - rays[:, 0], axis=1) / 2 for rays in (lines, others)]
+    apart = np.linalg.norm(lines.mean(axis=1)[:, None] - others.mean(axis=1), axis=-1)
+    return (collinear & (apart < half_lengths[0][:, None] + half_lengths[1])).any(axis=1)

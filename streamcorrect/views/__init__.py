@@ -1,0 +1,1 @@
+"""Virtual cameras: which ray each place in an output shows."""

@@ -1,0 +1,105 @@
+"""People in time, from pixels to meshes: the world behind them stands still."""
+
+import cv2
+import numpy as np
+import pytest
+
+from streamcorrect import Corrector, LensChoice, correct
+from streamcorrect.media.picture import from_array
+from streamcorrect.observe import motion
+from tests.clips import write_clip
+from tests.scenes import COURTYARD, LENS, noisy, selfie, slide, stretch_of
+
+FIXED_KEYFRAMES = {"crf": "12", "g": "10", "sc_threshold": "0"}  # as cameras write them: never at a cut
+ELSEWHERE = 255 - COURTYARD.view(140, -20)
+
+
+def saved_warp(tmp_path, pictures, name="in.mp4", options=FIXED_KEYFRAMES, lens=LENS, **settings):
+    source = write_clip(tmp_path / name, pictures, rate=10, options=options)
+    warp = tmp_path / "warp.npy"
+    correct(source, tmp_path / "out.mp4", lens=lens, preset="ultrafast", save_warp=warp, overwrite=True, **settings)
+    return np.load(warp)
+
+
+def lens_only(lens=LENS):
+    corrector = Corrector(LENS.size, lens=lens, people="off")
+    corrector(ELSEWHERE)
+    return corrector.mesh.astype(np.float32)
+
+
+@pytest.mark.parametrize(("name", "options"), [("in.mp4", FIXED_KEYFRAMES), ("in.mkv", {}), ("in.ts", {})])
+def test_on_a_tripod_one_mesh_keeps_someone_in_shape_wherever_they_walk(tmp_path, name, options):
+    bearings = range(60, -61, -3)
+    (mesh,) = saved_warp(tmp_path, [noisy(selfie(bearing)[0], 60 + bearing) for bearing in bearings], name, options)
+    assert max(stretch_of(mesh, selfie(bearing)[1]) for bearing in (45, 36, -39, -45)) < 1.12
+
+
+def test_a_shot_with_nobody_is_exactly_the_lenss(tmp_path):
+    (mesh,) = saved_warp(tmp_path, [COURTYARD.view(3 * index, 5) for index in range(25)])
+    assert np.array_equal(mesh, lens_only())
+
+
+@pytest.mark.parametrize("name", ["in.mp4", "in.mkv", "in.ts"])
+@pytest.mark.parametrize("cut", [11, 14, 20, 33])
+def test_a_cut_between_keyframes_is_found_to_the_frame(tmp_path, name, cut):
+    meshes = saved_warp(tmp_path, [selfie(40, yaw=i)[0] for i in range(cut)] + [ELSEWHERE] * (36 - cut), name)
+    assert slide(meshes[:cut]) == 0 and stretch_of(meshes[0], selfie(40)[1]) < 1.1
+    assert all(np.array_equal(mesh, lens_only()) for mesh in meshes[cut:])
+
+
+def test_a_trimmed_clip_is_planned_from_its_own_frames(tmp_path):
+    pictures = [selfie(40)[0]] * 15 + [ELSEWHERE] * 20 + [selfie(-40)[0]] * 15
+    meshes = saved_warp(tmp_path, pictures, start=1.7, end=4.2)
+    assert [np.array_equal(mesh, lens_only()) for mesh in meshes] == [True] * 18 + [False] * 7
+
+
+def test_two_people_keep_their_shape_though_one_hides_the_other(tmp_path):
+    def both(bearing):
+        return COURTYARD.with_person(selfie(-38)[0], bearing)[0]
+
+    (mesh,) = saved_warp(tmp_path, [both(bearing) for bearing in range(44, -45, -4)])
+    assert max(stretch_of(mesh, selfie(bearing)[1]) for bearing in (40, -38)) < 1.12
+
+
+def test_a_lens_that_changes_is_followed_to_the_frame(tmp_path):
+    zoomed = LENS.zoomed(1.5)
+    choice = LensChoice(LENS, "given", "a zoom", changes=((0.4, zoomed),))
+    meshes = saved_warp(tmp_path, [ELSEWHERE] * 8, lens=choice, people="off")
+    assert np.array_equal(meshes, [lens_only()] * 4 + [lens_only(zoomed)] * 4)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_frames_that_cannot_be_surveyed_ease_once_and_repeatably(streamed):
+    def meshes():
+        corrector = Corrector(LENS.size, lens=LENS, fps=10)
+        frames = [selfie(bearing)[0] for bearing in [110] * 15 + list(range(60, -60, -3))]
+        return np.array([corrector.mesh for _ in (corrector.stream(frames) if streamed else map(corrector, frames))])
+
+    first = meshes()
+    assert first[0] == pytest.approx(lens_only(), abs=1e-3) and slide(first[35:], fps=10) <= 8
+    assert stretch_of(first[48], selfie(-39)[1]) < 1.14 and np.array_equal(first, meshes())
+
+
+@pytest.mark.parametrize("frame", ["crop", "rectangle"])
+def test_a_stream_that_ends_just_after_a_cut(frame):
+    corrector = Corrector(LENS.size, lens=LENS, frame=frame)
+    meshes = np.array([corrector.mesh for _ in corrector.stream([selfie(40)[0]] * 20 + [ELSEWHERE] * 3)])
+    assert len(meshes) == 23 and slide(meshes[:20]) == slide(meshes[20:]) == 0 < slide(meshes)
+
+
+def test_a_clock_that_goes_back_is_a_cut():
+    corrector = Corrector(LENS.size, lens=LENS)
+    corrector(selfie(40)[0], time=5)
+    corrector(COURTYARD.view(0, 5), time=0)
+    assert np.array_equal(corrector.mesh.astype(np.float32), lens_only())
+
+
+def test_the_cameras_motion_is_told_from_peoples_and_from_the_lights():
+    def travel(before, after, people=None):
+        return motion.camera_travel(*(motion.sketch(from_array(picture)) for picture in (before, after)), people)
+
+    assert travel(noisy(selfie(40)[0], 0), noisy(selfie(-10)[0], 1)) == 0
+    assert travel(COURTYARD.view(), cv2.convertScaleAbs(COURTYARD.view(), alpha=0.5)) == 0
+    assert travel(*(noisy(np.full((270, 480, 3), 90), seed) for seed in (0, 1))) == 0
+    assert travel(COURTYARD.view(0), COURTYARD.view(4)) == pytest.approx(4 * LENS.focal[0] * np.radians(4), rel=0.3)
+    assert travel(COURTYARD.view(0), COURTYARD.view(100, 30)) > 150
