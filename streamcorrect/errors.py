@@ -1,7 +1,15 @@
 """The errors whose message is meant for the user."""
 
+import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# OpenCV, ONNX Runtime, PyTorch, threads and the loader each report it in an error of their own.
+_OUT_OF_MEMORY = re.compile(
+    r"insufficient memory|bad_alloc|failed to allocate|out of memory|can't start new thread|failed to map segment",
+    re.IGNORECASE,
+)
 
 
 class StreamcorrectError(Exception):
@@ -33,3 +41,18 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         raise StreamcorrectError(
             f'{purpose} needs {error.name}: run pip install ".[{extra}]" in the streamcorrect checkout'
         ) from error
+
+
+@contextmanager
+def enough_memory(doing: str) -> Iterator[None]:
+    """Turn running out of it into one line."""
+    try:
+        yield
+    except StreamcorrectError:
+        raise
+    except Exception as error:
+        no_memory = isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
+        if no_memory or _OUT_OF_MEMORY.search(str(error)):
+            advice = "close other programs, or try fewer --jobs, a smaller --size or --people off"
+            raise StreamcorrectError(f"ran out of memory while {doing}; {advice}") from error
+        raise

@@ -51,7 +51,9 @@ def outputs(folder):
 
 
 def statuses(*arguments, **settings):
-    return {outcome.input.name: outcome.status for outcome in correct_all(*arguments, **LENS_ONLY | settings)}
+    """Of the files that are not passed over."""
+    outcomes = correct_all(*arguments, **LENS_ONLY | settings)
+    return {outcome.input.name: outcome.status for outcome in outcomes if outcome.output}
 
 
 def test_structure_is_kept_and_an_output_folder_inside_is_not_picked_up(card):
@@ -106,7 +108,7 @@ def test_state_has_a_version_and_a_newer_one_is_respected(card, tmp_path):
         state = json.loads(path.read_text())
         assert state["version"] == STATE_VERSION
         path.write_text(json.dumps(state | {"version": STATE_VERSION + 1}))
-    assert all("newer" in outcome.error for outcome in correct_all(card, out, **LENS_ONLY))
+    assert all("newer" in outcome.error for outcome in correct_all(card, out, **LENS_ONLY) if outcome.output)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +130,7 @@ def test_after_a_kill_the_same_command_carries_on(card, tmp_path, spawn):
     process.wait()
     assert outputs(tmp_path / "out") == ["100GOPRO/GX010001.MP4"]
     report = json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
-    assert [entry["status"] for entry in report] == ["skipped", "corrected", "corrected"]
+    assert [entry["status"] for entry in report] == ["skipped", "corrected", "corrected", *["passed_over"] * 4]
     assert not list(tmp_path.rglob("*.partial"))
 
 

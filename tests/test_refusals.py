@@ -8,9 +8,10 @@ import sys
 import zlib
 
 import pytest
+from PIL import Image
 
 from streamcorrect import MediaError, correct
-from tests.clips import LENS_FLAGS, LENS_ONLY, frames_of, write_clip
+from tests.clips import LENS_FLAGS, LENS_ONLY, frames_of, pattern, write_clip
 from tests.conftest import COMMAND
 from tests.waiting import eventually
 
@@ -78,7 +79,7 @@ def test_a_failed_overwrite_keeps_the_old_output_and_a_good_one_replaces_it(clip
 
 
 @posix
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_signal_leaves_nothing_that_looks_finished(tmp_path, spawn, name):
     source = write_clip(tmp_path / "in.mp4", count=300)
     before = contents(tmp_path)
@@ -125,3 +126,21 @@ def test_enormous_frames_are_refused_under_a_memory_cap(tmp_path):
     (tmp_path / "big.mp4").write_bytes(b"YUV4MPEG2 W16000 H16000 F30:1 C420\nFRAME\n" + bytes(999))
     done = limited("RLIMIT_DATA", 900 << 20, "correct", tmp_path, "-o", tmp_path / "out", *LENS_FLAGS)
     assert done.returncode == 1 and done.stderr.count("limit") == 2, done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a memory cap")
+def test_running_out_of_memory_says_so(tmp_path):
+    Image.fromarray(pattern()).save(source := tmp_path / "in.png")
+    done = limited("RLIMIT_DATA", 600 << 20, "correct", source, *LENS_FLAGS, "--size", "16000x8000")
+    assert done.returncode == 1 and "ran out of memory" in done.stderr and "Traceback" not in done.stderr
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@posix
+@pytest.mark.parametrize("command", ["correct {clip} --people off", "correct {folder} -o {folder}/out", "lens {clip}"])
+def test_a_lens_name_that_the_locale_cannot_spell(clip, command):
+    (clip.parent / "lens.toml").write_text('lens = "fisheye:120°"', "utf-8")
+    line = [*COMMAND, *command.format(clip=clip, folder=clip.parent).split(), "--config", clip.parent / "lens.toml"]
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    done = subprocess.run(line, capture_output=True, env=os.environ | ascii_only)
+    assert done.returncode == 0, done.stderr

@@ -4,7 +4,10 @@ import argparse
 import json
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import streamcorrect
 from streamcorrect.cli.flags import add_settings, read_settings
@@ -12,7 +15,20 @@ from streamcorrect.cli.progress import progress_bar
 from streamcorrect.errors import SettingsError
 from streamcorrect.settings import Settings
 
+if TYPE_CHECKING:
+    from streamcorrect.jobs.outcome import Outcome, Status
+
 log = logging.getLogger(__name__)
+
+_STATUS_WORDS: dict["Status", str] = {
+    "corrected": "corrected",
+    "skipped": "already done",
+    "failed": "failed",
+    "left_alone": "left alone",
+    "passed_over": "passed over",
+    "copied": "copied",
+}
+_MARGIN = 13
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,17 +46,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     settings, (source, *others) = read_settings(options), options.inputs
     new_folder = options.output and options.output.endswith(("/", "\\")) and not Path(options.output).exists()
-    if others or source.is_dir() or options.scheduler or new_folder:
-        announcer = logging.getLogger("streamcorrect.jobs.sources")
-        announcer.disabled = True  # each file's own line names its lens
-        try:
+    into_one = settings.join and _names_a_video(options.output) and not any(map(Path.is_dir, options.inputs))
+    if (others and not into_one) or source.is_dir() or options.scheduler or new_folder:
+        with _quiet("streamcorrect.jobs.planning"), _quiet("streamcorrect.jobs.files"):  # each file gets its own lines
             return _batch(options, settings)
-        finally:
-            announcer.disabled = False
     if options.json and options.output == "-":
         raise SettingsError("--json and -o - cannot both use standard output")
     with progress_bar(source.name) as progress:
-        report = streamcorrect.correct(source, options.output, settings, save_warp=options.save_warp, progress=progress)
+        extras = {"save_warp": options.save_warp, "progress": progress, "followed_by": others}
+        report = streamcorrect.correct(source, options.output, settings, **extras)
     log.info("Wrote %s", report.output)
     if options.json:
         print(json.dumps(report.as_json(), indent=2))
@@ -51,16 +65,48 @@ def _batch(options: argparse.Namespace, settings: Settings) -> int:
     if options.save_warp or options.output == "-":
         raise SettingsError("--save-warp and -o - take one input file")
     outcomes, where = [], {"jobs": options.jobs, "scheduler": options.scheduler}
-    for outcome in streamcorrect.correct_all(options.inputs, options.output, settings, watch=progress_bar, **where):
-        outcomes.append(outcome)
-        details = [f"Lens: {outcome.report.lens}", *outcome.report.notes] if outcome.report else []
-        summary = outcome.error or f"{outcome.input.name} -> {outcome.output}"
-        log.info("%s", "\n          ".join([f"{outcome.status:9} {summary}", *details]))
-    counts = Counter(outcome.status for outcome in outcomes)
-    log.info("%d corrected, %d already done, %d failed", counts["corrected"], counts["skipped"], counts["failed"])
+    batch = streamcorrect.correct_all(options.inputs, options.output, settings, watch=progress_bar, **where)
+    with closing(batch):  # which stops its workers, however we leave
+        for outcome in batch:
+            outcomes.append(outcome)
+            log.info("%s", _described(outcome))
     for outcome in outcomes:
         if outcome.error:
             log.info("  failed: %s", outcome.input)
+    log.info("%s", _summary(outcomes))
     if options.json:
         print(json.dumps([outcome.as_json() for outcome in outcomes], indent=2))
-    return 1 if counts["failed"] else 0
+    return 1 if any(outcome.error for outcome in outcomes) else 0
+
+
+@contextmanager
+def _quiet(name: str) -> Iterator[None]:
+    logging.getLogger(name).disabled = True
+    try:
+        yield
+    finally:
+        logging.getLogger(name).disabled = False
+
+
+def _names_a_video(output: str | None) -> bool:
+    from streamcorrect.media.encoders import CONTAINERS  # here, so that help need not wait for PyAV
+
+    return output == "-" or Path(output or "").suffix.lower() in CONTAINERS
+
+
+def _described(outcome: "Outcome") -> str:
+    if outcome.status == "passed_over":
+        lines = [f"{outcome.input}: {outcome.reason}"]
+    else:
+        lines = [outcome.error or f"{outcome.input.name} -> {outcome.output}"]
+        if report := outcome.report:
+            lines += [f"Lens: {report.lens}; kept {report.view_kept:.0%} of the view", *report.notes]
+        elif outcome.reason:
+            lines.append(f"Lens: {outcome.reason}")
+    return f"{_STATUS_WORDS[outcome.status]:{_MARGIN}}" + f"\n{'':{_MARGIN}}".join(lines)
+
+
+def _summary(outcomes: list["Outcome"]) -> str:
+    counts = Counter(outcome.status for outcome in outcomes for _ in (outcome.input, *outcome.joined))
+    shown = [status for status in _STATUS_WORDS if counts[status] or status != "copied"]
+    return ", ".join(f"{counts[status]} {_STATUS_WORDS[status]}" for status in shown)

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import logging
 import os
 import signal
@@ -9,7 +10,7 @@ import sys
 from importlib import import_module
 from types import FrameType
 
-from streamcorrect.errors import SettingsError, StreamcorrectError
+from streamcorrect.errors import SettingsError, StreamcorrectError, enough_memory
 
 _COMMANDS = {
     "correct": "correct a video or a photo",
@@ -22,12 +23,16 @@ _COMMANDS = {
     "eval": "measure the methods on a folder of pictures",
     "doctor": "show what works on this machine",
 }
+_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def launch() -> int:
     """`main`, in a process of its own."""
     # Our matrices are small, and between them OpenBLAS's idle threads would spin on the cores that the codecs need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a name that the locale cannot spell must not end the run
+            stream.reconfigure(errors="backslashreplace")
     try:
         return main()
     finally:
@@ -58,9 +63,11 @@ def main(arguments: list[str] | None = None) -> int:
     handler, log = logging.StreamHandler(), logging.getLogger("streamcorrect")
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    on_terminate = signal.signal(signal.SIGTERM, _terminate)
+    caught = [number for number in _ENDINGS if signal.getsignal(number) != signal.SIG_IGN]  # nohup ignores one
+    earlier = {number: signal.signal(number, _terminate) for number in caught}
     try:
-        return int(options.run(options) or 0)
+        with enough_memory("running"):
+            return int(options.run(options) or 0)
     except (StreamcorrectError, OSError) as error:
         print("streamcorrect:", *str(error).splitlines(), file=sys.stderr)
         return 2 if isinstance(error, SettingsError) else 1
@@ -68,10 +75,13 @@ def main(arguments: list[str] | None = None) -> int:
         print("streamcorrect: stopped", file=sys.stderr)
         return 128 + signal.SIGINT
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
+        for number, action in earlier.items():
+            signal.signal(number, action)
         log.removeHandler(handler)
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
-    """Unwind, so that partial files are removed."""
+    """Unwind, so that partial files are removed. A closing terminal sends a second SIGHUP, which must wait."""
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     raise SystemExit(128 + number)

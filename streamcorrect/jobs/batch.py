@@ -1,42 +1,28 @@
 """Many files: side by side here or on a Dask cluster, carrying on after a failure or a kill."""
 
-import logging
 import multiprocessing
 import os
+import signal
+import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from streamcorrect.errors import MediaError, SettingsError, StreamcorrectError, needs_extra
-from streamcorrect.jobs.card import Task, plan_tasks
-from streamcorrect.jobs.files import AnyPath, correct_file
-from streamcorrect.jobs.outputs import write_errors
-from streamcorrect.jobs.report import Progress, Report
-from streamcorrect.jobs.state import Record, fingerprint, source_id
+from streamcorrect.errors import SettingsError, StreamcorrectError, needs_extra
+from streamcorrect.jobs.card import Plan, Task, plan_batch
+from streamcorrect.jobs.files import AnyPath
+from streamcorrect.jobs.outcome import Outcome
+from streamcorrect.jobs.task import Watcher, failed, run_task, tidy_up, unwatched
 from streamcorrect.lens.choose import check_lens
 from streamcorrect.settings import Settings
 
-log = logging.getLogger(__name__)
+__all__ = ["Outcome", "correct_all"]
 
-Watcher = Callable[[str], AbstractContextManager[Progress | None]]  # given a file's name
-
-
-@dataclass(frozen=True)
-class Outcome:
-    input: Path
-    output: Path
-    status: Literal["corrected", "skipped", "failed"]
-    report: Report | None = None
-    error: str | None = None
-
-    def as_json(self) -> dict[str, Any]:
-        paths = {"input": str(self.input), "output": str(self.output)}
-        return paths | {"status": self.status, "error": self.error} | (self.report.as_json() if self.report else {})
+_DIED = "its process died, as happens when memory runs out"
 
 
 def correct_all(
@@ -46,50 +32,28 @@ def correct_all(
     *,
     jobs: int = 1,
     scheduler: str | None = None,
-    watch: Watcher = lambda name: nullcontext(),
+    watch: Watcher = unwatched,
     **changes: Any,
-) -> Iterator[Outcome]:
-    """Correct files and folders into `folder`, yielding each file's outcome as it ends. One that an earlier call
+) -> Generator[Outcome]:
+    """Correct files and folders into `folder`, yielding every file's outcome as it ends. One that an earlier call
     finished with the same settings is skipped. `jobs` run side by side, or a Dask `scheduler` runs them."""
     if jobs < 1:
         raise SettingsError("--jobs is at least 1")
     settings = _anchored(Settings.of(settings, **changes))
     check_lens(settings.lens)
     paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    tasks = plan_tasks(paths, None if folder is None else Path(folder), settings)
+    plan = plan_batch(paths, None if folder is None else Path(folder), settings)
     if scheduler:
-        return _on_cluster(tasks, settings, scheduler)
+        return _outcomes(plan, _on_cluster(plan.tasks, settings, scheduler))
     if jobs > 1:
-        return _side_by_side(tasks, settings, jobs)
-    return (run_task(task, settings, watch) for task in tasks)
+        return _outcomes(plan, _side_by_side(plan.tasks, settings, jobs))
+    return _outcomes(plan, (outcome for task in plan.tasks for outcome in run_task(task, settings, watch)))
 
 
-def run_task(task: Task, settings: Settings, watch: Watcher = lambda name: nullcontext()) -> Outcome:
-    """Safe to run again at any point."""
-    try:
-        with write_errors(task.output):
-            if not task.source.is_file():
-                raise MediaError(f"cannot read {task.source}: no such file")
-            made_by = fingerprint([*task.chapters.before, task.source, *task.chapters.after], settings)
-            record = Record(task.output)
-            if task.output.exists() and not settings.overwrite:
-                if not (entry := record.entry()) or entry["source"] != source_id(task.source):
-                    raise MediaError(f"{task.output} exists, and is not our output of this file; pass --overwrite")
-                if entry["fingerprint"] == made_by:
-                    return Outcome(task.source, task.output, "skipped")
-            with record.staging() as staged, watch(task.source.name) as progress:
-                report = correct_file(task.source, staged, settings, progress=progress, chapters=task.chapters)
-                record.commit(staged, task.source, made_by)
-        return Outcome(task.source, task.output, "corrected", replace(report, output=task.output))
-    except StreamcorrectError as error:
-        return _failed(task, str(error))
-    except Exception as error:  # a fault of ours with one file must not cost the night's other files
-        log.debug("While correcting %s", task.source, exc_info=True)
-        return _failed(task, f"unexpected {type(error).__name__}: {error}")
-
-
-def _failed(task: Task, reason: str) -> Outcome:
-    return Outcome(task.source, task.output, "failed", error=reason)
+def _outcomes(plan: Plan, done: Iterator[Outcome]) -> Generator[Outcome]:
+    yield from done
+    yield from (Outcome(path, None, "passed_over", reason=reason) for path, reason in plan.passed_over.items())
+    yield from (Outcome(path, None, "failed", error=reason) for path, reason in plan.unreadable.items())
 
 
 def _anchored(settings: Settings) -> Settings:
@@ -101,27 +65,41 @@ def _anchored(settings: Settings) -> Settings:
 
 
 def _side_by_side(tasks: list[Task], settings: Settings, jobs: int) -> Iterator[Outcome]:
-    unfinished = []
-    pool = ProcessPoolExecutor(min(jobs, len(tasks)), multiprocessing.get_context("spawn"), _die_with_parent)
+    unfinished: list[Task] = []
+    pool = _new_pool(min(jobs, len(tasks)))
     try:
         futures = {pool.submit(run_task, task, settings): task for task in tasks}
         for future in as_completed(futures):
             try:
-                yield future.result()
+                yield from future.result()
             except BrokenProcessPool:
                 unfinished.append(futures[future])
     finally:
         workers = list(pool._processes.values())
         pool.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
-            worker.terminate()
+            worker.kill()
+        for worker in workers:
+            worker.join()
+        for task in tasks:
+            tidy_up(task)
     # A dead worker takes the pool with it. Alone, each of the rest shows whether it was the cause.
     for task in unfinished:
-        yield from _side_by_side([task], settings, 1) if len(tasks) > 1 else [_failed(task, "its process died")]
+        yield from _side_by_side([task], settings, 1) if len(tasks) > 1 else failed(task, _DIED)
 
 
-def _die_with_parent() -> None:
-    """An orphan would still be writing when the command is run again."""
+def _new_pool(workers: int) -> ProcessPoolExecutor:
+    """The process that tracks its locks starts deaf to SIGHUP, so that it outlasts our tidying up."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+
+
+def _start_worker() -> None:
+    """Ctrl-C is the parent's to handle. An orphan would still be writing when the command is run again."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():
@@ -143,6 +121,6 @@ def _on_cluster(tasks: list[Task], settings: Settings, scheduler: str) -> Iterat
         for future in distributed.as_completed(futures, loop=client.loop):
             task = futures.pop(future)
             try:
-                yield future.result()
+                yield from future.result()
             except Exception as error:  # its workers kept dying, or lack streamcorrect
-                yield _failed(task, f"the cluster could not run it: {type(error).__name__}: {error}")
+                yield from failed(task, f"the cluster could not run it: {type(error).__name__}: {error}")

@@ -2,14 +2,20 @@
 
 import logging
 import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from streamcorrect.errors import SettingsError
+from streamcorrect.atomic import atomic_path
+from streamcorrect.errors import SettingsError, enough_memory
 from streamcorrect.jobs.chapters import Chapters, chapters_of
+from streamcorrect.jobs.joining import NOT_JOINED, following
 from streamcorrect.jobs.outputs import beside, check_outputs, output_name, write_errors
 from streamcorrect.jobs.report import Progress, Report
+from streamcorrect.jobs.sidecars import SidecarFinder, neighbours
 from streamcorrect.jobs.sources import read_footage
 from streamcorrect.jobs.still import correct_still
 from streamcorrect.jobs.video import correct_video
@@ -35,28 +41,38 @@ def correct(
     lens: AnyPath | Lens | LensChoice | None = None,
     save_warp: AnyPath | None = None,
     progress: Progress | None = None,
+    followed_by: Sequence[AnyPath] = (),
     **changes: Any,
 ) -> Report:
     """Correct a video or a photo. Keywords are the fields of `Settings`.
 
     `output` is a file or an existing folder; left out, it is `NAME_corrected` beside the source. It appears only when
-    complete. `progress(done, total)` is called after each frame, and cancels the job by raising.
+    complete. `progress(done, total)` is called after each frame, and cancels the job by raising. Videos that it is
+    `followed_by` are joined to it, in that order.
     """
     source, warp = Path(source), None if save_warp is None else Path(save_warp)
     settings = Settings.of(settings, **changes, **({"lens": lens} if isinstance(lens, str | PathLike) else {}))
+    settings = Settings.of(settings, join=True) if followed_by else settings
     if output is None and is_stream(source):
         raise SettingsError("a pipe has no name, so name the output with -o")
-    name = output_name(source, is_still(source), settings.codec)
+    still = is_still(source)
+    if followed_by and any(is_still(Path(path)) for path in (source, *followed_by)):
+        raise SettingsError("only videos can be joined")
+    name = output_name(source, still, settings.codec)
     output = beside(source, name) if output is None else Path(output)
     with write_errors(output):
         output = output / name if output.is_dir() else output
-        chapters = chapters_of(source)
-        later = chapters.after if settings.join else ()
+        later = tuple(map(Path, followed_by)) or (following(source) if settings.join and not still else ())
+        chapters = replace(chapters_of(source), after=later) if settings.join else chapters_of(source)
         read = [source, *later, Path(settings.lens), *filter(None, [settings.weights])]
         check_outputs(read, [path for path in (output, warp) if path and path != PIPE], settings.overwrite)
         choice = LensChoice(lens, "given", "as given") if isinstance(lens, Lens) else lens
         given = choice if isinstance(choice, LensChoice) else None
-        report = correct_file(source, output, settings, given, warp, progress, chapters)
+        with atomic_path(warp, settings.overwrite) if warp else nullcontext() as meshes:
+            report = correct_file(source, output, settings, given, meshes, progress, chapters)
+        if output != PIPE and not is_stream(source):
+            recut = bool(later or settings.start or settings.end) and not still
+            report.notes += _copy_sidecars([source, *later], output, settings, recut)
     for note in report.notes:
         log.warning("%s", note)
     return report
@@ -73,14 +89,32 @@ def correct_file(
 ) -> Report:
     """The work of `correct`, once it is known that the outputs may be written."""
     began = time.perf_counter()
-    if is_still(source):
-        report = correct_still(source, output, settings, lens, save_warp, progress)
-    else:
-        report = correct_video(source, output, settings, lens, save_warp, progress, chapters)
+    with enough_memory(f"correcting {source}"):
+        if is_still(source):
+            report = correct_still(source, output, settings, lens, save_warp, progress)
+        else:
+            report = correct_video(source, output, settings, lens, save_warp, progress, chapters)
+            report.notes += [NOT_JOINED] if settings.join and not chapters.after else []
     report.seconds = time.perf_counter() - began
     advice = "; --frame rectangle keeps more" if report.view_kept < _LITTLE_KEPT and settings.frame == "crop" else ""
     log.info("Kept %.0f%% of the view%s", 100 * report.view_kept, advice)
     return report
+
+
+def _copy_sidecars(clips: list[Path], output: Path, settings: Settings, recut: bool) -> list[str]:
+    """And say what became of each."""
+    notes = []
+    for sidecar in SidecarFinder(neighbours(clips)).take(clips):
+        first, copy = sidecar.files[0], sidecar.beside(output)
+        if copy.exists() and (copy.samefile(first) or not settings.overwrite):
+            notes.append(f"Did not copy {first.name}: {copy} is there already")
+        elif reason := sidecar.obstacle(settings, recut):
+            notes.append(f"Did not copy {first.name}: {reason}")
+        else:
+            with write_errors(copy), atomic_path(copy, settings.overwrite) as partial:
+                sidecar.write(partial, clips, settings, recut)
+            notes.append(f"Copied {first.name} to {copy}")
+    return notes
 
 
 def find_lens(source: AnyPath, lens: AnyPath = "auto", profiles: AnyPath | None = None) -> LensChoice:

@@ -54,4 +54,5 @@ def write_errors(output: Path) -> Iterator[None]:
 
 
 def _same(first: Path, second: Path) -> bool:
-    return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+    """One that does not exist cannot be lost, and may be a lens's name that is no valid path."""
+    return first.exists() and second.exists() and first.samefile(second)

@@ -22,6 +22,14 @@ def read_footage(path: Path) -> Footage:
         return clip_footage(clip)
 
 
+def is_marked(path: Path) -> bool:
+    """Whether we made it. A photo's bytes are searched, which costs less than decoding it."""
+    if is_still(path):
+        return bool(find_mark(path.read_bytes().decode("latin-1")))
+    with open_clip(path) as clip:
+        return bool(find_mark(clip.comment))
+
+
 def still_footage(still: Still) -> Footage:
     tags = exif_tags(still.exif)
     return Footage(still.size, 1, still.orientation, tags=tags, sample=lambda: [[from_array(still.pixels)]])

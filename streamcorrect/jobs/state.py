@@ -2,18 +2,24 @@
 
 import hashlib
 import json
+import logging
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from streamcorrect.atomic import atomic_path
+from filelock import FileLock, Timeout
+
+from streamcorrect.atomic import atomic_path, rename
 from streamcorrect.errors import MediaError
 from streamcorrect.settings import Settings
 
+log = logging.getLogger(__name__)
+
 STATE_VERSION = 1
-_FOLDER = ".streamcorrect"
+STATE_FOLDER = ".streamcorrect"
 _NO_EFFECT = {"overwrite", "device"}
 _CLOCK_SLACK = 2.0  # seconds; FAT rounds file times this coarsely
 
@@ -39,7 +45,12 @@ class Record:
     def __init__(self, output: Path) -> None:
         self._output = output
         key = hashlib.sha256(output.name.casefold().encode(errors="surrogatepass")).hexdigest()[:24]
-        self.path = output.parent / _FOLDER / f"{key}.json"
+        self.path = output.parent / STATE_FOLDER / f"{key}.json"
+        self._staging = self.path.with_suffix("")
+
+    @cached_property
+    def _lock(self) -> FileLock:
+        return FileLock(self.path.with_suffix(".lock"))
 
     def entry(self) -> dict[str, Any] | None:
         """What we know of the file that is there now; None if it is absent, someone else's, or has been edited."""
@@ -54,21 +65,36 @@ class Record:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """Where to write the new output. Whatever a killed run left there is removed."""
-        folder = self.path.with_suffix("")
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
+        """Where to write the new output, once no other run is at work on it. Whatever a killed run left is removed."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            yield folder / f"output{self._output.suffix}"
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            held = self._lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another run, which is writing %s", self._output)
+            held = self._lock.acquire()
+        with held:
+            try:
+                shutil.rmtree(self._staging, ignore_errors=True)
+                self._staging.mkdir()
+                yield self._staging / f"output{self._output.suffix}"
+            finally:
+                shutil.rmtree(self._staging, ignore_errors=True)
 
-    def commit(self, staged: Path, source: Path, made_by: str) -> None:
+    def clear_staging(self) -> None:
+        """Unless another run is using it."""
+        if self._staging.exists():
+            with suppress(OSError), self._lock.acquire(blocking=False):
+                shutil.rmtree(self._staging, ignore_errors=True)
+
+    def commit(self, staged: Path, source: Path, made_by: str, overwrite: bool, left_alone: str | None) -> None:
+        """Unless told to `overwrite`, only our own earlier output of the same source is replaced."""
         facts = {"bytes": staged.stat().st_size, "modified": staged.stat().st_mtime, "source": source_id(source)}
-        outputs = [facts | {"fingerprint": made_by}, *filter(None, [self.entry()])]
+        facts |= {"fingerprint": made_by} | ({"left_alone": left_alone} if left_alone else {})
+        earlier = self.entry()
+        outputs = [facts, *filter(None, [earlier])]
         with atomic_path(self.path) as partial:
             partial.write_text(json.dumps({"version": STATE_VERSION, "name": self._output.name, "outputs": outputs}))
-        staged.replace(self._output)
+        rename(staged, self._output, overwrite or bool(earlier and earlier["source"] == facts["source"]))
 
 
 def source_id(source: Path) -> str:

@@ -2,7 +2,7 @@
 
 import io
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import cast
 
@@ -32,6 +32,7 @@ class Coded:
     time: Fraction
     duration: Fraction
     is_keyframe: bool
+    is_corrected: bool = True
 
     @property
     def starts_picture(self) -> bool:
@@ -62,6 +63,7 @@ class Encoder:
         self._period, self._last_pts, self._keyframe_at = 1 / rate, -1, -np.inf
         self._reformatter, self._samples = VideoReformatter(), av.AudioFifo()
         self._resampler: tuple[object, av.AudioResampler] | None = None
+        self._corrects = settings.strength > 0
         self._next_sample: int | None = None  # the time of the first in `_samples`
 
     def encode(self, frame: av.VideoFrame, time: float, sounds: deque[tuple[av.AudioFrame, float]]) -> list[Coded]:
@@ -72,6 +74,7 @@ class Encoder:
         is_key = time - self._keyframe_at >= _KEYFRAME_EVERY
         frame.pict_type, self._keyframe_at = (PictureType.I, time) if is_key else (PictureType.NONE, self._keyframe_at)
         coded = [_coded(0, packet, self._period) for packet in self._video.encode(frame)]
+        coded = [replace(picture, is_corrected=self._corrects) for picture in coded]
         if self._audio:
             self._next_sample = self._next_sample or round(time * _SAMPLE_RATE) + _AAC_FRAME
             while sounds:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 from queue import Empty, Full, Queue
 
@@ -48,6 +49,7 @@ class PacketSink:
             self._address, self._format, self.path = file_url(Path(target)), _RECORDINGS[suffix], Path(target)
         else:
             raise SettingsError(f"--to takes an address, -, virtualcam, or a file ending in {', '.join(_RECORDINGS)}")
+        self._may_replace = bool(self.path and self.path.exists())  # a run is refused then, unless told to overwrite
         self._queue: Queue[Coded] = Queue(_QUEUED_TO_DISK if self.path else _QUEUED)
         self._broken_off, self._ended = False, threading.Event()
         self.streams: list[av.stream.Stream] = []
@@ -89,6 +91,8 @@ class PacketSink:
             pass
         if not packet:
             return
+        if self.path and not self._may_replace:
+            self._claim_a_name(self.path)
         options = _PROMPT | _OPTIONS[self._format] | (_NETWORK if self._kind else {})
         if self._format == "flv":
             options.pop("timeout", None)  # to RTMP it means: be the server
@@ -101,8 +105,18 @@ class PacketSink:
             raise
         output.close()
 
+    def _claim_a_name(self, wanted: Path) -> None:
+        """The first picture may come long after the name was found free. Neither file is worth losing."""
+        for path in chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2))):
+            with suppress(FileExistsError):
+                path.touch(exist_ok=False)
+                break
+        if path != wanted:
+            log.warning("%s has appeared since the start, so the recording goes to %s", wanted, path)
+        self.path, self.name, self._address, self._may_replace = path, str(path), file_url(path), True
+
     def _write(self, output: OutputContainer, first: Coded) -> None:
-        output.metadata["comment"] = self.comment
+        output.metadata.update({"comment": self.comment} if first.is_corrected else {})
         streams = [output.add_stream_from_template(stream) for stream in self.streams]
         coded: Coded | None = first
         while coded:

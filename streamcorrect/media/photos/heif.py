@@ -19,7 +19,7 @@ from streamcorrect.media.photos.still import GAIN_MAP, SRGB, VIDEO, GainMap, Sti
 
 AVIF_BRANDS = (b"avif", b"avis")
 HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"mif2", b"msf1")
-_HEIC_QUALITY, _AVIF_QUALITY = 75, 90
+_HEIC_QUALITY, _AVIF_QUALITY = 70, 90
 _HDR_KEYS = ("content_light_level", "mastering_display_colour_volume", "ambient_viewing_environment")
 _APPLE_GAIN_MAP = "urn:com:apple:photo:2020:aux:hdrgainmap"
 _APPLE_GAIN_MAP_XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
@@ -71,7 +71,7 @@ def write_heic(still: Still) -> bytes:
     options["metadata"] = [{"type": "iptc", "content_type": "", "data": still.iptc}] if still.iptc else None
     colour = {"color_primaries": still.colour[0], "transfer_characteristics": still.colour[1]}
     options = {name: value for name, value in options.items() if value} | colour
-    options |= {"matrix_coefficients": 6, "full_range_flag": 1, "enc_params": {"preset": "fast"}}
+    options |= {"matrix_coefficients": 6, "full_range_flag": 1, "enc_params": {"preset": "veryfast"}}
     buffer = io.BytesIO()
     pillow_heif.encode(mode, still.size, still.pixels.tobytes(), buffer, quality=_HEIC_QUALITY, **options)
     return buffer.getvalue()

@@ -1,0 +1,112 @@
+"""One task of a batch: a clip or photo and its sidecars, each made unless an earlier run has made it."""
+
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from streamcorrect.errors import MediaError, StreamcorrectError, UnsuitableError
+from streamcorrect.jobs.card import Task
+from streamcorrect.jobs.files import correct_file
+from streamcorrect.jobs.listing import OURS, looks_still
+from streamcorrect.jobs.outcome import Outcome
+from streamcorrect.jobs.outputs import write_errors
+from streamcorrect.jobs.report import Progress
+from streamcorrect.jobs.sidecars import Sidecar
+from streamcorrect.jobs.sources import is_marked
+from streamcorrect.jobs.state import Record, fingerprint, source_id
+from streamcorrect.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Watcher = Callable[[str], AbstractContextManager[Progress | None]]  # given a file's name
+
+
+def unwatched(name: str) -> AbstractContextManager[None]:
+    return nullcontext()
+
+
+def run_task(task: Task, settings: Settings, watch: Watcher = unwatched) -> list[Outcome]:
+    """Safe to run again at any point, and in two places at once."""
+    hoped = Outcome(task.source, task.output, "corrected", joined=task.joined)
+    inputs = [*task.chapters.before, task.source, *task.chapters.after]
+    outcome = _made(hoped, inputs, settings, partial(_correct, task, settings, watch))
+    if outcome.status in ("failed", "passed_over"):
+        return [outcome, *_orphans(task)]
+    return [outcome, *(_copied(sidecar, task, settings) for sidecar in task.sidecars)]
+
+
+def failed(task: Task, reason: str) -> list[Outcome]:
+    return [Outcome(task.source, task.output, "failed", error=reason, joined=task.joined), *_orphans(task)]
+
+
+def tidy_up(task: Task) -> None:
+    """After a process that was running it has died."""
+    for output in (task.output, *(sidecar.beside(task.output) for sidecar in task.sidecars)):
+        Record(output).clear_staging()
+
+
+def _made(hoped: Outcome, inputs: list[Path], settings: Settings, make: Callable[[Outcome, Path], Outcome]) -> Outcome:
+    """`make` writes the file, and says how that went."""
+    source, output = hoped.input, hoped.output
+    assert output
+    try:
+        with write_errors(output):
+            if not source.is_file():
+                raise MediaError(f"cannot read {source}: no such file")
+            made_by, record = fingerprint(inputs, settings), Record(output)
+            with record.staging() as staged:
+                if output.exists() and not settings.overwrite:
+                    if not (entry := record.entry()) or entry["source"] != source_id(source):
+                        raise MediaError(f"{output} exists, and is not our output of this file; pass --overwrite")
+                    if entry["fingerprint"] == made_by:
+                        reason = entry.get("left_alone")
+                        return replace(hoped, status="left_alone" if reason else "skipped", reason=reason)
+                outcome = make(hoped, staged)
+                if outcome.output:
+                    record.commit(staged, source, made_by, settings.overwrite, outcome.reason)
+                return outcome
+    except StreamcorrectError as error:
+        return replace(hoped, status="failed", error=str(error))
+    except Exception as error:  # a fault of ours with one file must not cost the night's other files
+        log.debug("While correcting %s", source, exc_info=True)
+        return replace(hoped, status="failed", error=f"unexpected {type(error).__name__}: {error}")
+
+
+def _correct(task: Task, settings: Settings, watch: Watcher, hoped: Outcome, staged: Path) -> Outcome:
+    if not task.named and is_marked(task.source):
+        return _passed_over(hoped, OURS)
+    try:
+        with watch(task.source.name) as progress:
+            report = correct_file(task.source, staged, settings, progress=progress, chapters=task.chapters)
+    except UnsuitableError as error:
+        if task.named:
+            raise
+        return _passed_over(hoped, str(error).replace(str(task.source), "it"))
+    outcome = replace(hoped, report=replace(report, output=task.output))
+    return replace(outcome, status="left_alone", reason=report.lens.reason) if report.lens.source == "none" else outcome
+
+
+def _copied(sidecar: Sidecar, task: Task, settings: Settings) -> Outcome:
+    first, *later = sidecar.files
+    hoped = Outcome(first, sidecar.beside(task.output), "copied", joined=tuple(later))
+    recut = bool(task.joined or settings.start or settings.end) and not looks_still(task.source)
+    if reason := sidecar.obstacle(settings, recut):
+        return _passed_over(hoped, reason)
+
+    def copy(outcome: Outcome, staged: Path) -> Outcome:
+        sidecar.write(staged, [task.source, *task.joined], settings, recut)
+        return outcome
+
+    return _made(hoped, [*sidecar.files, *task.joined], settings, copy)
+
+
+def _orphans(task: Task) -> list[Outcome]:
+    paths = (path for sidecar in task.sidecars for path in sidecar.files)
+    return [Outcome(path, None, "passed_over", reason=f"{task.source.name} was not corrected") for path in paths]
+
+
+def _passed_over(hoped: Outcome, reason: str) -> Outcome:
+    return replace(hoped, output=None, status="passed_over", reason=reason)
