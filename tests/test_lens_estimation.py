@@ -11,8 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect import Corrector, Lens, correct, find_lens
 from streamcorrect.lens.choose import choose_lens
+from streamcorrect.lens.estimation.edges import find_arcs, inside_bars
 from streamcorrect.lens.estimation.measure import distance
 from streamcorrect.lens.footage import Footage
+from streamcorrect.lens.projections import FlatPort, Rectilinear
 from streamcorrect.lens.tags import CameraTags
 from streamcorrect.media.picture import from_array
 from streamcorrect.sample.courtyard import Courtyard
@@ -122,6 +124,101 @@ def test_a_circular_fisheye_shows_no_rim(spec):
     assert "circular" in choice.reason and distance(choice.lens, lens) < 12
     for frame in ("crop", "rectangle"):
         assert Corrector(size, lens=choice, people="off", frame=frame)(picture).max(axis=2).min() > 20
+
+
+def in_a_circle(picture):
+    return picture * cv2.circle(np.zeros_like(picture), (320, 180), 175, (1, 1, 1), -1)
+
+
+@pytest.mark.parametrize("tags", [CameraTags(), CameraTags("Canon EOS R", diagonal_fov=70)])
+def test_a_circle_with_no_edges_is_corrected_whatever_its_exif(tags):
+    choice = found([in_a_circle(next(forest(named("fisheye:250"))))], tags=tags)
+    assert "circular fisheye" in choice.reason and choice.uncertainty > 10
+    assert choice.lens.field_of_view()[1] == pytest.approx(175, abs=10)
+
+
+def test_a_straight_picture_cut_to_a_circle_stays_straight():
+    assert found([in_a_circle(Courtyard(named("rectilinear:100")).view(20, 8))]).lens.projection == Rectilinear()
+
+
+def test_uneven_bars_and_a_caption_are_no_evidence_of_straightness():
+    def overlaid(picture):
+        picture = cv2.rectangle(picture.copy(), (40, 290), (600, 340), (255, 255, 255), -1)
+        cv2.putText(picture, "CAM 01  2027-01-01 ___________", (50, 325), cv2.FONT_HERSHEY_SIMPLEX, 1, (0, 0, 0), 2)
+        picture[:, :6] = picture[:, -15:] = 3
+        return picture
+
+    assert found([overlaid(next(forest(named("hero10"))))]).source == "none"
+    lens = found([overlaid(Courtyard(named("hero10")).view(20, 8))]).lens
+    assert lens.bars == (16, 0) and distance(lens, named("hero10")) < 6
+
+
+def test_dashes_along_one_curve_are_one_arc():
+    y, x = np.indices(SIZE[::-1])
+    across, along = np.hypot(x - 320, y - 1000) - 920, x % 40
+    picture = (60 + 120 * np.exp(-(across**2) / 8) * (along < 26)).astype(np.uint8)
+    arcs = find_arcs(picture, inside_bars(SIZE))
+    assert len(arcs) == 2 and np.ptp(arcs[..., 0], axis=1).min() > 550  # its upper and lower sides
+    assert np.ptp(np.hypot(arcs[..., 0] - 320, arcs[..., 1] - 1000), axis=1).max() < 0.3
+
+
+def test_a_fixed_cameras_noise_is_averaged_away():
+    scene, random = Courtyard(named("hero10")).view(20, 8)[..., 1] / 18 + 30, np.random.default_rng(0)
+    frames = [(scene + random.normal(0, 6, scene.shape)).clip(0, 255).astype(np.uint8) for _ in range(14)]
+    assert found(frames[:1]).source == "none"
+    assert distance(found(frames).lens, named("hero10")) < 10
+
+
+@pytest.mark.parametrize("degrees", [65, 100, 118])
+def test_vanishing_points_give_a_straight_photos_field_of_view(degrees):
+    choice = found([Courtyard(named(f"rectilinear:{degrees}")).view(35, 12)])
+    assert choice.lens.projection == Rectilinear()
+    assert choice.lens.field_of_view()[2] == pytest.approx(degrees, abs=4)
+
+
+def test_the_true_error_is_within_twice_the_stated_one_nine_times_in_ten():
+    random, honest = np.random.default_rng(0), []
+    for name in ["hero10", "hero4", "osmo action 3", "go 2", "runcam 6", "fisheye:100", "fisheye:60"] * 3:
+        picture = Courtyard(lens := named(name, (400, 225))).view(random.uniform(0, 360), random.uniform(-15, 15))
+        choice = found([(picture[..., 1] + random.normal(0, 4, (225, 400))).clip(0, 255).astype(np.uint8)])
+        honest += [distance(choice.lens, lens) < 2 * choice.uncertainty] if choice.uncertainty else []
+    assert len(honest) >= 15 and np.mean(honest) >= 0.9
+
+
+HERO10 = CameraTags("GoPro HERO10 Black", "wide", "no-eis")
+
+
+@pytest.mark.parametrize("tags", [HERO10, replace(HERO10, lens=named("hero10"))])
+def test_tags_that_the_pictures_bear_out_stand_as_they_are(tags):
+    assert found([Courtyard(named("hero10")).view(20, 8)], tags=tags).lens == named("hero10")
+
+
+def test_a_flat_port_under_water_is_seen_through_the_tags():
+    true = replace(named("hero10"), projection=FlatPort(named("hero10").projection))
+    choice = found(list(forest(true)), tags=HERO10)
+    assert "under water" in choice.reason and distance(choice.lens, true) < 2
+    assert choice.lens.field_of_view()[0] == pytest.approx(79, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("true", "tags"),
+    [
+        ("rectilinear:100", HERO10),
+        ("hero12 max superview", replace(HERO10, mode="narrow", lens=named("hero10 narrow"))),
+        ("hero10", replace(HERO10, mode="linear")),
+    ],
+)
+def test_the_pictures_overrule_tags_that_are_plainly_wrong(true, tags):
+    courtyard = Courtyard(named(true))
+    choice = found([courtyard.view(10 * step, 8) for step in range(3)], tags=tags)
+    assert "rules out" in choice.reason and distance(choice.lens, named(true)) < 8
+
+
+def test_naming_the_camera_is_as_good_as_its_tags():
+    frames = list(forest(true := named("hero10").zoomed(1.15)))
+    assert distance(found(frames, "hero10").lens, true) < 2
+    own = replace(HERO10, lens=true)
+    assert found(frames[:1], "hero 10", tags=own) == found(frames[:1], tags=own)
 
 
 def test_a_stabilisers_crop_refines_the_catalogues_lens():

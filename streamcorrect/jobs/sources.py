@@ -11,7 +11,7 @@ from streamcorrect.lens.tags import CameraTags, exif_tags, find_mark, make_mark
 from streamcorrect.media.opening import is_stream
 from streamcorrect.media.picture import from_array
 from streamcorrect.media.reader import Clip, open_clip
-from streamcorrect.media.sampling import sample_runs
+from streamcorrect.media.sampling import sample_runs, timed_pictures
 from streamcorrect.media.stills import Still, is_still, read_still
 
 
@@ -39,7 +39,8 @@ def clip_footage(clip: Clip) -> Footage:
     tags, sample = CameraTags(mark=find_mark(clip.comment)), None
     if not is_stream(clip.path):
         tags, sample = replace(camera_tags(clip.path, clip.size), mark=tags.mark), partial(sample_runs, clip.path)
-    return Footage(clip.size, float(clip.pixel_aspect), clip.orientation, clip.siting, tags, sample)
+    frames = partial(timed_pictures, clip.path) if sample else None
+    return Footage(clip.size, float(clip.pixel_aspect), clip.orientation, clip.siting, tags, sample, frames)
 
 
 def make_and_model(footage: Footage) -> dict[str, str]:

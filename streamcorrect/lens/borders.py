@@ -10,7 +10,10 @@ from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Fisheye
 
 _BLACK = 24  # of 255; leaves room for noise and for the flare around a fisheye's circle
-_BAR_BLACK = 10
+_BAR_BLACK = 14
+_CAPTION_SHARE = 0.35  # of a row in a bar
+_MOST_UNEVEN = 0.1  # of the frame's side
+_FRINGE = 4  # pixels; sensors and scalers leave stray lines at the frame's edge
 _RAYS = 240
 _RIM_MARGIN = 0.97  # the last of a fisheye's circle is dark and soft
 
@@ -34,32 +37,38 @@ class Circle:
 
 
 def find_bars(brightest: Array) -> tuple[int, int]:
-    """The width of the bars at the sides, and at top and bottom, given each pixel's brightest value over time."""
+    """The wider of the bars at the sides, and of those at top and bottom, given each pixel's brightest over time."""
 
     def bar(picture: Array) -> int:
-        lit = np.flatnonzero((picture > _BAR_BLACK).mean(axis=1) > 0.02)
-        if not len(lit):
-            return 0
-        before, after = int(lit[0]), len(picture) - 1 - int(lit[-1])
-        width = max(before, after)
-        if not 2 <= width < 0.4 * len(picture) or abs(before - after) > 2:
+        """The one before the first row, which may hold a caption."""
+        lit = (picture > _BAR_BLACK).mean(axis=1)
+        width = int((lit > _CAPTION_SHARE).argmax())
+        if not 2 <= width < 0.4 * len(picture) or lit[:width].min() > 0.02:
             return 0
         # A dark scene fades out; a bar ends in a line.
-        return width + 1 if (picture[[width + 1, -width - 2]] > _BAR_BLACK).mean() > 0.6 else 0
+        return width + 1 if lit[width + 1] > 0.6 and lit[max(width - 3, 0)] < 0.05 else 0
 
-    return bar(brightest.T), bar(brightest)
+    def bars(picture: Array) -> int:
+        first, last = bar(picture), bar(picture[::-1])
+        return max(first, last) if abs(first - last) < _MOST_UNEVEN * len(picture) else min(first, last)
+
+    return bars(brightest.T), bars(brightest)
 
 
 def find_circle(brightest: Array) -> Circle | None:
     """A near-central circle with nothing outside it, which may be cut off by the frame's sides."""
     height, width = brightest.shape
-    lit = cv2.medianBlur((brightest > _BLACK).astype(np.uint8), 5)
-    if min(height, width) < 32 or lit[[2, 2, -3, -3], [2, -3, 2, -3]].sum() > 1:  # one corner may hold a caption
+    if min(height, width) < 32:
         return None
+    corners = sorted(np.median(brightest[::down, ::across][2:12, 2:12]) for down in (1, -1) for across in (1, -1))
+    if corners[2] > _BLACK:  # one corner may hold a caption
+        return None
+    lit = cv2.medianBlur((brightest > max(_BLACK, corners[2] + _BLACK / 2)).astype(np.uint8), 5)
     middle = np.array([width - 1, height - 1]) / 2
     angles, radii = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False), np.arange(int(np.hypot(*middle)))
     points = middle + radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=-1)[:, None]
-    along = cv2.remap(lit + 1, points.astype(np.float32), None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+    inner = np.pad(lit[_FRINGE:-_FRINGE, _FRINGE:-_FRINGE] + 1, _FRINGE)  # 2 where lit, 1 where dark, 0 off the frame
+    along = cv2.remap(inner, points.astype(np.float32), None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
     last = len(radii) - 1 - (along[:, ::-1] == 2).argmax(axis=1)
     ends_inside = (along == 2).any(axis=1) & (along[np.arange(_RAYS), np.minimum(last + 3, len(radii) - 1)] == 1)
     edge = points[np.arange(_RAYS), last][ends_inside]

@@ -9,12 +9,13 @@ from streamcorrect.lens import catalogue, names
 from streamcorrect.lens.calibrations import SUFFIXES, load_lens_file
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
-from streamcorrect.lens.pictured import from_pictures, refined, straight_lens
+from streamcorrect.lens.pictured import checked, from_pictures, straight_lens, unless_bent
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.survey import Survey
 from streamcorrect.lens.tags import marked_fov
 
-_WIDEST_TRUSTED_EXIF = 90  # degrees; a wider lens may be a fisheye, whatever its EXIF says
+_NARROWEST_DOUBTED, _WIDEST_TRUSTED = 20, 90  # degrees by EXIF; a fisheye adapter fits no longer lens than the first
+_OVERRULING = 3  # the support that overrules a claim of straightness, as a multiple of the usual
 _NARROWEST_CIRCULAR = 140
 _DEGREE_SIGNS = "°º" + "°º".encode().decode("ascii", "surrogateescape")  # the last as an ASCII locale hands them over
 
@@ -24,7 +25,7 @@ def is_auto(spec: str) -> bool:
 
 
 def needs_pictures(spec: str) -> bool:
-    """Whether the answer may depend on what the frames show."""
+    """Whether there is no answer until some frames have been seen."""
     formula = _formula(spec)
     return spec.strip().lower() in ("auto", "conbo") or bool(
         formula and formula[0] == "fisheye" and _NARROWEST_CIRCULAR <= formula[1] <= 270
@@ -44,7 +45,7 @@ def choose_lens(spec: str, footage: Footage, profiles: Path | None = None, on_di
     if formula := _formula(spec):
         return _from_formula(*formula, footage)
     if not on_disk:
-        return _from_name(spec, footage, profiles)
+        return _named(spec, footage, profiles)
     path = Path(spec).expanduser()
     if spec.lower().endswith(SUFFIXES) or (spec.strip() and path.is_file()):
         profile = load_lens_file(path, footage.size)
@@ -55,7 +56,7 @@ def choose_lens(spec: str, footage: Footage, profiles: Path | None = None, on_di
         if choice := names.from_folder(camera, path, footage):
             return choice
         raise LensError(f"{path} has no profile for {camera or 'this footage'}")
-    return _from_name(spec, footage, profiles)
+    return _named(spec, footage, profiles)
 
 
 def check_lens(spec: str) -> None:
@@ -97,6 +98,15 @@ def _from_formula(kind: str, degrees: float, footage: Footage) -> LensChoice:
     return LensChoice(lens, "given", f"{kind}:{degrees:g}")
 
 
+def _named(name: str, footage: Footage, profiles: Path | None) -> LensChoice:
+    """A camera's name is a claim like a tag, and one that the file's own tags repeat adds nothing to them."""
+    tags = footage.tags
+    if (tags.lens or _known_camera(footage, profiles)) and set() < names.words(name) <= names.words(tags.name):
+        return _automatic(footage, profiles)
+    claimed = _from_name(name, footage, profiles)
+    return claimed if tags.mark else _checked(claimed, footage)
+
+
 def _from_name(name: str, footage: Footage, profiles: Path | None) -> LensChoice:
     """The user's own folder, then our catalogue, then the downloaded collection."""
     if not names.words(name):
@@ -125,19 +135,24 @@ def _automatic(footage: Footage, profiles: Path | None) -> LensChoice:
         reason = "straight, since streamcorrect has corrected this already"
         return LensChoice(straight_lens(footage, fov), "mark", reason, reshaped=not fov)
     if tags.mode == "linear":
-        lens = straight_lens(footage, _stated_fov(footage))
-        return LensChoice(lens, "metadata", f"{tags.camera} linear, which the camera has straightened")
+        reason = f"{tags.camera} linear, which the camera has straightened"
+        return _checked(LensChoice(straight_lens(footage, _stated_fov(footage)), "metadata", reason), footage)
     if tags.lens:
-        return LensChoice(tags.lens, "metadata", f"{tags.name}, from the file's own lens data")
+        return _checked(LensChoice(tags.lens, "metadata", f"{tags.name}, from the file's own lens data"), footage)
     if known := _known_camera(footage, profiles):
-        return known if tags.stabilisation == "no-eis" else refined(known, footage)
-    if not tags.diagonal_fov or _is_action_camera(tags.camera):
+        return _checked(known, footage)
+    if not (fov := _stated_fov(footage)):
         return from_pictures(footage)
-    if tags.diagonal_fov > _WIDEST_TRUSTED_EXIF:
-        seen = from_pictures(footage)
-        if not isinstance(seen.lens.projection, Rectilinear):
-            return seen
-    return LensChoice(straight_lens(footage, tags.diagonal_fov), "exif", "a straight lens, by the focal length in EXIF")
+    stated = LensChoice(straight_lens(footage, fov), "exif", "a straight lens, by the focal length in EXIF")
+    if fov < _NARROWEST_DOUBTED:
+        return stated
+    return unless_bent(stated, footage, 1 if fov > _WIDEST_TRUSTED else _OVERRULING)
+
+
+def _checked(claimed: LensChoice, footage: Footage) -> LensChoice:
+    if isinstance(claimed.lens.projection, Rectilinear):
+        return unless_bent(claimed, footage, _OVERRULING)
+    return checked(claimed, footage, exact=claimed.source == "metadata" or footage.tags.stabilisation == "no-eis")
 
 
 def _known_camera(footage: Footage, profiles: Path | None) -> LensChoice | None:

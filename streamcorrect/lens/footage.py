@@ -14,6 +14,8 @@ from streamcorrect.media.picture import ChromaSiting, Picture
 _ROUNDING = 1e-4  # seconds
 
 Runs = Iterable[Iterable[Picture]]  # each of consecutive frames
+# Every frame from a time on, or from the first, each with its time in seconds on the file's own clock.
+Frames = Callable[[float | None], Iterable[tuple[float, Picture]]]
 Source = Literal["given", "profile", "metadata", "catalogue", "exif", "mark", "pictures", "checkerboard", "none"]
 
 
@@ -25,6 +27,7 @@ class Footage:
     siting: ChromaSiting = "left"
     tags: CameraTags = CameraTags()  # noqa: RUF009 (frozen)
     sample: Callable[[], Runs] | None = None  # frames from all over it, where it can be read out of order
+    frames: Frames | None = None  # for finding where its lens changes
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,12 @@ class LensChoice:
             "source": self.source,
             "reason": self.reason,
             "fov": field_of_view,
+            "changes": len(self.changes),
             "uncertainty": self.uncertainty and round(self.uncertainty, 2),
         }
 
     def __str__(self) -> str:
-        if self.source == "none" or self.reshaped:
+        if self.source == "none" or self.reshaped or self.changes:
             return self.reason
         width, height, _ = self.lens.field_of_view()
         sure = "" if self.uncertainty is None else f", to about {self.uncertainty:.1f} px at 1080p"

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from streamcorrect.lens.estimation.estimate import estimate, stabiliser_zoom
+from streamcorrect.lens.estimation.estimate import Estimate, estimate
 from streamcorrect.lens.estimation.evidence import Evidence
+from streamcorrect.lens.estimation.review import review
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
+from streamcorrect.lens.shots import shot_by_shot
 from streamcorrect.lens.stretch import SUPERVIEW
-from streamcorrect.lens.survey import Survey
 
 ASSUMED_FOV = 75  # degrees across the diagonal of straight footage that does not say
 
@@ -17,31 +18,52 @@ def straight_lens(footage: Footage, degrees: float | None = None) -> Lens:
 
 
 def from_pictures(footage: Footage) -> LensChoice:
-    evidence = Evidence.of(Survey.of(footage))
-    found, assumed = estimate(evidence), f"{ASSUMED_FOV}° across the diagonal is assumed for people"
-    if found.verdict == "unknown":
-        advice = "with a camera's name, a profile or fisheye:FOV"
-        advice = "fisheye:180 if the circle spans 180°" if evidence.circle else advice
-        reason = f"left alone, since the pictures do not show it, and {assumed}; to set it, pass --lens {advice}"
-        return LensChoice(straight_lens(footage), "none", reason)
-    if found.verdict == "straight" or not found.lens:
-        fov = found.lens.field_of_view()[2] if found.lens else None
+    return shot_by_shot(footage, lambda evidence: _described(estimate(evidence), evidence, footage))
+
+
+def unless_bent(straight: LensChoice, footage: Footage, margin: float) -> LensChoice:
+    """A claim that the footage is straight, unless the pictures have so many times the usual support for a bend."""
+
+    def judge(evidence: Evidence) -> LensChoice:
+        found = estimate(evidence)
+        bent = found.verdict == "bent" and found.margin >= margin
+        return _in_place_of(straight, _described(found, evidence, footage)) if bent else straight
+
+    return shot_by_shot(footage, judge) if footage.sample else straight
+
+
+def checked(claimed: LensChoice, footage: Footage, exact: bool) -> LensChoice:
+    """A camera's wide lens, as the pictures show it. Unless it is `exact`, they also refine its stabiliser's crop."""
+
+    def judge(evidence: Evidence) -> LensChoice:
+        if not (found := review(evidence, claimed.lens.scaled(evidence.canvas.size), exact)):
+            return claimed
+        if isinstance(found, Estimate):
+            return _in_place_of(claimed, _described(found, evidence, footage))
+        change = "behind a flat port under water" if found.underwater else f"magnified by {found.zoom - 1:+.0%}"
+        reason = f"{claimed.reason}, but {change}, as the pictures show"
+        return replace(claimed, lens=found.of(claimed.lens), reason=reason, uncertainty=found.uncertainty)
+
+    return shot_by_shot(footage, judge) if footage.sample else claimed
+
+
+def _in_place_of(claimed: LensChoice, seen: LensChoice) -> LensChoice:
+    return replace(seen, reason=f"{seen.reason}, which rules out {claimed.reason}")
+
+
+def _described(found: Estimate, evidence: Evidence, footage: Footage) -> LensChoice:
+    if found.verdict == "bent" and found.lens:
+        kind = "a letterboxed wide lens" if any(evidence.bars) else "a wide lens"
+        kind = "a circular fisheye" if evidence.circle else kind
+        if found.lens.stretch:
+            kind += f" with the {'SuperView' if found.lens.stretch == SUPERVIEW else 'HyperView'} stretch"
+        reason = f"{kind}, found from {found.basis}"
+        return LensChoice(found.lens.scaled(footage.size), "pictures", reason, found.uncertainty)
+    fov = found.lens.field_of_view()[2] if found.lens else None
+    assumed = f"{fov or ASSUMED_FOV:.0f}° across the diagonal is {'found' if fov else 'assumed'} for people"
+    if found.verdict == "straight":
         reason = f"already straight, by {found.basis}" + ("" if fov else f"; {assumed}")
         return LensChoice(straight_lens(footage, fov), "pictures", reason, found.uncertainty)
-    kind = (
-        "a circular fisheye" if evidence.circle else "a letterboxed wide lens" if any(evidence.bars) else "a wide lens"
-    )
-    if found.lens.stretch:
-        kind += f" with the {'SuperView' if found.lens.stretch == SUPERVIEW else 'HyperView'} stretch"
-    return LensChoice(
-        found.lens.scaled(footage.size), "pictures", f"{kind}, found from {found.basis}", found.uncertainty
-    )
-
-
-def refined(choice: LensChoice, footage: Footage) -> LensChoice:
-    """A catalogue lens, with the stabiliser's crop as the pictures show it."""
-    survey = Survey.of(footage)
-    if not (found := stabiliser_zoom(Evidence.of(survey), choice.lens.scaled(survey.size))):
-        return choice
-    reason = f"{choice.reason}, with its stabilised crop refined by {found[0] - 1:+.0%} from the pictures"
-    return replace(choice, lens=choice.lens.zoomed(found[0]), reason=reason, uncertainty=found[1])
+    advice = "to set it, pass --lens with a camera's name, a profile or fisheye:FOV"
+    reason = f"left alone, since the pictures do not show it, and {assumed}; {advice}"
+    return LensChoice(straight_lens(footage, fov), "none", reason)

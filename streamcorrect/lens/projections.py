@@ -15,6 +15,7 @@ from streamcorrect.arrays import Array
 _SAMPLES = 8192
 _WIDEST_ANGLE = np.radians(135)
 _WIDEST_PERSPECTIVE = np.radians(88.5)
+WATER = 1.333  # its refractive index
 _FLATTEST_SLOPE = 0.2  # of dr/dθ at the centre; a fit that flattens this much is about to fold
 
 
@@ -111,6 +112,17 @@ class AnglePolynomial(Projection):
     def _curve(self) -> tuple[Array, Array]:
         radii = _perspective_radii()
         return polyval(radii, (0, *self.c)), radii
+
+
+@dataclass(frozen=True)
+class FlatPort(Projection):
+    """A lens under water behind a flat window, which refracts each ray: sin θ in air = 1.333 · sin θ in water."""
+
+    in_air: Projection
+
+    def _curve(self) -> tuple[Array, Array]:
+        angles = np.linspace(0, min(self.in_air.limit, _WIDEST_PERSPECTIVE), _SAMPLES)
+        return np.arcsin(np.sin(angles) / WATER), self.in_air.radius(angles)
 
 
 @dataclass(frozen=True)

@@ -23,13 +23,14 @@ def survey_size(footage: Footage) -> Size:
 class Survey:
     size: Size  # with square pixels
     runs: list[list[Array]]
+    sideways: bool = False  # stored turned by a quarter
 
     @classmethod
     def of(cls, footage: Footage, run_length: int | None = None) -> "Survey":
         width, height = survey_size(footage)
         runs = footage.sample() if footage.sample else ()
         greys = ([p.grey((width, height)) for p in islice(run, run_length)] for run in runs)
-        return cls((width, height), [run for run in greys if run])
+        return cls((width, height), [run for run in greys if run], footage.orientation.transpose)
 
     @cached_property
     def brightest(self) -> Array:

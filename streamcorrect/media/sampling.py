@@ -1,6 +1,7 @@
 """A few frames from all over a clip, at a cost that does not grow with its length."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from streamcorrect.media.picture import Picture, from_frame, to_planar
 
 _PIXEL_BUDGET = 144 * 1920 * 1080  # decoded in all
 _MOST_FRAMES = 360
+_SEEK_EARLY = 0.2  # seconds; some formats seek by decoding time, and would land after the frame
 
 
 def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
@@ -27,6 +29,20 @@ def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
                 return
             stop = times[index + 1] if index + 1 < len(times) else None
             yield islice(_pictures(container, video, stop), min(budget, _MOST_FRAMES) // len(times))
+
+
+def timed_pictures(path: Path, start: float | None = None) -> Iterator[tuple[float, Picture]]:
+    """Every frame from `start` on, with its time: seconds on the file's own clock."""
+    with open_video(path) as (container, video), suppress(av.FFmpegError):
+        video.codec_context.thread_type = "AUTO"
+        if start is not None and video.time_base:
+            container.seek(round((start - _SEEK_EARLY) / video.time_base), stream=video)
+        for frame in container.decode(video):
+            if frame.pts is None or not frame.time_base:
+                continue
+            time = float(frame.pts * frame.time_base)
+            if start is None or time >= start:
+                yield time, from_frame(to_planar(frame))
 
 
 def _keyframe_times(container: av.container.InputContainer, video: av.VideoStream, most: int) -> list[int | None]:

@@ -1,7 +1,8 @@
 """How far the evidence is from fitting a lens. Every residual is in source pixels, or shrinking the picture would win.
 
 A cue has items: arcs, or pairs of frames. An item's cost is weight·log(floor² + its mean squared residual), a
-heavy-tailed likelihood in which an arch or a swaying tree is just one poor item among many.
+heavy-tailed likelihood in which an arch or a swaying tree is just one poor item among many. It levels off at the
+item's `ceiling`, so that a curve which no lens makes straight does not favour the lens that comes nearest.
 """
 
 from abc import ABC, abstractmethod
@@ -17,11 +18,13 @@ SECTORS = 8
 _MOST_ARCS = 1200
 _SAME_PLACE = 0.05  # half-diagonals
 _NEAR_HORIZON = 0.4  # 1 + k₁r² + k₂r⁴, which is 0 at 90° from the axis
+_NO_LINE = 0.005  # an RMS bow, as a share of the length
 _TRACK_NOISE = 0.6  # pixels
 
 
 class Cue(ABC):
     floor: float
+    ceiling: Array | float = np.inf
     weights: Array  # of each item
     groups: Array  # items of one group may be wrong together
 
@@ -46,7 +49,13 @@ class Cue(ABC):
         return np.ones(len(self.weights), bool)
 
     def costs(self, distortion: Distortion) -> Array:
-        return self.weights * np.log1p((self.residuals(distortion) ** 2).sum(axis=1) / self.floor**2)
+        spread = self.floor**2 + (self.residuals(distortion) ** 2).sum(axis=1)
+        return self.weights * np.log(spread / (1 + spread / self.ceiling**2) / self.floor**2)
+
+    def influence(self, residuals: Array) -> Array:
+        """How each item's cost grows with its mean squared residual."""
+        spread = self.floor**2 + (residuals**2).sum(axis=1)
+        return self.weights / spread / (1 + spread / self.ceiling**2)
 
 
 class Lines(Cue):
@@ -61,6 +70,7 @@ class Lines(Cue):
         # A lens bows an arc by its length squared times its distance from the centre.
         telling = np.argsort(-(np.abs(chords) ** 2) * (np.abs(feet) + 0.05), kind="stable")[:_MOST_ARCS]
         self.arcs, self._points = arcs[telling], canvas.points(arcs.points[telling])
+        self.ceiling = _NO_LINE * np.abs(chords[telling]) * np.hypot(*canvas.extent) / 2 + self.floor
         # Edges in one place count once: handlebars, overlays, a scene that does not move, both sides of a wire.
         places = np.stack([middles.real, middles.imag, np.angle(chords) % np.pi / 6], axis=-1)[telling] / _SAME_PLACE
         _, place, counts = np.unique(places.round(), axis=0, return_inverse=True, return_counts=True)
@@ -69,6 +79,13 @@ class Lines(Cue):
 
     def on(self, canvas: Canvas) -> "Lines":
         return Lines(self.arcs, canvas)
+
+    def segments(self, *lenses: Distortion) -> Array:
+        """Ends (lenses, n, 2, 2), in each lens's perspective view, of the arcs that any of them makes straight."""
+        ends = np.stack([lens.rays(self._points).at[:, [0, -1]] for lens in lenses])
+        bows = np.min([np.linalg.norm(self.residuals(lens), axis=1) for lens in lenses], axis=0)
+        ends = ends[:, (bows < 0.2 + 0.4 * self.ceiling) & (ends[..., 2].min(axis=(0, 2)) > _NEAR_HORIZON)]
+        return ends[..., :2] / ends[..., 2:]
 
     def proves(self, distortion: Distortion) -> Array:
         """Any circle about the centre, such as a plate's rim, is the horizon of some lens, and so is straight in it."""

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcorrect.arrays import Array, Size
-from streamcorrect.lens.model import Lens
+from streamcorrect.lens.model import Lens, frame_centre
 from streamcorrect.lens.projections import Division
 from streamcorrect.lens.stretch import Stretch
+
+ORDINARY_BEND = -0.14  # lenses that are sold as straight bend up to this
 
 # From the 1,500 wide lenses among Gyroflow's profiles, by their bend k₁ + 0.6·k₂.
 _BEND_SHARE_OF_K2 = 0.6
 _K2_PER_BEND_SQUARED, _K2_SPREAD, _K2_SPREAD_PER_BEND = -0.26, 0.02, 0.09
-_BEND_TIMES_FOCAL_SQUARED = -0.305
+_BEND_TIMES_FOCAL_SQUARED = ((-0.93, -0.6), (-0.36, -0.305))  # by bend; circular fisheyes are nearly equidistant
 _CENTRE_SPREAD = 0.012
 _LONGEST_FOCAL = 1.3  # 75° across the diagonal
 
@@ -30,6 +32,11 @@ class Canvas:
     extent: tuple[float, float]  # of the picture inside any bars
     unit: float
     stretch: Stretch | None = None
+
+    @classmethod
+    def whole(cls, size: Size, bars: tuple[int, int] = (0, 0)) -> "Canvas":
+        extent = (size[0] - 2 * bars[0], size[1] - 2 * bars[1])
+        return cls(size, frame_centre(size), extent, float(np.hypot(*extent) / 2))
 
     def points(self, pixels: Array) -> "Points":
         """Pixels (..., 2) in the model's units, with any stretch undone."""
@@ -79,11 +86,13 @@ class Distortion:
 
     @classmethod
     def nearest(cls, lens: Lens, canvas: Canvas) -> "Distortion":
-        """The closest fit to a centred lens of the canvas's size."""
+        """The closest fit to a lens of the canvas's size."""
         radii, focal = np.linspace(0.05, 1, 40), lens.focal[1] / canvas.unit
-        excess = radii / focal / np.tan(lens.projection.angle(radii / focal)) - 1
-        k1, k2 = np.linalg.lstsq(np.stack([radii**2, radii**4], axis=-1), excess)[0]
-        return cls(k1, k2)
+        depths = radii / np.tan(lens.projection.angle(radii / focal))
+        on_axis = 0.001 / lens.projection.angle(0.001 / focal)  # under water, longer than the lens's own
+        k1, k2 = np.linalg.lstsq(np.stack([radii**2, radii**4], axis=-1), depths / on_axis - 1)[0]
+        x, y = np.subtract(lens.centre, canvas.middle) / canvas.unit
+        return cls(k1, k2, (x, y))
 
     @property
     def bend(self) -> float:
@@ -91,7 +100,8 @@ class Distortion:
 
     @property
     def typical_focal(self) -> float:
-        return min((_BEND_TIMES_FOCAL_SQUARED / min(self.bend, -1e-9)) ** 0.5, _LONGEST_FOCAL)
+        product = float(np.interp(self.bend, *_BEND_TIMES_FOCAL_SQUARED))
+        return min((product / min(self.bend, -1e-9)) ** 0.5, _LONGEST_FOCAL)
 
     def zoomed(self, factor: float) -> "Distortion":
         return Distortion(self.k1 / factor**2, self.k2 / factor**4, self.centre)
@@ -106,7 +116,8 @@ class Distortion:
             np.stack([zero, dy, slope * y * dy], axis=-1),
         )
 
-    def lens(self, canvas: Canvas, focal: float) -> Lens:
+    def lens(self, canvas: Canvas, focal: float | None = None) -> Lens:
+        focal = focal or self.typical_focal
         pixels = focal * canvas.unit * np.array([canvas.stretch.widening if canvas.stretch else 1, 1])
         x, y = canvas.middle + np.array(self.centre) * pixels / focal
         projection = Division((self.k1 * focal**2, self.k2 * focal**4))

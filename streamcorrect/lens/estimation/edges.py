@@ -5,15 +5,23 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Array, Size
+from streamcorrect.lens.estimation.joining import join
 
 SAMPLES = 10  # points along each arc, each the mean of its stretch of the edge
 
+_MARGIN = 6  # pixels
 _BLUR = 1.1
 _SOBEL_GAIN = 8 * 16  # the Sobel kernel's, and ours, since Canny takes integers
 _WEAK, _STRONG = 1.2, 3.0  # grey levels a pixel
 _SAME_DIRECTION = np.cos(np.radians(25))
-_SHORTEST = 30  # pixels
+_SHORTEST_PIECE, _SHORTEST_ARC = 6, 24  # pixels, less the tips
+# How far a drawn edge strays from its row or column, in pixels RMS: by its length, as the scene behind it varies, and
+# near the border, where an analogue camera's bars are ragged.
+_DRAWN, _DRAWN_AT_BORDER = ((30, 400), (0.07, 0.3)), 0.4
+_BORDER = 0.04  # of the frame's side
+_TIP = 2  # pixels; edges curl where they meet others
+_SAMPLE_REACH = 8  # pixels; a mean over more would lie off a curve
 # An edge is broken where it leaves the chord between its points so many steps away by so many pixels: a corner, or a
 # curve tighter than any lens makes.
 _CORNER_TESTS = ((5, 0.55), (12, 0.75), (28, 1.9))
@@ -35,9 +43,32 @@ class Arcs:
         return Arcs(self.points[chosen], self.frames[chosen])
 
 
+def inside_bars(size: Size, bars: tuple[int, int] = (0, 0)) -> Array:
+    """A mask of where to look. The picture's own border is no line of the scene."""
+    usable, (side, top) = np.zeros(size[::-1], np.uint8), np.add(bars, _MARGIN)
+    usable[top:-top, side:-side] = 255
+    return usable
+
+
 def find_arcs(grey: Array, usable: Array) -> Array:
     """Arcs (n, SAMPLES, 2) of a picture, inside the `usable` mask."""
-    points, chains = _chained(*_edgels(grey, usable))
+    points, starts, stops = _pieces(*_chained(*_edgels(grey, usable)))
+    centred = points - np.divide(grey.shape[::-1], 2)
+    terms = np.column_stack([(centred**2).sum(axis=1), centred, np.ones(len(points))])
+    moments = np.add.reduceat(terms[:, :, None] * terms[:, None], starts) if len(starts) else np.zeros((0, 4, 4))
+    arcs = _sampled(points, starts, stops, join(moments, points[np.stack([starts, stops - 1], axis=1)]))
+    return arcs[~_is_drawn(arcs, grey.shape[::-1])]
+
+
+def _is_drawn(arcs: Array, size: tuple[int, ...]) -> Array:
+    """Which arcs lie along a row or column. Bars, captions and logos do, and were put there after the lens."""
+    from_border = np.minimum(arcs[:, 0], np.subtract(size, 1) - arcs[:, 0]) / size
+    most = np.interp(np.ptp(arcs, axis=1).max(axis=1, keepdims=True), *_DRAWN)
+    return (arcs.std(axis=1) < np.where(from_border < _BORDER, _DRAWN_AT_BORDER, most)).any(axis=1)
+
+
+def _pieces(points: Array, chains: Array) -> tuple[Array, Array, Array]:
+    """The points of the chains' smooth pieces, and where each piece starts and stops among them."""
     broken = np.zeros(len(points), bool)
     for reach, most in _CORNER_TESTS:
         before, here, after = points[: -2 * reach], points[reach:-reach], points[2 * reach :]
@@ -46,12 +77,27 @@ def find_arcs(grey: Array, usable: Array) -> Array:
         pieces = chains + np.cumsum(broken)
         broken[reach:-reach] |= (pieces[: -2 * reach] == pieces[2 * reach :]) & (away > most)
     starts = np.flatnonzero(np.diff(chains + np.cumsum(broken), prepend=-1))
-    ends = np.append(starts[1:], len(points))
-    long = ends - starts >= _SHORTEST
-    # Edges curl where they meet others, so both tips are left out.
-    cuts = np.linspace(starts[long] + 3, ends[long] - 3, SAMPLES + 1, axis=1).round().astype(int)
+    lengths = np.diff(starts, append=len(points)) - 2 * _TIP
+    starts, lengths = starts[lengths >= _SHORTEST_PIECE] + _TIP, lengths[lengths >= _SHORTEST_PIECE]
+    stops = np.cumsum(lengths)
+    return points[np.repeat(starts - (stops - lengths), lengths) + np.arange(lengths.sum())], stops - lengths, stops
+
+
+def _sampled(points: Array, starts: Array, stops: Array, arc_of: Array) -> Array:
+    """Evenly spread points of each arc that is long enough, each the mean of a stretch of one piece."""
+    counts = np.bincount(arc_of, stops - starts, len(arc_of)).astype(int)
+    piece_of = np.repeat(np.arange(len(starts)), stops - starts)
+    members = np.flatnonzero(counts[arc_of[piece_of]] >= _SHORTEST_ARC)
+    arcs = arc_of[piece_of[members]]
+    along = np.einsum("ij,ij->i", points[members], (points[stops - 1] - points[starts])[arcs])
+    ordered, counts = members[np.lexsort((along, arcs))], counts[counts >= _SHORTEST_ARC, None]
+    reach = np.minimum(counts / SAMPLES / 2, _SAMPLE_REACH).round().astype(int)
+    places = reach + (np.linspace(0, 1, SAMPLES) * (counts - 1 - 2 * reach)).round().astype(int)
+    middles = ordered[np.cumsum(counts)[:, None] - counts + places]
+    low = np.maximum(middles - reach, starts[piece_of[middles]])
+    high = np.minimum(middles + reach + 1, stops[piece_of[middles]])
     totals = np.concatenate([np.zeros((1, 2)), np.cumsum(points, axis=0)])
-    return np.diff(totals[cuts], axis=1) / np.diff(cuts, axis=1)[..., None]
+    return (totals[high] - totals[low]) / (high - low)[..., None]
 
 
 def _edgels(grey: Array, usable: Array) -> tuple[Array, Array, Array]:

@@ -3,19 +3,17 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array
 from streamcorrect.lens.borders import Circle, find_bars
 from streamcorrect.lens.estimation.cues import Cue, Lines, Travelling, Turning
 from streamcorrect.lens.estimation.distortion import Canvas, Distortion
-from streamcorrect.lens.estimation.edges import Arcs
+from streamcorrect.lens.estimation.edges import Arcs, inside_bars
 from streamcorrect.lens.estimation.tracks import Pairs
+from streamcorrect.lens.estimation.views import views_of
 from streamcorrect.lens.survey import Survey
 
-_MOST_PICTURES = 16
-_MARGIN = 6  # pixels; the picture's own border is no line of the scene
 _TRIED_BENDS = (0, -0.15, -0.3, -0.45, -0.6, -0.8, -1.0)
 # A pair is rigid if, with some lens, 70% of its points fit within so many pixels.
 _TURNING_ERROR, _TRAVELLING_ERROR = 1.3, 0.6
@@ -30,23 +28,26 @@ class Evidence:
     pictures: list[Array]
     arcs: Arcs
     pairs: Pairs
+    sideways: bool  # whether the scene's verticals lie along the rows
 
     @classmethod
     def of(cls, survey: Survey) -> "Evidence":
         (width, height), circle = survey.size, survey.circle
         bars = (0, 0) if circle else find_bars(survey.brightest)
-        usable = np.zeros((height, width), np.uint8)
-        usable[bars[1] + _MARGIN : -bars[1] - _MARGIN, bars[0] + _MARGIN : -bars[0] - _MARGIN] = 255
-        extent = (width - 2 * bars[0], height - 2 * bars[1])
-        canvas = Canvas(survey.size, ((width - 1) / 2, (height - 1) / 2), extent, float(np.hypot(*extent) / 2))
+        usable, canvas = inside_bars(survey.size, bars), Canvas.whole(survey.size, bars)
         if circle:
             rows, cols = np.ogrid[:height, :width]
             usable[np.hypot(cols - circle.centre[0], rows - circle.centre[1]) > 0.95 * circle.radius] = 0
             canvas = replace(canvas, middle=circle.centre, unit=circle.radius)
-        pictures = _sharpest([frame for run in survey.runs for frame in run])
+        pictures = views_of([frame for run in survey.runs for frame in run])
         with ThreadPoolExecutor(1) as pool:
             pairs = pool.submit(Pairs.of, survey.runs, usable)
-            return cls(canvas, bars, circle, pictures, Arcs.of(pictures, usable), pairs.result())
+            return cls(canvas, bars, circle, pictures, Arcs.of(pictures, usable), pairs.result(), survey.sideways)
+
+    def views(self, canvas: Canvas) -> list[Lines]:
+        """The lines of a few of the pictures, each on its own."""
+        numbers = np.unique(self.arcs.frames)
+        return [Lines(self.arcs[self.arcs.frames == number], canvas) for number in numbers[:: len(numbers) // 5 + 1]]
 
     def cues(self, canvas: Canvas) -> list[Cue]:
         """Lines first. Pairs that no rigid motion explains, such as water or a crowd, are left out."""
@@ -61,13 +62,3 @@ class Evidence:
                 cues.append(kind(pairs[fits], canvas))
             pairs = pairs[~fits]
         return cues
-
-
-def _sharpest(frames: list[Array]) -> list[Array]:
-    """One from each of some evenly spread stretches."""
-    stretches = np.array_split(np.arange(len(frames)), min(_MOST_PICTURES, len(frames))) if frames else []
-    return [max((frames[index] for index in stretch), key=_sharpness) for stretch in stretches]
-
-
-def _sharpness(grey: Array) -> float:
-    return cv2.norm(cv2.Laplacian(grey[::3, ::3], cv2.CV_16S), cv2.NORM_L1)

@@ -44,7 +44,7 @@ def fit(cues: Sequence[Cue], family: Family, start: Array) -> Fit:
             residuals = cue.residuals(family(parameters))
             nudged = np.stack([cue.residuals(family(parameters + _NUDGE * axis)) for axis in identity], axis=1)
             jacobian = (nudged - residuals[:, None]) / _NUDGE
-            weights = 2 * _TEMPER * cue.weights / (cue.floor**2 + (residuals**2).sum(axis=1))
+            weights = 2 * _TEMPER * cue.influence(residuals)
             curvature += np.tensordot(weights, jacobian @ jacobian.swapaxes(1, 2), axes=1)
             np.add.at(slopes, cue.groups, weights[:, None] * (jacobian @ residuals[..., None])[..., 0])
         step = np.linalg.solve(curvature, parameters + slopes.sum(axis=0))

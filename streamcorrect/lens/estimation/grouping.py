@@ -1,0 +1,59 @@
+"""Telling which pictures, or shots, share a lens.
+
+Each has a profile: the cost of its edges at every one of `BENDS`, which is low where they come out straight.
+"""
+
+import numpy as np
+
+from streamcorrect.arrays import Array
+from streamcorrect.lens.estimation.cues import Lines
+from streamcorrect.lens.estimation.distortion import Distortion
+
+BENDS = np.array([-3.6, -3, -2.5, -2.1, -1.75, -1.45, -1.2, -1, -0.85, *np.arange(-0.72, 0.05, 0.04)])
+_NEW_LENS_GAIN, _SWITCH_COST = 14.0, 2.0
+_APART, _APART_SHARE = 0.07, 0.12  # bends closer than the first, plus the second's share of them, are one lens's
+_MOST_LENSES = 6
+
+
+def profiles(lines: Lines, count: int) -> Array:
+    """(count, bends), for each picture that the arcs came from."""
+    lenses = map(Distortion.typical, BENDS)
+    return np.stack([np.bincount(lines.arcs.frames, lines.costs(lens), count) for lens in lenses], axis=-1)
+
+
+def unzoomed(profiles: Array, zooms: Array) -> Array:
+    """The summed profile of pictures that were magnified by `zooms`, in the bends of the lens before that."""
+    return np.sum([np.interp(BENDS / zoom**2, BENDS, row) for row, zoom in zip(profiles, zooms, strict=True)], axis=0)
+
+
+def lens_numbers(profiles: Array) -> Array:
+    """For each profile, in time order, which lens is its. One that shows little goes with its neighbours."""
+    bends = [int(profiles.sum(axis=0).argmin())]
+    numbers, total = _cheapest_path(profiles[:, bends])
+    while len(bends) < _MOST_LENSES:
+        gains = np.maximum(profiles[:, bends].min(axis=1, keepdims=True) - profiles, 0).sum(axis=0)
+        tried = [*bends, int(gains.argmax())]
+        for _ in range(3):
+            nearest = profiles[:, tried].argmin(axis=1)
+            tried = [int(profiles[nearest == number].sum(axis=0).argmin()) for number in np.unique(nearest)]
+        path, cost = _cheapest_path(profiles[:, tried])
+        ordered = np.sort(BENDS[tried])
+        distinct = (np.diff(ordered) > _APART - _APART_SHARE * ordered[:-1]).all()
+        if len(tried) <= len(bends) or not distinct or cost > total - _NEW_LENS_GAIN:
+            break
+        bends, numbers, total = tried, path, cost
+    return np.unique(numbers, return_inverse=True)[1]
+
+
+def _cheapest_path(costs: Array) -> tuple[Array, float]:
+    """Viterbi's, through (steps, states)."""
+    switching = _SWITCH_COST * (1 - np.eye(costs.shape[1]))
+    totals, origins = np.zeros(costs.shape[1]), []
+    for step in costs:
+        routes = totals + switching
+        origins.append(routes.argmin(axis=1))
+        totals = routes.min(axis=1) + step
+    path = [totals.argmin()]
+    for origin in origins[:0:-1]:
+        path.append(origin[path[-1]])
+    return np.array(path[::-1]), float(totals.min())
