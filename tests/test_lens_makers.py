@@ -3,6 +3,7 @@
 import os
 import struct
 import subprocess
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -19,6 +20,8 @@ from streamcorrect.lens.profiles import load_profile, profile_json
 from streamcorrect.lens.projections import Fisheye, Rectilinear
 from streamcorrect.lens.stretch import HERO6_SUPERVIEW
 from streamcorrect.lens.tags import CameraTags
+from streamcorrect.live.lens_finder import first_live_lens
+from streamcorrect.settings import Settings
 from tests.clips import record, tag_as_gopro
 from tests.conftest import COMMAND
 from tests.test_lens_sources import HD, mutated, profile, saved
@@ -102,6 +105,14 @@ def test_none_leaves_the_lens_alone_but_keeps_a_stated_field_of_view():
     assert choose_lens("None", Footage(HD.size, tags=gopro)).lens.projection == Rectilinear()
     assert choose_lens("none", Footage(HD.size, tags=phone)).lens.field_of_view()[2] == pytest.approx(104)
     assert not needs_pictures("none")
+
+
+@pytest.mark.parametrize("lens", ["auto", "hero10"])
+def test_a_live_file_starts_with_the_lens_of_its_tags(clip, lens):
+    tag_as_gopro(clip, MINF="HERO10 Black", VFOV="W", EISE="Y", EISA="HS Boost")
+    source = SimpleNamespace(input=SimpleNamespace(kind="file", address=str(clip)))
+    choice, search = first_live_lens(source, Settings(lens=lens), (160, 90), on_disk=False)
+    assert search and choice.lens == find_lens(clip).lens and choice.lens.field_of_view()[0] < 100
 
 
 def test_names_and_degrees_in_an_ascii_locale(clip, tmp_path):

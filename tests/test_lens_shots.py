@@ -37,14 +37,11 @@ def footage_of(frames, **facts):
     )
 
 
-def lens_at(choice, time):
-    return [choice.lens, *(lens for start, lens in choice.changes if start <= time)][-1]
-
-
-def test_an_edit_gets_each_cameras_lens_from_the_frame_of_the_cut(tmp_path):
+@pytest.mark.parametrize("name", ["edit.mp4", "edit.ts"])
+def test_an_edit_gets_each_cameras_lens_from_the_frame_of_the_cut(tmp_path, name):
     shots = [(GOPRO, 0, 9), (GOPRO, 130, 6), (PHONE, 40, 8), (GOPRO, 200, 7)]
     frames = [view(lens, yaw + 2 * step) for lens, yaw, count in shots for step in range(count)]
-    clip = write_clip(tmp_path / "edit.mp4", frames, times=range(7, 7 + len(frames)), options={"g": "10"})
+    clip = write_clip(tmp_path / name, frames, times=range(7, 7 + len(frames)), options={"g": "10"})
     choice, times = find_lens(clip), [float(time) for time in times_of(clip)]
     assert [time for time, _ in choice.changes] == [times[15], times[23]]
     assert choice.changes[0][1].projection == Rectilinear()
@@ -58,7 +55,7 @@ def test_a_gradual_zoom_is_followed_and_the_lens_rests_before_and_after(tags):
     zooms = np.interp(range(32), (10, 20), (1, 1.6)).tolist()
     frames = [view(GOPRO.zoomed(zoom), 20 + index / 2) for index, zoom in enumerate(zooms)]
     choice = choose_lens("auto", footage_of(frames, tags=tags))
-    assert max(distance(lens_at(choice, index / RATE), GOPRO.zoomed(zoom)) for index, zoom in enumerate(zooms)) < 6
+    assert max(distance(choice.lens_at(index / RATE), GOPRO.zoomed(zoom)) for index, zoom in enumerate(zooms)) < 6
     assert [time * RATE for time, _ in choice.changes] == list(range(11, 21))
 
 

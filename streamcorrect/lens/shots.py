@@ -31,8 +31,10 @@ def shot_by_shot(footage: Footage, judge: Judge) -> LensChoice:
     if not footage.frames or not _is_mixed(evidence):
         return judge(evidence)
     shots = list(find_shots(footage.frames(None), survey_size(footage)))
+    if not shots or (np.diff(np.concatenate([shot.times for shot in shots])) < 0).any():
+        return judge(evidence)  # with no clock, or one that restarts, a change could not be placed
     profiles = np.array([shot.profile for shot in shots])
-    numbers = grouping.lens_numbers(profiles) if shots else np.zeros(1, int)
+    numbers = grouping.lens_numbers(profiles)
     if not numbers.any() and all(shot.zooms.max() == 1 for shot in shots):
         return judge(evidence)
 

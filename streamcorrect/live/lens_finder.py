@@ -1,4 +1,4 @@
-"""Finding a live source's lens in the background."""
+"""A live source's lens: the one to start with, and a better one found in the background."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,8 +7,9 @@ from threading import Event
 
 from streamcorrect.arrays import Size
 from streamcorrect.jobs.sources import read_footage
-from streamcorrect.lens.choose import choose_lens
+from streamcorrect.lens.choose import choose_lens, is_auto, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.lens.pictured import straight_lens
 from streamcorrect.lens.survey import survey_size
 from streamcorrect.live.source import Source
 from streamcorrect.media.picture import Picture, from_array, from_frame
@@ -18,13 +19,26 @@ _WATCH, _GAP = 2.5, 1 / 16  # seconds of frames, and between them
 _RETRIES = (0, 5, 15, 30, 60)  # seconds before each attempt; the view may yet change to one that shows the lens
 
 
+def first_live_lens(source: Source, settings: Settings, size: Size, on_disk: bool) -> tuple[LensChoice, bool]:
+    """The lens to start with, from a file's tags or as given, and whether the pictures may yet improve on it."""
+    is_file, search = source.input.kind == "file", needs_pictures(settings.lens)
+    looking = LensChoice(straight_lens(Footage(size)), "none", "looking for it in the pictures")
+    if search and not (is_file and is_auto(settings.lens)):
+        return looking, True
+    if not is_file:
+        return choose_lens(settings.lens, Footage(size), settings.profiles, on_disk), False
+    footage = replace(read_footage(Path(source.input.address)), sample=None)
+    choice = _as_shown(choose_lens(settings.lens, footage, settings.profiles, on_disk), footage)
+    if search and choice.source == "none":
+        return looking, True
+    return choice, search or choice.source in ("catalogue", "metadata")
+
+
 def find_live_lens(source: Source, settings: Settings, cancel: Event, found: Callable[[LensChoice], None]) -> None:
     """Call `found` with each verdict, until one is a lens or `cancel` is set."""
     if source.input.kind == "file":
-        footage = read_footage(Path(source.input.address))
-        choice = choose_lens(settings.lens, footage, settings.profiles)
-        lens = choice.lens.scaled((round(footage.size[0] * footage.pixel_aspect), footage.size[1]))
-        found(replace(choice, lens=lens.turned(footage.orientation)))
+        footage = replace(read_footage(Path(source.input.address)), frames=None)  # a live run has one lens
+        found(_as_shown(choose_lens(settings.lens, footage, settings.profiles, on_disk=False), footage))
         return
     for pause in _RETRIES:
         if cancel.wait(pause) or not (run := _watch(source, cancel)):
@@ -33,6 +47,12 @@ def find_live_lens(source: Source, settings: Settings, cancel: Event, found: Cal
         found(choice)
         if choice.source != "none":
             return
+
+
+def _as_shown(choice: LensChoice, footage: Footage) -> LensChoice:
+    """Live frames are upright, with square pixels."""
+    lens = choice.lens.scaled((round(footage.size[0] * footage.pixel_aspect), footage.size[1]))
+    return replace(choice, lens=lens.turned(footage.orientation))
 
 
 def _watch(source: Source, cancel: Event) -> list[Picture]:

@@ -1,8 +1,8 @@
-"""A few frames from all over a clip, at a cost that does not grow with its length."""
+"""Frames for finding a lens: a few from all over a clip, at a cost that does not grow with its length, or all."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 import av
@@ -12,7 +12,7 @@ from streamcorrect.media.picture import Picture, from_frame, to_planar
 
 _PIXEL_BUDGET = 144 * 1920 * 1080  # decoded in all
 _MOST_FRAMES = 360
-_SEEK_EARLY = 0.2  # seconds; some formats seek by decoding time, and would land after the frame
+_LONGEST_GROUP = 12  # seconds between keyframes
 
 
 def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
@@ -33,16 +33,26 @@ def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
 
 def timed_pictures(path: Path, start: float | None = None) -> Iterator[tuple[float, Picture]]:
     """Every frame from `start` on, with its time: seconds on the file's own clock."""
+    if start is None:
+        yield from _timed_pictures(path, None)
+        return
+    # Where there is no index, a seek may land after the keyframe that the frame needs.
+    for place in (start, start - _LONGEST_GROUP, None):
+        with closing(_timed_pictures(path, place)) as frames:
+            first = next(frames, None)
+            if first and (first[0] <= start or place is None):
+                yield from dropwhile(lambda frame: frame[0] < start, chain([first], frames))
+                return
+
+
+def _timed_pictures(path: Path, place: float | None) -> Generator[tuple[float, Picture], None, None]:
     with open_video(path) as (container, video), suppress(av.FFmpegError):
         video.codec_context.thread_type = "AUTO"
-        if start is not None and video.time_base:
-            container.seek(round((start - _SEEK_EARLY) / video.time_base), stream=video)
+        if place is not None and video.time_base:
+            container.seek(round(place / video.time_base), stream=video)
         for frame in container.decode(video):
-            if frame.pts is None or not frame.time_base:
-                continue
-            time = float(frame.pts * frame.time_base)
-            if start is None or time >= start:
-                yield time, from_frame(to_planar(frame))
+            if frame.pts is not None and frame.time_base:
+                yield float(frame.pts * frame.time_base), from_frame(to_planar(frame))
 
 
 def _keyframe_times(container: av.container.InputContainer, video: av.VideoStream, most: int) -> list[int | None]:
