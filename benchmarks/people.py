@@ -7,22 +7,23 @@ from pathlib import Path
 import cv2
 import numpy as np
 from common import FOV, show, with_noise
-from streamcorrect.people.stage import PeopleStage
-from streamcorrect.people.student import Student
-from streamcorrect.warp.smoothing import CausalSmoother, LookAheadSmoother
 
 from streamcorrect import Corrector, Lens
 from streamcorrect.arrays import Array
 from streamcorrect.evaluation.cases import pictures_in, read_labels, read_rgb
 from streamcorrect.evaluation.tables import Row
+from streamcorrect.views.perspective import crop
+from streamcorrect.views.view import View
 from streamcorrect.learning.pictures import load_pictures, panorama_view
 from streamcorrect.learning.recipe import StudentRecipe
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import from_array
 from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
+from streamcorrect.people.stage import PeopleStage
+from streamcorrect.people.student import Student
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.views.perspective import crop
 from streamcorrect.warp.mesh import to_pixels, unit_grid
+from streamcorrect.warp.smoothing import CausalSmoother, LookAheadSmoother
 
 LENS = Lens.fisheye((960, 540), FOV)
 RANDOM = np.random.default_rng(0)

@@ -13,18 +13,19 @@ import av
 import cv2
 import numpy as np
 from common import COMMAND, FOV, HD, UHD, milliseconds, show, write_selfie
-from streamcorrect.people.student import Student
-from streamcorrect.people.teacher import Teacher
 
 from streamcorrect import Corrector, Lens, find_lens
 from streamcorrect.evaluation.tables import Row
+from streamcorrect.views.perspective import crop
+from streamcorrect.views.view import View
 from streamcorrect.media.picture import from_frame
 from streamcorrect.networks.rectangler import OnnxRectangler
 from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
-from streamcorrect.observe.lines import find_lines
 from streamcorrect.plan.quasiconformal import COARSE_VERTICES
+from streamcorrect.people.student import Student
+from streamcorrect.people.teacher import Teacher
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.views.perspective import crop
+from streamcorrect.observe.lines import find_lines
 from streamcorrect.warp.resample import resample
 
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
