@@ -78,6 +78,8 @@ def with_sei(path, message):
         ("in.mov", "pcm_s24le", ".ts", "aac"),
         ("in.avi", "pcm_u8", ".avi", "pcm_u8"),
         ("in.avi", "adpcm_ima_wav", ".mp4", "aac"),
+        ("in.avi", "adpcm_ima_wav", ".avi", "pcm_s16le"),
+        ("in.mkv", "truehd -strict -2", ".mkv", "truehd"),
         ("in.mkv", "flac", ".mkv", "flac"),
         ("in.mkv", "pcm_s24le", ".mkv", "pcm_s24le"),
     ],
@@ -87,7 +89,7 @@ def test_sound_is_kept_or_converted_and_never_passed_off_as_data(tmp_path, name,
     report = correct(source, tmp_path / f"out{ending}", **QUICK)
     with av.open(str(report.output)) as container:
         assert [sound.codec_context.name for sound in container.streams.audio] == [becomes]
-    assert any("Converted" in note for note in report.notes) == (becomes != codec)
+    assert any("Converted" in note for note in report.notes) == (becomes not in codec)
     before, after = samples_of(source), samples_of(report.output)
     assert after.std() == pytest.approx(before.std(), rel=0.05) and (becomes == "aac" or np.array_equal(before, after))
 
@@ -173,6 +175,19 @@ def test_xmp_is_kept_and_a_box_that_nobody_knows_is_named(cli, clip):
     assert "XMP metadata" in correct(clip, clip.with_suffix(".mkv"), **QUICK).dropped
 
 
+def test_so_is_an_unknown_chunk_of_an_avi(tmp_path):
+    source = ffmpeg(PICTURE, "-c:v mjpeg", tmp_path / "in.avi")
+    source.write_bytes(source.read_bytes().replace(b"JUNK", b"ACME", 1))
+    assert correct(source, **QUICK).dropped == ["a block of the maker's own data (ACME)"]
+
+
+def test_a_tracks_name_and_language_are_kept(tmp_path):
+    source = ffmpeg(PICTURE, TONE, "-metadata:s:a title=Dubbed -metadata:s:a language=fra", tmp_path / "in.mp4")
+    report = correct(source, **QUICK)
+    with av.open(str(report.output)) as container:
+        assert {"Dubbed", "fra"} <= set(container.streams.audio[0].metadata.values()) and not report.dropped
+
+
 def test_xmp_stays_true_of_a_trim_and_gives_no_place_when_asked(tmp_path):
     source = add_boxes(write_clip(tmp_path / "in.mp4", rate=5), box(b"XMP_", XMP))
     packet = read_extras(correct(source, start=2, strip_location=True, **QUICK).output).xmp
@@ -222,8 +237,9 @@ def test_the_moving_track_is_the_picture(tmp_path, ending):
     assert (report.frames, report.size, report.dropped) == (25, (160, 90), ["picture track 0 (h264)"])
 
 
-def test_a_change_of_shape_is_not_squeezed(tmp_path):
-    pieces = [write_clip(tmp_path / f"{width}.ts", size=(width, 90)) for width in (160, 90)]
+@pytest.mark.parametrize("square", [{"size": (90, 90)}, {"context": {"sample_aspect_ratio": Fraction(9, 16)}}])
+def test_a_change_of_shape_is_not_squeezed(tmp_path, square):
+    pieces = [write_clip(tmp_path / "wide.ts"), write_clip(tmp_path / "square.ts", **square)]
     pieces[0].write_bytes(b"".join(piece.read_bytes() for piece in pieces))
     report = correct(pieces[0], tmp_path / "out.mp4", **UNCHANGED)
     last = rgb(frames_of(report.output)[-1])
@@ -239,6 +255,14 @@ def test_a_file_cut_short_says_how_much_is_gone(tmp_path, ending):
     report = correct(source, **QUICK)
     (note,) = (note for note in report.notes if "cut short" in note)
     assert int(next(filter(str.isdecimal, note.split()))) == pytest.approx(25 - report.frames, abs=2)
+
+
+@pytest.mark.parametrize(("name", "options"), [("in.ts", "-g 5"), ("in.wmv", "-g 5"), ("in.mkv", "-live 1")])
+def test_so_does_one_that_states_no_length(tmp_path, name, options):
+    source = ffmpeg(PICTURE, options, tmp_path / name)
+    assert not correct(source, tmp_path / "whole.mp4", **QUICK).notes
+    os.truncate(source, source.stat().st_size * 3 // 4 | 1)
+    assert "cut short" in "".join(correct(source, **QUICK).notes)
 
 
 @pytest.mark.parametrize("ending", [".mkv", ".ts"])

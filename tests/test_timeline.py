@@ -32,7 +32,7 @@ def write_piece(path, sound="aac", frames=25, clock=0.0, sound_from=0.0, sound_p
     options = {"mpegts_copyts": "1"} if path.suffix == ".ts" else {}
     with av.open(str(path), "w", container_options=options) as container:
         video = container.add_stream("libx264", RATE, {"g": "10", "bf": "0" if path.suffix == ".avi" else "2"})
-        video.width, video.height = 64, 48
+        video.codec_context.width, video.codec_context.height = 64, 48
         audio = container.add_stream(sound, SAMPLE_RATE, layout="stereo")
         first = round(clock * RATE)
         packets = []
@@ -133,3 +133,10 @@ def test_a_bare_stream_takes_the_given_rate_or_says_that_it_guessed(tmp_path, fp
     report = correct(write_clip(tmp_path / "in.hevc", codec="libx265", options=options, count=5), fps=fps, **QUICK)
     assert times_of(report.output) == [Fraction(index) / rate for index in range(5)]
     assert any("--fps" in note for note in report.notes) == (fps is None)
+
+
+def test_matroska_pieces_end_to_end(tmp_path):
+    source = ffmpeg("-i", write_clip(tmp_path / "piece.mp4", count=30), "-c copy -live 1", tmp_path / "in.mkv")
+    source.write_bytes(source.read_bytes() * 2)
+    times = times_of(correct(source, tmp_path / "out.mp4", **QUICK).output)
+    assert times == pytest.approx([index / 30 for index in range(60)], abs=0.002)

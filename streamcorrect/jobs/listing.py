@@ -86,6 +86,6 @@ def _against_video(path: Path) -> str | None:
     """Whatever its name, it is a video if it opens as one."""
     try:
         with open_video(path) as (_, video):
-            return None if video.width else "it is not a video or a photo"
+            return None if video.codec_context.width else "it is not a video or a photo"
     except MediaError as error:
         return str(error).removeprefix(f"cannot read {path}: ").replace(str(path), "it")

@@ -51,5 +51,10 @@ class Box:
                 yield from child.find(*path[1:]) if path[1:] else [child]
 
 
+def makers_block(name: bytes | str) -> str:
+    """In words, a part of a file that we do not know."""
+    return f"a block of the maker's own data ({(name if isinstance(name, str) else name.decode('latin-1')).strip()})"
+
+
 def box(kind: bytes, body: bytes) -> bytes:
     return struct.pack(">I4s", 8 + len(body), kind) + body

@@ -16,6 +16,8 @@ from streamcorrect.media.timeline import BROADCAST, Packet, span_of
 _MOST_BROKEN, _BROKEN_SHARE = 30, 0.1
 _STEADY_SHARE = 0.9  # of the steps between frames; with fewer alike, the rate varies and a long step is no hole
 _UNREAD_SHARE = 0.05  # of a file's bytes
+_TS_PACKETS, _BLOCK_HEADER = (188, 192, 204), 64  # bytes
+_ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
 class Damage:
@@ -23,10 +25,13 @@ class Damage:
         self._path, self._container, self._video, self._rate = path, container, video, rate
         self._kind = kind_of(container)
         self._packets = self._broken = self._undecoded = self._last_dts = self._read_to = self._largest = 0
-        self._reached = Fraction(0)
+        self._reached, self._backward = Fraction(0), 0
         self._steps, self._first_seen = Counter[float](), dict[float, float]()
         self._latest: float | None = None
         self._at_end: list[str] = []
+        self._has_ended = False
+        # A frame for each packet, that is. Other codecs, two fields or a seek give fewer with nothing wrong.
+        self.expects_every_frame = video.codec_context.name in ("h264", "hevc")
 
     def note_packet(self, packet: Packet) -> None:
         """Any track's, with the file's own times."""
@@ -35,7 +40,7 @@ class Damage:
         self._read_to = max(self._read_to, (packet.pos or 0) + packet.size)
         self._largest = max(self._largest, packet.size)
         if packet.stream.index == self._video.index:
-            self._packets += 1
+            self._packets += not packet.is_discard
             self._last_dts = packet.dts or self._last_dts
 
     def note_broken(self, frames: int) -> None:
@@ -49,7 +54,8 @@ class Damage:
         """The time from the first stored frame to the first that decodes."""
         self._undecoded = round(seconds * self._rate) if self._kind in BROADCAST else 0
 
-    def note_frame(self, time: float) -> None:
+    def note_frame(self, time: float, went_back: bool) -> None:
+        self._backward += went_back
         if self._latest is not None:
             step = round(time - self._latest, 4)
             self._steps[step] += 1
@@ -58,8 +64,11 @@ class Damage:
 
     def note_end(self, readable: bool) -> None:
         """The file has run out, or has become unreadable."""
+        self._has_ended = True
         if missing := self._cut_off():
             self._at_end.append(f"The file is cut short: about {missing} frames are missing from its end")
+        elif self._ends_abruptly():
+            self._at_end.append("The file is cut short, by how much it does not say")
         elif not readable or self._has_unread_end():
             self._at_end.append("The end of the file is damaged, so the output ends early")
 
@@ -68,8 +77,14 @@ class Damage:
         if self._undecoded > 0:
             notes.append(f"The first {self._undecoded} frames are missing the keyframe that they need, and are lost")
         missing, first = self._holes()
-        if missing > self._broken and (self._broken or self._kind != "mov"):  # an MP4's index lists every frame
+        all_listed = self._kind == "mov" and self._steps.total() + 1 >= self._packets  # so its holes are as recorded
+        if missing > self._broken and not all_listed:
             notes.append(f"About {missing} frames are missing from the source, first at {first:.1f} s")
+        unseen = self._packets - self._steps.total() - 1
+        if self.expects_every_frame and self._has_ended and unseen > max(self._broken, self._undecoded, missing):
+            notes.append(f"{unseen} of the source's frames are damaged, or need one that is missing, and are lost")
+        if self._backward > 1:
+            notes.append(f"The times of {self._backward} frames go backward, so they pass in an instant")
         return notes + self._at_end
 
     def _holes(self) -> tuple[int, float]:
@@ -95,6 +110,19 @@ class Damage:
             return 0  # they promise nothing
         short = (Fraction(self._container.duration or 0, av.time_base) - self._reached) * self._rate
         return round(short) if short > 2 + self._rate / 10 else 0
+
+    def _ends_abruptly(self) -> bool:
+        """For a file that states no length in time."""
+        size = self._container.size or 0
+        if size <= 0:
+            return False
+        if self._kind == "mpegts":
+            return all(size % length for length in _TS_PACKETS)
+        if self._kind == "asf":
+            with self._path.open("rb") as file:
+                properties = file.read(1 << 16).partition(_ASF_PROPERTIES)[2]
+            return size < int.from_bytes(properties[24:32], "little")
+        return self._kind == "matroska" and not self._container.duration and size - self._read_to > _BLOCK_HEADER
 
     def _has_unread_end(self) -> bool:
         size = self._container.size or 0

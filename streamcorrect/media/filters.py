@@ -43,7 +43,7 @@ def fitted(frame: av.VideoFrame, like: av.VideoFrame, widening: Fraction) -> av.
 
     `widening` is its pixel aspect over the other's."""
     frame = to_planar(frame)
-    if _form(frame) == _form(like):
+    if _form(frame) == _form(like) and widening == 1:
         return frame
     size = _fitted_size(float(frame.width * widening / frame.height), (like.width, like.height))
     scaled = frame.reformat(*size, like.format.name, dst_color_range=like.color_range, interpolation="BICUBIC")

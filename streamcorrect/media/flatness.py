@@ -22,7 +22,8 @@ _CELLS = 32  # across each half of the picture
 
 def check_clip(clip: Clip) -> None:
     stereo, projection = (int.from_bytes(clip.side_data.get(k, b"")[:4], "little") for k in ("STEREO3D", "SPHERICAL"))
-    alike = [video for video in clip.container.streams.video if video.codec_context and video.width == clip.size[0]]
+    decoders = (video.codec_context for video in clip.container.streams.video)
+    alike = [decoder for decoder in decoders if decoder and decoder.width == clip.size[0]]
     if "SPHERICAL" in clip.side_data and projection not in _FLAT_PROJECTIONS:
         raise UnsuitableError(f"{clip.path} {_SPHERE}")
     if len(alike) > 1 and clip.path.suffix.lower() in _TWO_LENS_ENDINGS:

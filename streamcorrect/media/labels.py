@@ -20,6 +20,8 @@ class Labels:
     def carried(self, tags: dict[str, str]) -> dict[str, str]:
         """Of the file or of a track. The comment and the timecode are written apart."""
         tags = with_dates_advanced(true_of_a_copy(tags), self._clip.skipped)
+        if "name" in tags and "title" not in tags:
+            tags["title"] = tags.pop("name")  # an MP4 track's is read as one and written as the other
         tags = without_place(tags) if self._strip_location else tags
         return {key: value for key, value in tags.items() if key.lower() != "timecode"}
 

@@ -60,12 +60,16 @@ def main_video(container: InputContainer, name: str) -> av.VideoStream:
     if not (streams := [stream for stream in streams if stream.codec_context is not None]):
         raise MediaError(f"{name} uses a video codec that FFmpeg cannot decode")
     longest = max(_seconds(stream) or 0 for stream in streams)
-    video = max(streams, key=lambda stream: (_moves(stream, longest), stream.width * stream.height))
+    video = max(streams, key=lambda stream: (_moves(stream, longest), _area(stream)))
     decoder = video.codec_context
     if max(decoder.width, decoder.height) > LARGEST_SIDE or decoder.width * decoder.height > MOST_PIXELS:
         raise MediaError(f"{name} is {decoder.width}x{decoder.height}, and {SIZE_LIMIT}")
     decoder.options = dict(DECODER_OPTIONS)
     return video
+
+
+def _area(stream: av.VideoStream) -> int:
+    return stream.codec_context.width * stream.codec_context.height
 
 
 def _moves(stream: av.VideoStream, longest: float) -> bool:

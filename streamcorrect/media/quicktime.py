@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamcorrect.media.boxes import Box, box
+from streamcorrect.media.boxes import Box, box, makers_block
 
 XMP = "XMP metadata"
 _XMP_ID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
@@ -97,9 +97,9 @@ def _take(extras: Extras, child: Box, is_top: bool) -> None:
         extras.tags |= {"make": device[1].decode("latin-1"), "model": device[2].decode("latin-1")}
         extras.held.add("the camera's description of the clip (Sony's XML)")
     elif kind == b"uuid" and not content.startswith(_SONY_PROFILES):
-        extras.held.add(f"a block of the maker's own data (uuid {content[:4].hex()})")
+        extras.held.add(makers_block(f"uuid {content[:4].hex()}"))
     elif kind != b"uuid" and kind not in _READ_AS_TAGS:
-        extras.held.add(f"a block of the maker's own data ({kind.decode('latin-1').strip()})")
+        extras.held.add(makers_block(kind))
         if whole and (kind in _PLAIN_TEXT or kind.startswith(b"\xa9")):
             extras.user_data[kind] = content
 

@@ -71,19 +71,20 @@ def read_contents(path: Path, kind: str) -> Contents:
     return Contents(counts[video], picture, sound_ends, tags, marks, extras)
 
 
-def discrepancy(clip: Clip, begins: Fraction, kept: list[Stream], written: Contents) -> str | None:
-    """How the output differs from what was read, if it does. `begins` is the time given to its first frame."""
+def discrepancy(clip: Clip, begins: Fraction, broken: dict[int, int], written: Contents) -> str | None:
+    """How the output differs from what was read, if it does.
+
+    `begins` is the time given to its first frame, and `broken` counts the damaged packets of each sound track."""
     cargo = clip.cargo
     if written.frames != cargo.frames:
         return f"it has {written.frames} of the {cargo.frames} frames"
     length, written_length = cargo.ends[clip.video.index] - begins, written.picture[1] - written.picture[0]
     if abs(written_length - length) > _SLACK + cargo.last_duration:
         return f"it lasts {float(written_length):.2f} s instead of {float(length):.2f} s"
-    ends = [cargo.ends[track.index] for track in kept if track.type == "audio" and track.index in cargo.ends]
-    ends = [end for end in ends if end > _SLACK]
+    ends = {index: cargo.ends[index] for index in broken if cargo.ends.get(index, 0) > _SLACK}
     if len(written.sound_ends) < len(ends):
         return f"it has {len(written.sound_ends)} of the {len(ends)} sound tracks"
-    for end in ends:
+    for end in (end for index, end in ends.items() if not broken[index]):
         drift = min(abs(written_end - written.picture[0] - (end - begins)) for written_end in written.sound_ends)
         if drift > _SLACK:
             return f"its sound ends {float(drift):.2f} s from where it should"

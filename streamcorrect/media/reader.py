@@ -24,6 +24,7 @@ from streamcorrect.media.opening import BARE_STREAMS, PIPE_ADVICE, is_stream, ki
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import to_planar
 from streamcorrect.media.quicktime import Extras, read_extras
+from streamcorrect.media.riff import avi_extras
 from streamcorrect.media.tags import source_tags
 from streamcorrect.media.timeline import Packet, Timeline, origin_of, seam_offset, span_of, start_of
 
@@ -65,7 +66,7 @@ class Clip:
         self.notes: list[str] = []  # complete once the last frame is read
         self.cargo: Cargo = follows.cargo if follows else Cargo()
         self.packets = self.cargo.packets
-        self.extras = read_extras(path) if self.kind == "mov" and not is_stream(path) else Extras()
+        self.extras = _extras_of(path, self.kind)
         self.pixel_aspect = Fraction(video.sample_aspect_ratio or 1)
         self.rate = self._stored_rate = self._read_rate()
         self.time_base = self._stored_time_base = Fraction(video.time_base or Fraction(1, 90000))
@@ -83,11 +84,12 @@ class Clip:
         video.codec_context.thread_type = "AUTO"
         if self.skipped and not is_stream(path):
             self._seek(self.shift - _TRACK_LEAD)
+        self._damage.expects_every_frame &= not self.skipped and self.until is None
         self._frames = self._within_span(self._progressive(follows))
         if (first := next(self._frames, None)) is None:
             span = " between --start and --end" if start or end else " that can be decoded"
             raise MediaError(f"{path} has no frames{span}" + (f"; {PIPE_ADVICE}" if is_stream(path) else ""))
-        self.size = (first.width, first.height)
+        self.size, self._first_pixel_aspect = (first.width, first.height), _coded_pixel_aspect(video)
         self.siting = chroma_siting(first)
         self.side_data = dict(sei.side_data_of(first))
         matrix = self.side_data.get("DISPLAYMATRIX")
@@ -136,16 +138,16 @@ class Clip:
                 self.notes += [f"Joined {path.name}", *(note for note in later.notes if note not in self.notes)]
 
     def _delivered(self, clip: "Clip") -> Iterator[av.VideoFrame]:
-        sizes = {self.size}
+        shapes = {(*self.size, Fraction(1))}
         for frame in chain([clip.first], clip._frames):
-            if (size := (frame.width, frame.height)) not in sizes:
-                sizes.add(size)
+            widening = _coded_pixel_aspect(clip.video) / self._first_pixel_aspect
+            if (shape := (frame.width, frame.height, widening)) not in shapes:
+                shapes.add(shape)
                 change = "The picture changes to {}x{} at {:.1f} s, and is fitted into {}x{} with its shape kept"
-                self.notes.append(change.format(*size, frame.time, *self.size))
+                self.notes.append(change.format(round(frame.width * widening), frame.height, frame.time, *self.size))
             self.cargo.frames += 1
             self.cargo.last_duration = frame.duration * self.time_base
             self.cargo.ends[self.video.index] = ((frame.pts or 0) + frame.duration) * self.time_base
-            widening = Fraction(clip.video.codec_context.sample_aspect_ratio or self.pixel_aspect) / self.pixel_aspect
             yield fitted(frame, self.first, widening)
         clip.notes += clip._damage.notes()
         if breaks := clip._timeline.breaks:
@@ -264,9 +266,9 @@ class Clip:
             frame.pts = previous = pts if previous is None else max(pts, previous + 1)
             frame.time_base, frame.duration = self.time_base, max(1, round(frame.duration * scale or period))
             if frame.interlaced_frame and not interlaced:
-                interlaced = True
+                interlaced, self._damage.expects_every_frame = True, False
                 self.notes.append("The source is interlaced; each field becomes a frame, so all its motion is kept")
-            self._damage.note_frame(frame.time)
+            self._damage.note_frame(frame.time, went_back=frame.pts - pts > 2 * period)
             yield frame
 
     def _within_span(self, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
@@ -280,6 +282,17 @@ class Clip:
             if messages := list(sei.messages_in(side_data)):
                 self.cargo.messages[frame.pts] = messages
             yield frame
+
+
+def _coded_pixel_aspect(video: av.VideoStream) -> Fraction:
+    """Of the frame last decoded; a broadcast may change it."""
+    return Fraction(video.codec_context.sample_aspect_ratio or 1)
+
+
+def _extras_of(path: Path, kind: str) -> Extras:
+    if is_stream(path):
+        return Extras()
+    return read_extras(path) if kind == "mov" else Extras(avi_extras(path) if kind == "avi" else set())
 
 
 def layout_of(container: InputContainer) -> list[tuple[object, ...]]:

@@ -32,10 +32,14 @@ class CopiedSound:
         self._slip, self._has_whole_packets = Fraction(0), False
         self._adts: bytes | None = None
         self._last_dts: int | None = None
+        self.broken = 0
 
     def convert(self, packet: Packet) -> Iterator[Packet]:
         begins, ends = span_of(packet) or (Fraction(0), Fraction(0))
-        if (begins < 0 and not self._pre_roll) or not self._is_intact(packet):
+        if begins < 0 and not self._pre_roll:
+            return
+        if not self._is_intact(packet):
+            self.broken += 1
             return
         length = self._played_length(ends - begins)
         if self._end is not None and length:
@@ -49,7 +53,9 @@ class CopiedSound:
                     filler = av.Packet(silence)
                     filler.time_base, filler.duration, filler.is_keyframe = packet.time_base, packet.duration, True
                     yield self._placed(filler, self._end, length)
-            if exact or late > tolerance:
+            if self._container == "avi":  # which only counts packets
+                self._slip = self._end - begins
+            elif exact or late > tolerance:
                 self._slip = self._end - begins if abs(self._end - begins) <= length else Fraction(0)
         yield self._placed(packet, begins + self._slip, length)
 
@@ -64,7 +70,9 @@ class CopiedSound:
         return whole if self._has_whole_packets else stated
 
     def _placed(self, packet: Packet, begins: Fraction, length: Fraction) -> Packet:
-        ticks = round(begins / packet.time_base)
+        stated = (packet.duration or 0) * packet.time_base
+        rate = self._source.codec_context.sample_rate  # a source's own clock may be too coarse for short packets
+        ticks, packet.time_base, packet.duration = round(begins * rate), Fraction(1, rate), round(stated * rate)
         packet.pts = packet.dts = self._last_dts = ticks if self._last_dts is None else max(ticks, self._last_dts + 1)
         packet.stream, self._end = self._track, begins + length
         return packet

@@ -40,7 +40,8 @@ def true_of_a_copy(tags: dict[str, str]) -> dict[str, str]:
 
 
 def _is_stale(key: str, value: str) -> bool:
-    return bool(_STALE.fullmatch(key)) or value.startswith("Lavf")  # FFmpeg signs an AVI as its software
+    """FFmpeg signs an AVI as its software, and gives 1970 for a date that was never set."""
+    return bool(_STALE.fullmatch(key)) or value.startswith(("Lavf", "1970-01-01T00:00:00"))
 
 
 def with_dates_advanced(tags: dict[str, str], seconds: Fraction) -> dict[str, str]:

@@ -89,7 +89,10 @@ class Timeline:
         breaks = time is not None and self._breaks(track, time)
         if track.held and (breaks or self._waited_enough(track, time)):
             yield from self._mended()
-        track.latest = track.latest if time is None else time
+        if time is not None:
+            track.latest = time
+        elif self._kind not in BROADCAST and track.latest is not None and packet.pts is not None:
+            track.latest = max(track.latest, packet.pts * packet.time_base)  # the next keyframe comes after this too
         if breaks or track.held:
             track.held.append(packet)
         else:

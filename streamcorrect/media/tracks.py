@@ -86,8 +86,13 @@ class Tracks:
             yield from converter.flush()
 
     def notes(self) -> list[str]:
-        broken = sum(sound.broken for sound in self._converters.values() if isinstance(sound, EncodedSound))
-        return self._notes + ([f"Put silence in place of {broken} damaged packets of sound"] if broken else [])
+        broken = sum(self.broken_packets().values())
+        return self._notes + ([f"Skipped {broken} damaged packets of sound"] if broken else [])
+
+    def broken_packets(self) -> dict[int, int]:
+        """Of each sound track that is carried."""
+        converters = self._converters.items()
+        return {index: sound.broken for index, sound in converters if isinstance(sound, CopiedSound | EncodedSound)}
 
     def _added(self, source: Stream) -> Stream | None:
         if isinstance(source, av.AudioStream):
@@ -111,13 +116,15 @@ class Tracks:
         if fits and not coarse:
             track = self._output.add_stream_from_template(source)
             pre_roll = self._container in QUICKTIME or (self._container == clip.kind == "matroska" and not clip.shift)
+            if not pre_roll and codec != "opus" and hasattr(track.codec_context, "initial_padding"):
+                track.codec_context.initial_padding = 0  # PyAV 19 copies it, but the sound that it hides is left out
             self._converters[source.index] = CopiedSound(source, track, clip.cargo.seams, pre_roll)
             return track
         track = add_encoded_track(self._output, source, codec if fits else self._sound_codec_for(source))
         self._converters[source.index] = EncodedSound(source, track, clip.until)
         if not fits:
             self._notes.append(
-                f"Converted {self._name(source)} to {_codec_of(track)}, as {self._container} cannot hold it"
+                f"Converted {self._name(source)} to {_codec_of(track)}, so that it plays from this container"
             )
         return track
 
@@ -133,7 +140,7 @@ class Tracks:
             track = self._output.add_stream_from_template(source)
         elif _codec_of(source) in TEXT_CODECS and (converted := OWN_TEXT.get(self._container)):
             track = add_text_track(self._output, converted)
-            self._notes.append(f"Converted {self._name(source)} to plain text, as {self._container} cannot hold it")
+            self._notes.append(f"Converted {self._name(source)} to plain text, so that it plays from this container")
         else:
             return None
         self._converters[source.index] = Subtitles(source, track, converted, self._clip.until)

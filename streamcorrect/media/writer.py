@@ -101,7 +101,7 @@ class ClipWriter:
         if self._container in QUICKTIME and not self._target.encoding.for_browsers:
             add_extras(written, self._labels.extras(self._tags))
         contents = readback.read_contents(written, self._container)
-        if fault := readback.discrepancy(clip, begins, self._tracks.kept, contents):
+        if fault := readback.discrepancy(clip, begins, self._tracks.broken_packets(), contents):
             raise MediaError(f"the output of {clip.path} failed its check, and was not kept: {fault}")
         return self._list_dropped(contents.tags, contents.marks, contents.extras)
 

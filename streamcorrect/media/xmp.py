@@ -29,13 +29,15 @@ Edit = Callable[[str, str], str | None]  # from a property and its text to its n
 
 
 def edited(xmp: bytes, edit: Edit) -> bytes:
-    """The same bytes if nothing changes, and none if they are not XML."""
+    """The same bytes if nothing changes, and none if they are not XMP."""
     try:
         document = minidom.parseString(xmp.strip(b"\0 \r\n"))
     except (ExpatError, ValueError, LookupError):
         return b""
-    changed = False
-    for description in _descriptions(document):
+    changed, descriptions = False, list(_descriptions(document))
+    if not descriptions:
+        return b""
+    for description in descriptions:
         attributes = [node for node in description.attributes.values() if node.prefix not in ("xmlns", "rdf", None)]
         for attribute in attributes:
             text = edit(f"{attribute.namespaceURI}{attribute.localName}", attribute.value)

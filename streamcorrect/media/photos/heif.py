@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from streamcorrect.arrays import Array
-from streamcorrect.media.boxes import Box
+from streamcorrect.media.boxes import Box, makers_block
 from streamcorrect.media.photos.common import opened, saved, still_of, whole_exif, with_animation
 from streamcorrect.media.photos.jpeg import xmp_segment
 from streamcorrect.media.photos.metadata import exif_bytes
@@ -129,8 +129,7 @@ def _describe(still: Still, content: bytes) -> None:
             still.others.add("the depth map and masks, which portrait effects use")
     for child in whole.children():
         if child.kind not in _STRUCTURE:
-            name = f"a block of the maker's own data ({child.kind.decode('latin-1')})"
-            still.others.add(_BOX_NAMES.get(child.kind, name))
+            still.others.add(_BOX_NAMES.get(child.kind, makers_block(child.kind)))
 
 
 def _colour_boxes(content: bytes) -> list[Box]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from PIL import Image
 
 from streamcorrect.media import xmp
+from streamcorrect.media.boxes import makers_block
 from streamcorrect.media.photos.common import opened, saved, still_of
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import VIDEO, GainMap, Still
@@ -43,7 +44,7 @@ def read(content: bytes) -> Still:
         if (start := content.find(SIGNATURE, end)) < 0:
             break
         segments, end = _parse(content, start)
-        own = b"".join(segment(*entry) for entry in segments if entry[0] in (_APP1, _APP2) and entry[1][:3] != b"MPF")
+        own = b"".join(segment(*entry) for entry in segments if entry[1].startswith((_XMP, _ISO_GAIN, b"ICC_PROFILE")))
         if not is_preview and not still.gain_map and _GAIN_MAP_WORDS.search(own or still.xmp):
             still.gain_map = GainMap(still_of(opened(content[start:end], "JPEG")).pixels, own)
         elif not is_preview:
@@ -93,7 +94,7 @@ def _unknown(segments: list[Segment]) -> Iterator[str]:
     for marker, body in segments:
         if body.strip(b"\0") and not body.startswith(_ACCOUNTED_FOR):
             known = next((name for start, name in _SEGMENT_NAMES.items() if body.startswith(start)), None)
-            yield known or f"a block of the maker's own data (APP{marker - _APP0})"
+            yield known or makers_block(f"APP{marker - _APP0}")
 
 
 def _later_pictures(image: Image.Image) -> list[bool]:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from PIL import PngImagePlugin
 
+from streamcorrect.media.boxes import makers_block
 from streamcorrect.media.photos.common import opened, saved, still_of, swap_red_and_blue, with_animation
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import SRGB, Still
@@ -31,7 +32,7 @@ def read(content: bytes) -> Still:
         elif kind in _KEPT and not data.startswith(_READ_BY_PILLOW):
             still.png_chunks.append((kind, data))
         elif kind not in _KEPT and kind not in _ACCOUNTED_FOR:
-            still.others.add(f"a block of the maker's own data ({kind.decode('latin-1')})")
+            still.others.add(makers_block(kind))
     return still
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
 
 from streamcorrect.errors import UnsuitableError
+from streamcorrect.media.boxes import makers_block
 from streamcorrect.media.photos.common import opened, still_of, whole_exif
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import Still
@@ -40,7 +41,7 @@ def read(content: bytes) -> Still:
     for tag in set(still.exif) - _DESCRIPTIVE:  # the orientation goes too, since both decoders apply it
         del still.exif[tag]
         if tag >= _FIRST_PRIVATE_TAG and tag not in _READ_APART:
-            still.others.add(_TAG_NAMES.get(tag, f"a block of the maker's own data (TIFF tag {tag})"))
+            still.others.add(_TAG_NAMES.get(tag, makers_block(f"TIFF tag {tag}")))
     return still
 
 
