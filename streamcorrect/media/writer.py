@@ -142,7 +142,11 @@ class ClipWriter:
             self._output.set_chapters(chapters)
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
-        for packet in self._video.encode(frame):
+        try:
+            packets = self._video.encode(frame)
+        except av.ExternalError as error:  # once open, that is all that x264 and x265 say of a failed allocation
+            raise MediaError(f"the {self._codec} encoder stopped, as it does when it has run out of memory") from error
+        for packet in packets:
             if frame is None and self._count <= 2:  # x265 makes decoding times from three frames, even if fewer came
                 packet.dts = packet.pts
             duration, messages = self._pending.pop(packet.pts, (packet.duration, []))
