@@ -2,6 +2,7 @@
 
 import os
 import random
+import subprocess
 from fractions import Fraction
 from itertools import product
 
@@ -10,7 +11,8 @@ import numpy as np
 import pytest
 
 from streamcorrect import correct
-from tests.clips import LENS_ONLY, ffmpeg, frames_of, times_of, write_clip
+from tests.clips import LENS_FLAGS, LENS_ONLY, ffmpeg, frames_of, times_of, write_clip
+from tests.conftest import COMMAND
 
 QUICK = LENS_ONLY | {"preset": "ultrafast"}
 RATE, SAMPLE_RATE, FLASH = 25, 48000, 15  # the flash is this frame of each piece
@@ -140,3 +142,12 @@ def test_matroska_pieces_end_to_end(tmp_path):
     source.write_bytes(source.read_bytes() * 2)
     times = times_of(correct(source, tmp_path / "out.mp4", **QUICK).output)
     assert times == pytest.approx([index / 30 for index in range(60)], abs=0.002)
+
+
+def test_a_restart_in_a_pipe(tmp_path):
+    pieces = write_piece(tmp_path / "in.ts", clock=1.4).read_bytes() * 2
+    done = subprocess.run([*COMMAND, "correct", "-", "-o", "-", *LENS_FLAGS], input=pieces, capture_output=True)
+    assert done.returncode == 0 and b"Converted" not in done.stderr, done.stderr
+    (tmp_path / "out.mkv").write_bytes(done.stdout)
+    delays = beep_delays(tmp_path / "out.mkv")
+    assert delays.shape == (2, 2) and np.abs(delays).max() < 0.03

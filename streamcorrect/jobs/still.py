@@ -30,7 +30,7 @@ def correct_still(
     save_warp: Path | None,
     progress: Progress | None,
 ) -> Report:
-    kind, still = still_format(output), read_still(source)
+    kind, still = still_format(output, with_heic=True), read_still(source)
     check_picture(source, from_array(np.ascontiguousarray(still.pixels[::4, ::4])), still.xmp)
     driver, frame = still_driver(still_footage(still), settings, lens), source_frame(still.pixels, 0)
     mesh, notes = driver.still(frame.picture).mesh, lens_notes(driver)

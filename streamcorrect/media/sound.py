@@ -20,6 +20,7 @@ _NEAR_A_SEAM = Fraction(1, 2)  # seconds; there, nothing is put down to jitter
 _ENCODERS = {"aac": "aac", "ac3": "ac3", "eac3": "eac3", "mp2": "mp2", "mp3": "libmp3lame"}  # of splicable silence
 _BITS_A_CHANNEL = 128_000  # a second
 _ADTS_HEADER = 7
+_AAC_RATES = (96000, 88200, 64000, 48000, 44100, 32000, 24000, 22050, 16000, 12000, 11025, 8000)
 _OPUS_SILENCE, _OPUS_PACKET = b"\xf8\xff\xfe", Fraction(1, 50)
 
 
@@ -166,6 +167,14 @@ class EncodedSound:
             piece.pts, piece.time_base = self._samples, Fraction(1, piece.sample_rate)
             self._samples += piece.samples
             yield from self._track.encode(piece)
+
+
+def aac_header(source: av.AudioStream) -> bytes | None:
+    """The AudioSpecificConfig of plain AAC, which MPEG-TS repeats in each packet instead."""
+    like = source.codec_context
+    if like.profile != "LC" or like.sample_rate not in _AAC_RATES or like.channels > 6:
+        return None
+    return (2 << 11 | _AAC_RATES.index(like.sample_rate) << 7 | like.channels << 3).to_bytes(2)
 
 
 def add_encoded_track(output: av.container.OutputContainer, source: av.AudioStream, codec: str) -> av.AudioStream:

@@ -56,10 +56,12 @@ def is_still(path: Path) -> bool:
         raise MediaError(f"cannot read {path}: {str(error.strerror).lower()}") from error
 
 
-def still_format(path: Path) -> str:
-    if path.suffix.lower() not in STILL_FORMATS:
-        raise SettingsError(f"{path}: a still's name must end in one of {', '.join(STILL_FORMATS)}")
-    return STILL_FORMATS[path.suffix.lower()]
+def still_format(path: Path, with_heic: bool = False) -> str:
+    """Pillow writes all but HEIC, under these names."""
+    formats = {ending: kind for ending, kind in STILL_FORMATS.items() if with_heic or kind != "HEIC"}
+    if path.suffix.lower() not in formats:
+        raise SettingsError(f"{path}: a still's name must end in one of {', '.join(formats)}")
+    return formats[path.suffix.lower()]
 
 
 def read_still(path: Path) -> Still:

@@ -13,7 +13,7 @@ from streamcorrect.media.encoders import QUICKTIME
 from streamcorrect.media.location import blank_gps
 from streamcorrect.media.opening import TAG_HANDLING
 from streamcorrect.media.reader import Clip
-from streamcorrect.media.sound import CopiedSound, EncodedSound, add_encoded_track
+from streamcorrect.media.sound import CopiedSound, EncodedSound, aac_header, add_encoded_track
 from streamcorrect.media.subtitles import OWN_TEXT, TEXT_CODECS, Subtitles, add_text_track
 from streamcorrect.media.timeline import Packet
 
@@ -111,10 +111,15 @@ class Tracks:
         if source.codec_context is None or not source.codec_context.sample_rate or not source.codec_context.channels:
             return None
         clip, codec, fits = self._clip, _codec_of(source), self._can_copy(source)
+        needs_header = codec == "aac" and not source.codec_context.extradata and self._output.name == "pipe:1"
+        header = aac_header(source) if needs_header else None  # in a file, the muxer fills it in later
+        fits = fits and bool(header or not needs_header)
         # These come in packets too long to cut between, and encoding them again loses nothing.
         coarse = codec in ("flac", "alac", "pcm_u8") or (codec.startswith("pcm") and clip.kind not in ("mov", "mpegts"))
         if fits and not coarse:
             track = self._output.add_stream_from_template(source)
+            if header:
+                track.codec_context.extradata = header
             pre_roll = self._container in QUICKTIME or (self._container == clip.kind == "matroska" and not clip.shift)
             if not pre_roll and codec != "opus" and hasattr(track.codec_context, "initial_padding"):
                 track.codec_context.initial_padding = 0  # PyAV 19 copies it, but the sound that it hides is left out
