@@ -10,12 +10,13 @@ import numpy as np
 from streamcorrect.arrays import Array
 from streamcorrect.lens.estimation import grouping
 from streamcorrect.lens.estimation.cues import Lines
+from streamcorrect.lens.estimation.distortion import Canvas
 from streamcorrect.lens.estimation.evidence import Evidence
-from streamcorrect.lens.estimation.timeline import Shot, find_shots
+from streamcorrect.lens.estimation.timeline import ClockRestartError, Shot, find_shots
 from streamcorrect.lens.footage import Footage, Frames, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Rectilinear
-from streamcorrect.lens.survey import Survey, survey_size
+from streamcorrect.lens.survey import Survey
 from streamcorrect.media.picture import Picture
 
 Judge = Callable[[Evidence], LensChoice]  # from the evidence of footage that has one lens
@@ -28,15 +29,20 @@ _ORDINARY = int(np.abs(grouping.BENDS).argmin())
 def shot_by_shot(footage: Footage, judge: Judge) -> LensChoice:
     """The whole clip is read only if the sampled pictures disagree about the lens."""
     evidence = Evidence.of(Survey.of(footage))
-    if not footage.frames or not _is_mixed(evidence):
-        return judge(evidence)
-    shots = list(find_shots(footage.frames(None), survey_size(footage)))
-    if not shots or (np.diff(np.concatenate([shot.times for shot in shots])) < 0).any():
-        return judge(evidence)  # with no clock, or one that restarts, a change could not be placed
+    whole = judge(evidence)
+    canvas = evidence.canvas.stretched(whole.lens.stretch) if whole.lens.stretch else evidence.canvas
+    if not footage.frames or not _is_mixed(evidence, canvas):
+        return whole
+    try:
+        shots = list(find_shots(footage.frames(None), canvas))
+    except ClockRestartError:
+        return whole
+    if not shots:
+        return whole
     profiles = np.array([shot.profile for shot in shots])
     numbers = grouping.lens_numbers(profiles)
     if not numbers.any() and all(shot.zooms.max() == 1 for shot in shots):
-        return judge(evidence)
+        return whole
 
     choices, group_profiles = [], []
     for number in range(numbers.max() + 1):
@@ -47,10 +53,10 @@ def shot_by_shot(footage: Footage, judge: Judge) -> LensChoice:
     return _in_time(shots, [choices[number] for number in numbers])
 
 
-def _is_mixed(evidence: Evidence) -> bool:
+def _is_mixed(evidence: Evidence, canvas: Canvas) -> bool:
     if len(evidence.pictures) < 2:
         return False
-    profiles = grouping.profiles(Lines(evidence.arcs, evidence.canvas), len(evidence.pictures))
+    profiles = grouping.profiles(Lines(evidence.arcs, canvas), len(evidence.pictures))
     return bool(grouping.lens_numbers(profiles).any())
 
 

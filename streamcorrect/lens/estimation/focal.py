@@ -18,12 +18,14 @@ _TRACK_FLOOR = 1e-3  # half-diagonals
 def focal_length(evidence: Evidence, canvas: Canvas, cues: list[Cue], distortion: Distortion) -> float | None:
     """In half-diagonals; None if the pictures do not tell."""
     is_bent = distortion.bend < ORDINARY_BEND
-    logs = np.log(distortion.typical_focal) + _OFFSETS * (_BENT_SPREAD if is_bent else _STRAIGHT_SPREAD)
-    prior = -(_OFFSETS**2) / 2
+    prior, typical = -(_OFFSETS**2) / 2, np.log(distortion.typical_focal)
+    logs = typical + _OFFSETS * (_BENT_SPREAD if is_bent else _STRAIGHT_SPREAD)
     likelihoods = _normalised(prior + _turning(cues, distortion, np.exp(logs)))
     mean = logs @ likelihoods
     if (logs - mean) ** 2 @ likelihoods < _TURNING_WITHIN**2:
         return float(np.exp(mean))
+    if is_bent and not evidence.circle:
+        return None  # its bend tells better than vanishing points do
     likelihoods = _normalised(prior + _vanishing(evidence, canvas, distortion, np.exp(logs)))
     windows = (np.abs(logs[:, None] - logs) < _NEAR) * likelihoods
     best = windows[windows.sum(axis=1).argmax()]

@@ -11,7 +11,7 @@ from streamcorrect.lens.estimation.distortion import Distortion
 
 BENDS = np.array([-3.6, -3, -2.5, -2.1, -1.75, -1.45, -1.2, -1, -0.85, *np.arange(-0.72, 0.05, 0.04)])
 _NEW_LENS_GAIN, _SWITCH_COST = 14.0, 2.0
-_APART, _APART_SHARE = 0.07, 0.12  # bends closer than the first, plus the second's share of them, are one lens's
+_APART, _APART_SHARE = 0.04, 0.09  # bends closer than the first, plus the second's share of them, are one lens's
 _MOST_LENSES = 6
 
 

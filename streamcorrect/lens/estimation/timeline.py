@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from streamcorrect.arrays import Array, Size
+from streamcorrect.arrays import Array
 from streamcorrect.lens.estimation import grouping
 from streamcorrect.lens.estimation.cues import Lines
 from streamcorrect.lens.estimation.distortion import Canvas
@@ -21,7 +21,12 @@ _FOLLOWED, _FOLLOWED_WITHIN = 0.35, 2.5  # within a shot, this share of the corn
 _LARGEST_STEP = 0.15  # of the zoom's logarithm; more from one frame to the next is a cut
 _UNCHANGED = 6  # grey levels
 _SLOWEST_ZOOM, _LEAST_ZOOM = 0.03, 0.08  # logarithms: in a second, and in all
+_TRAVEL_SECONDS = 4
 _ZOOM_GAIN, _LOOKS_AROUND = 8.0, 4
+
+
+class ClockRestartError(Exception):
+    """Times repeat in the file, so none can place a change."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +43,14 @@ class _Record:
     looks: dict[int, Array] = field(default_factory=dict)  # profiles, by frame
 
 
-def find_shots(frames: Iterable[tuple[float, Picture]], size: Size) -> Iterator[Shot]:
-    """`size` is that of the pictures in which to look for edges."""
+def find_shots(frames: Iterable[tuple[float, Picture]], canvas: Canvas) -> Iterator[Shot]:
+    size = canvas.size
     width, height = (np.multiply(size, min(1, _SMALL_DIAGONAL / np.hypot(*size))).round().astype(int)).tolist()
-    canvas, usable = Canvas.whole(size), inside_bars(size)
+    usable = inside_bars(size)
     record, last, looked_at = _Record(), None, -np.inf
     for time, picture in frames:
+        if record.times and time < record.times[-1]:
+            raise ClockRestartError
         small = picture.grey((width, height))
         growth = 0.0 if last is None else _growth(last, small)
         if growth is None:
@@ -80,15 +87,23 @@ def _shot(record: _Record) -> Shot:
         return np.exp(np.cumsum(steps) - np.cumsum(steps).min())
 
     steps = np.zeros(len(times))
-    for start, stop in _growing(times, growths):
+    beyond_travel = growths - _usual(times, growths)
+    for series, start, stop in ((s, *span) for s in (growths, beyond_travel) for span in _growing(times, s)):
         tried = steps.copy()
-        tried[start:stop] = growths[start:stop]
+        tried[start:stop] = series[start:stop]
         first, last = np.searchsorted(looked, (start, stop))
         near = slice(max(first - _LOOKS_AROUND, 0), last + _LOOKS_AROUND)
         without, with_it = (grouping.unzoomed(profiles[near], zooms(s)[looked[near]]).min() for s in (steps, tried))
         steps = tried if with_it < without - _ZOOM_GAIN else steps
     profile = grouping.unzoomed(profiles, zooms(steps)[looked]) * min(1, _MOST_WEIGHT / len(looked))
     return Shot(times, zooms(steps), profile)
+
+
+def _usual(times: Array, growths: Array) -> Array:
+    """The median growth over the seconds around each frame: what a walk or a drive adds to any zoom."""
+    knots = times[np.unique(np.floor(times), return_index=True)[1]]
+    spans = np.searchsorted(times, knots[:, None] + np.array([-_TRAVEL_SECONDS, _TRAVEL_SECONDS]))
+    return np.interp(times, knots, [np.median(growths[start:stop]) for start, stop in spans])
 
 
 def _growing(times: Array, growths: Array) -> Iterator[tuple[int, int]]:
