@@ -1,4 +1,4 @@
-"""How well the lens is found, how often we abstain, and how often straight footage is bent."""
+"""How well the lens is found, how often we abstain, and how often straight footage is bent, in rendered views."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -8,18 +8,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 from common import show, with_noise
+from lens_scores import summary
 from scipy.spatial.transform import Rotation
 
 from streamcorrect import Lens, LensError
 from streamcorrect.arrays import Array
-from streamcorrect.evaluation.tables import Row
 from streamcorrect.learning.pictures import look_at
 from streamcorrect.lens.borders import Circle
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.estimation.measure import distance
-from streamcorrect.lens.footage import Footage
+from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.profiles import load_profile
-from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.survey import survey_size
 from streamcorrect.media.picture import from_array
 from streamcorrect.sample.courtyard import Courtyard
@@ -73,15 +72,9 @@ def circular(degrees: float, size: tuple[int, int] = (720, 540)) -> Lens:
     return Circle(((size[0] - 1) / 2, (size[1] - 1) / 2), size[1] / 2).fisheye(size, degrees)
 
 
-def summary(name: str, trials: Iterable[Trial]) -> Row:
-    before, after = [], []
+def chosen(trials: Iterable[Trial]) -> Iterator[tuple[LensChoice, Lens]]:
     for frames, true in trials:
-        lens = choose_lens("auto", Footage(true.size, sample=lambda frames=frames: [map(from_array, frames)])).lens
-        before.append(distance(Lens.rectilinear(true.size, 80), true))
-        after += [] if isinstance(lens.projection, Rectilinear) else [distance(lens, true)]
-    spread = dict(zip(("median", "p90", "worst"), np.percentile(after or np.nan, [50, 90, 100]), strict=True))
-    counts = {"cases": str(len(before)), "left alone": str(len(before) - len(after))}
-    return {"footage": name, **counts, "median before": float(np.median(before)), **spread}
+        yield choose_lens("auto", Footage(true.size, sample=lambda frames=frames: [map(from_array, frames)])), true
 
 
 if __name__ == "__main__":
@@ -89,19 +82,21 @@ if __name__ == "__main__":
     parser.add_argument("pictures", type=Path, help="a training folder, with panoramas/ and scenes/")
     parser.add_argument("profiles", type=Path, help="Gyroflow's collection")
     options = parser.parse_args()
-    panoramas, scenes = (sorted((options.pictures / name).iterdir()) for name in ("panoramas", "scenes"))
-    wide, straight = (
-        wide_lenses(options.profiles),
-        [Lens.rectilinear((960, 540), fov) for fov in (70, 85, 100, 115) * 2],
+    panoramas, scenes, people = (
+        sorted((options.pictures / name).iterdir()) for name in ("panoramas", "scenes", "people")
     )
+    wide = wide_lenses(options.profiles)
+    straight = [Lens.rectilinear((960, 540), fov) for fov in (65, 85, 100, 115) * 16]
     studies = {
         "wide, turning": pans(panoramas, wide, 14),
         "wide, one still": pans(panoramas, wide, 1),
         "wide, moving forward": walks(wide[:12]),
-        "straight, turning": pans(panoramas[::8], straight, 14),
+        "straight, turning": pans(panoramas[::5], straight, 14),
+        "straight, one still": pans(panoramas, straight, 1),
         "straight, moving forward": walks(straight[:4]),
-        "straight photos": photos(scenes[::3][:300]),
+        "straight photos": photos(scenes[3::4] + people[3::4]),
         "circular fisheye, one still": in_circles(pans(panoramas, [circular(d) for d in (160, 180, 190, 200)] * 16, 1)),
-        "straight photos cut to a circle": in_circles(photos(scenes[1::3][:300])),
+        "straight photos cut to a circle": in_circles(photos(scenes[1::4][:200])),
     }
-    show("Lens error of the corrected cases, px at 1080p", [summary(name, trials) for name, trials in studies.items()])
+    rows = [summary(name, chosen(trials), "photos" not in name) for name, trials in studies.items()]
+    show("Lens error, px at 1080p", rows)

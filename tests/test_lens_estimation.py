@@ -11,7 +11,9 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect import Corrector, Lens, correct, find_lens
 from streamcorrect.lens.choose import choose_lens
-from streamcorrect.lens.estimation.edges import find_arcs, inside_bars
+from streamcorrect.lens.estimation.cues import Lines
+from streamcorrect.lens.estimation.distortion import Canvas
+from streamcorrect.lens.estimation.edges import Arcs, find_arcs, inside_bars
 from streamcorrect.lens.estimation.measure import distance
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.projections import FlatPort, Rectilinear
@@ -86,6 +88,15 @@ def test_blank_and_tiny_pictures_pass_through(size, level, frame):
     assert np.array_equal(list(Corrector(size, frame=frame).stream(pictures)), pictures)
 
 
+def test_a_curved_thing_that_a_shaky_camera_is_held_on_counts_once():
+    hull, random = np.full((360, 640), 90, np.uint8), np.random.default_rng(0)
+    for centre, radius in (((320, -850), 1150), ((320, 1200), 1130)):
+        cv2.circle(hull, centre, radius, 230, 12, cv2.LINE_AA)
+    shaken = [np.roll(hull, random.integers(-12, 12, 2), (0, 1)) for _ in range(14)]
+    lines = [Lines(Arcs.of(frames, inside_bars(SIZE, (12, 12))), Canvas.whole(SIZE)) for frames in ([hull], shaken)]
+    assert lines[1].weights.sum() < 2 * lines[0].weights.sum()
+
+
 def test_a_plate_is_no_fisheye():
     plate = np.full((360, 640), 90, np.uint8)
     for radius in range(290, 370, 12):
@@ -104,6 +115,12 @@ def test_gopros_stretches_are_recognised(name, word):
     courtyard = Courtyard(named(name))
     choice = found([courtyard.view(3 * step, 5 + step) for step in range(10)])
     assert word in choice.reason and distance(choice.lens, named(name)) < 6
+
+
+def test_a_picture_stretched_evenly_to_16_by_9_gets_its_shape_back():
+    courtyard = Courtyard(true := named("hero10", (640, 480)).scaled(SIZE))
+    lens = found([courtyard.view(8 * step, 5 + step) for step in range(3)]).lens
+    assert lens.focal[0] / lens.focal[1] == pytest.approx(4 / 3) and distance(lens, true) < 4
 
 
 def test_letterbox_bars_are_left_out():

@@ -54,7 +54,7 @@ def choose_lens(spec: str, footage: Footage, profiles: Path | None = None, on_di
     if spec.strip() and path.is_dir():
         camera = footage.tags.name
         if choice := names.from_folder(camera, path, footage):
-            return choice
+            return _checked(choice, footage)
         raise LensError(f"{path} has no profile for {camera or 'this footage'}")
     return _named(spec, footage, profiles)
 

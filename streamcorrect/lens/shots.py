@@ -56,7 +56,7 @@ def shot_by_shot(footage: Footage, judge: Judge) -> LensChoice:
 def _is_mixed(evidence: Evidence, canvas: Canvas) -> bool:
     if len(evidence.pictures) < 2:
         return False
-    profiles = grouping.profiles(Lines(evidence.arcs, canvas), len(evidence.pictures))
+    profiles = grouping.profiles(Lines(evidence.arcs, canvas, pooled=False), len(evidence.pictures))
     return bool(grouping.lens_numbers(profiles).any())
 
 

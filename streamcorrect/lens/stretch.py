@@ -68,4 +68,5 @@ HYPERVIEW = Stretch(
     ((0, 1, 1.0238225), (0, 3, -0.1025671), (2, 1, -0.2639930), (4, 1, 0.2979266)),
     14 / 9,
 )
+ANAMORPHIC = Stretch(((1, 0, 1),), ((0, 1, 1),), 4 / 3)  # other makers stretch evenly
 STRETCHES = {"gopro_superview": SUPERVIEW, "gopro6_superview": HERO6_SUPERVIEW, "gopro_hyperview": HYPERVIEW}

@@ -6,6 +6,7 @@ item's `ceiling`, so that a curve which no lens makes straight does not favour t
 """
 
 from abc import ABC, abstractmethod
+from copy import copy
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from streamcorrect.lens.estimation.tracks import Pairs
 
 SECTORS = 8
 _MOST_ARCS = 1200
-_SAME_PLACE = 0.05  # half-diagonals
+_SAME_PLACE, _SAME_WAY = 0.05, 0.12  # half-diagonals; radians
+_REPETITION = 0.85  # under 1, since an edge that is seen again is at least measured again
 _NEAR_HORIZON = 0.4  # 1 + k₁r² + k₂r⁴, which is 0 at 90° from the axis
 _NO_LINE = 0.005  # an RMS bow, as a share of the length
 _TRACK_NOISE = 0.6  # pixels
@@ -63,7 +65,8 @@ class Lines(Cue):
 
     floor = 0.06
 
-    def __init__(self, arcs: Arcs, canvas: Canvas) -> None:
+    def __init__(self, arcs: Arcs, canvas: Canvas, pooled: bool = True) -> None:
+        """Unless they are `pooled`, each picture's arcs weigh as if there were no other picture."""
         ends = (arcs.points[:, [0, -1]] - canvas.middle) @ np.array([1, 1j]) / np.hypot(*canvas.extent) * 2
         chords, middles = ends[:, 1] - ends[:, 0], ends.mean(axis=1)
         feet = 1j * chords * (middles / (chords + 1e-12)).imag  # the nearest point of each line to the centre
@@ -71,14 +74,16 @@ class Lines(Cue):
         telling = np.argsort(-(np.abs(chords) ** 2) * (np.abs(feet) + 0.05), kind="stable")[:_MOST_ARCS]
         self.arcs, self._points = arcs[telling], canvas.points(arcs.points[telling])
         self.ceiling = _NO_LINE * np.abs(chords[telling]) * np.hypot(*canvas.extent) / 2 + self.floor
-        # Edges in one place count once: handlebars, overlays, a scene that does not move, both sides of a wire.
-        places = np.stack([middles.real, middles.imag, np.angle(chords) % np.pi / 6], axis=-1)[telling] / _SAME_PLACE
-        _, place, counts = np.unique(places.round(), axis=0, return_inverse=True, return_counts=True)
-        self.weights = 1 / counts[place.ravel()]
+        placed = (middles[telling], chords[telling], self.arcs.frames)
+        self.weights = 1 / _neighbours(*placed)
+        if pooled and len(np.unique(self.arcs.frames)) > 1:
+            self.weights /= _sightings(*placed) ** _REPETITION
         self.groups = (np.angle(feet[telling]) / (2 * np.pi) * SECTORS).round().astype(int) % SECTORS
 
     def on(self, canvas: Canvas) -> "Lines":
-        return Lines(self.arcs, canvas)
+        stretched = copy(self)
+        stretched._points = canvas.points(self.arcs.points)
+        return stretched
 
     def segments(self, *lenses: Distortion) -> Array:
         """Ends (lenses, n, 2, 2), in each lens's perspective view, of the arcs that any of them makes straight."""
@@ -104,6 +109,27 @@ class Lines(Cue):
             off = off - unit * dot(unit, off)[:, None]
             tilts = tilts - unit[..., None] * (unit[:, None] @ tilts)
         return off / np.sqrt(off.shape[1])
+
+
+def _neighbours(middles: Array, chords: Array, frames: Array) -> Array:
+    """How many of its own picture's arcs are in each arc's place, as both sides of a wire are."""
+    places = np.stack([middles.real, middles.imag, np.angle(chords) % np.pi / 6], axis=-1) / _SAME_PLACE
+    _, place, counts = np.unique(np.c_[places.round(), frames], axis=0, return_inverse=True, return_counts=True)
+    return counts[place.ravel()]
+
+
+def _sightings(middles: Array, chords: Array, frames: Array) -> Array:
+    """How many pictures have an arc about where each one is: handlebars, or the car that a camera is held on."""
+    middles, lengths = middles.astype(np.complex64), np.abs(chords).astype(np.float32)
+    ways = (chords / (lengths + 1e-9)).astype(np.complex64)
+    mine, other = np.nonzero(np.abs(ways.real[:, None] * ways.imag - ways.imag[:, None] * ways.real) < _SAME_WAY)
+    offsets = (middles[other] - middles[mine]) * ways[mine].conj()
+    again = (np.abs(offsets.imag) < _SAME_PLACE) & (
+        np.abs(offsets.real) < np.maximum(lengths[mine], lengths[other]) / 2
+    )
+    seen = np.zeros((len(frames), frames.max() + 1), bool)
+    seen[mine[again], frames[other[again]]] = True
+    return np.maximum(seen.sum(axis=1), 1)
 
 
 class _Motion(Cue):

@@ -11,7 +11,7 @@ import numpy as np
 from streamcorrect.arrays import Array, Size
 from streamcorrect.lens.model import Lens, frame_centre
 from streamcorrect.lens.projections import Division
-from streamcorrect.lens.stretch import Stretch
+from streamcorrect.lens.stretch import ANAMORPHIC, Stretch
 
 ORDINARY_BEND = -0.14  # lenses that are sold as straight bend up to this
 
@@ -121,7 +121,8 @@ class Distortion:
         pixels = focal * canvas.unit * np.array([canvas.stretch.widening if canvas.stretch else 1, 1])
         x, y = canvas.middle + np.array(self.centre) * pixels / focal
         projection = Division((self.k1 * focal**2, self.k2 * focal**4))
-        return Lens(canvas.size, (pixels[0], pixels[1]), (x, y), projection, canvas.stretch)
+        stretch = None if canvas.stretch == ANAMORPHIC else canvas.stretch  # two focal lengths describe that one
+        return Lens(canvas.size, (pixels[0], pixels[1]), (x, y), projection, stretch)
 
 
 def dot(first: Array, second: Array) -> Array:

@@ -11,15 +11,15 @@ from streamcorrect.lens.estimation.evidence import Evidence
 from streamcorrect.lens.estimation.fit import Fit
 from streamcorrect.lens.estimation.focal import focal_length
 from streamcorrect.lens.estimation.measure import distance
-from streamcorrect.lens.estimation.search import best_lens, best_of, support, uncertainty
+from streamcorrect.lens.estimation.search import best_lens, best_of, cost, support, uncertainty
 from streamcorrect.lens.estimation.vanishing import convergence_gained
 from streamcorrect.lens.model import Lens, same_aspect
-from streamcorrect.lens.stretch import HYPERVIEW, SUPERVIEW
+from streamcorrect.lens.stretch import ANAMORPHIC, HYPERVIEW, SUPERVIEW
 
 _STRETCHED_BENDS, _STRETCH_SUPPORT = np.arange(-0.35, -0.8, -0.1), 20.0
 # The support needed, by bend. Among mild bends are many cars, and among extreme ones plates, wheels and domes.
-_NEEDED = ((-0.9, -0.62, -0.33, -0.25), (26.0, 7.0, 7.0, 10.0))
-_DIRECTIONS_WEIGHT, _MOST_FROM_DIRECTIONS = 0.4, 3.5  # so they only decide a close call
+_NEEDED = ((-0.9, -0.62, -0.33, -0.25, -0.17), (28.0, 8.5, 8.5, 11.0, 26.0))
+_DIRECTIONS_WEIGHT, _MOST_FROM_DIRECTIONS = 0.4, 5.0  # so they only decide a close call
 _MOST_DISSENT = 0.45  # what a lens bends, as a share of what it straightens
 _MOST_DOUBT = 0.25  # the uncertainty, as a share of the correction
 _STRAIGHT_WITHIN = 10  # pixels of uncertainty
@@ -27,8 +27,8 @@ _ACTION_CAMERA, _STRAIGHT_SUPPORT = Distortion.typical(-0.43), 6.5  # straight f
 # A circle's bend is in its radii. An equidistant 180° has the first.
 _CIRCLE_BEND, _CIRCLE_SPREAD, _CIRCLE_OFFSETS = -0.93, 0.17, np.arange(-3, 3.1, 0.5)
 _CIRCLE_DOUBT = 5  # pixels; these lenses stray further from our model
-_NARROW_CIRCLE, _NARROW_SUPPORT = -0.65, 5.0
-_CUT_OUT_SUPPORT = 1.0  # for straightness, at which a circle is a straight picture cut round
+_NARROW_CIRCLE, _NARROW_SUPPORT = -0.65, 2.5
+_CUT_OUT_SUPPORT = 1.5  # for straightness, at which a circle is a straight picture cut round
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,11 @@ def _circular(evidence: Evidence, cues: list[Cue]) -> Estimate | None:
         _CIRCLE_OFFSETS,
         4,
     )
-    if support(cues, Distortion(), best.distortion)[0] > _CUT_OUT_SUPPORT:
+    if cost(cues, Distortion()) < best.cost - _CUT_OUT_SUPPORT:
         return None
     is_narrow = best.distortion.bend > _NARROW_CIRCLE  # which the rim does not vouch for
+    if best.distortion.bend > 2 * ORDINARY_BEND:
+        return None
     if is_narrow and support(cues, best.distortion, Distortion())[0] < _NARROW_SUPPORT:
         return None
     found = _bent(evidence, evidence.canvas, cues, best, np.inf)
@@ -102,11 +104,11 @@ def _circular(evidence: Evidence, cues: list[Cue]) -> Estimate | None:
 
 
 def _stretched(evidence: Evidence, cues: list[Cue], plain: Fit) -> Canvas | None:
-    """The canvas of SuperView or HyperView, if it explains the same evidence far better."""
+    """The canvas of a mode that stretches a taller sensor to 16:9, if it explains the same evidence far better."""
     width, height = evidence.canvas.extent
     if evidence.circle or any(evidence.bars) or not same_aspect(width / height, 16 / 9):
         return None
-    canvases = [evidence.canvas.stretched(stretch) for stretch in (SUPERVIEW, HYPERVIEW)]
+    canvases = [evidence.canvas.stretched(stretch) for stretch in (SUPERVIEW, HYPERVIEW, ANAMORPHIC)]
     costs = [best_lens([cue.on(canvas) for cue in cues], _STRETCHED_BENDS).cost for canvas in canvases]
     return canvases[int(np.argmin(costs))] if min(costs) < plain.cost - _STRETCH_SUPPORT else None
 

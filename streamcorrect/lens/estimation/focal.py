@@ -24,8 +24,6 @@ def focal_length(evidence: Evidence, canvas: Canvas, cues: list[Cue], distortion
     mean = logs @ likelihoods
     if (logs - mean) ** 2 @ likelihoods < _TURNING_WITHIN**2:
         return float(np.exp(mean))
-    if is_bent and not evidence.circle:
-        return None  # its bend tells better than vanishing points do
     likelihoods = _normalised(prior + _vanishing(evidence, canvas, distortion, np.exp(logs)))
     windows = (np.abs(logs[:, None] - logs) < _NEAR) * likelihoods
     best = windows[windows.sum(axis=1).argmax()]
