@@ -40,5 +40,6 @@ def _same_view(first: Array, second: Array) -> bool:
 
 def _averaged(pictures: list[Array]) -> Array:
     """With less noise, a dim picture can be brightened to show its fainter edges."""
-    mean = np.sum(pictures, axis=0, dtype=np.uint16) / np.float32(len(pictures))
-    return cv2.convertScaleAbs(mean, alpha=min(255 / max(float(np.max(mean)), 1), _MOST_GAIN))
+    total = np.array(pictures).sum(axis=0, dtype=np.uint16)
+    gain = min(255 / max(int(total.max()), 1), _MOST_GAIN / len(pictures))
+    return (total * np.float32(gain)).round().astype(np.uint8)
