@@ -80,7 +80,7 @@ def mesh_of(method: str, case: Case, settings: Settings) -> tuple[Mesh, Restorin
     else:
         people = (case.labels > 0).astype(np.float32)
         observation, restore = (
-            Observation(0, 0, people, LineFinder(lens, FINE_LINES)(picture, people)),
+            Observation(0, 0, people, LineFinder(lens, FINE_LINES, corners=False)(picture, people)),
             _TEACHERS.get(method),
         )
     fit = Fitter(driver.layout, settings, restore)(Summary().plus(observation).trusting(), lens)

@@ -101,7 +101,7 @@ class PeopleSchedule(Schedule):
 class FlowLosses(_Section):
     """The first four are the teacher's energy; the others follow its answer."""
 
-    bodies: NonNegativeFloat = 10.0
+    bodies: NonNegativeFloat = 13.0
     lines: NonNegativeFloat = 0.02
     spread: NonNegativeFloat = 0.3
     bending: NonNegativeFloat = 0.1
@@ -110,7 +110,7 @@ class FlowLosses(_Section):
 
 
 class FlowSchedule(Schedule):
-    steps: PositiveInt = 6000
+    steps: PositiveInt = 4000
     pairs: PositiveInt = 5000
     pairs_per_step: PositiveInt = 12
     checkpoint_every: PositiveInt = 500

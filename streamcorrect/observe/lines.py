@@ -10,6 +10,7 @@ from streamcorrect.lens.model import Lens
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import Picture
 from streamcorrect.views import perspective
+from streamcorrect.views.view import View
 from streamcorrect.warp.mesh import mask_at, nodes_for, nodes_of, to_units
 from streamcorrect.warp.thumbnail import upright_thumbnailer
 
@@ -26,15 +27,24 @@ WIDEST_OFFSET = 0.002
 _PEOPLE_MARGIN = 0.005
 _MOST_PIECES = 300
 _MOST_LINES = 120
+_BOWED = 1.15  # times the middle's height: how far a crop's top and bottom usually give way
 
 
 class LineFinder:
-    """Looks in a perspective view of all that the upright `lens` saw, of about so many `pixels`."""
+    """Looks in a perspective view of about so many `pixels`: of all that the upright `lens` saw, or without its far
+    `corners`, which no crop shows and which would take most of the pixels."""
 
-    def __init__(self, lens: Lens, pixels: int, orientation: Orientation = Orientation()) -> None:  # noqa: B008 (frozen)
+    def __init__(
+        self,
+        lens: Lens,
+        pixels: int,
+        orientation: Orientation = Orientation(),  # noqa: B008 (frozen)
+        corners: bool = True,
+    ) -> None:
         width, height, _ = np.tan(np.radians(np.minimum(lens.field_of_view(), 130)) / 2)
-        size = nodes_for(width / height, pixels)
-        self._lens, self._view = lens, perspective.full(lens, size)
+        reach = (float(width), float(height * _BOWED))
+        size = nodes_for(width / height if corners else reach[0] / reach[1], pixels)
+        self._lens, self._view = lens, perspective.full(lens, size) if corners else View(reach)
         self._in_frame = to_units(self._view.mesh(lens, (size[0] // 4, size[1] // 4)), lens.size)
         self._thumbnailer = upright_thumbnailer(self._in_frame, size, orientation.pair(lens.size), orientation)
 

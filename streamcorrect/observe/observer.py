@@ -27,19 +27,19 @@ _line_finder = lru_cache(maxsize=4)(LineFinder)
 
 
 class Observer:
-    """Lines are looked for where there are people, or with `always_lines` everywhere. A `student` that reads its flow
-    off the picture is asked for it now, since the picture is not kept."""
+    """Lines are looked for when there are people; or, to show the `whole_frame`, always and out to its corners. A
+    `student` that reads its flow off the picture is asked for it now, since the picture is not kept."""
 
     def __init__(
         self,
         footage: Footage,
         find_people: PeopleFinder | None,
         line_pixels: int = COARSE_LINES,
-        always_lines: bool = False,
+        whole_frame: bool = False,
         student: Student | None = None,
     ) -> None:
         self._footage, self._find_people, self._student = footage, find_people, student
-        self._line_pixels, self._always_lines = line_pixels, always_lines
+        self._line_pixels, self._whole_frame = line_pixels, whole_frame
         self._last: tuple[Array, Observation] | None = None
         self._lines_time = -inf
 
@@ -52,8 +52,9 @@ class Observer:
         people = believed(self._find_people(picture)) if self._find_people else None
         anyone = people is not None and bool(people.any())
         lines = None
-        if (anyone or self._always_lines) and (not last or abs(time - self._lines_time) >= _LINE_INTERVAL):
-            lines = _line_finder(lens, self._line_pixels, self._footage.orientation)(picture, people)
+        if (anyone or self._whole_frame) and (not last or abs(time - self._lines_time) >= _LINE_INTERVAL):
+            find_lines = _line_finder(lens, self._line_pixels, self._footage.orientation, self._whole_frame)
+            lines = find_lines(picture, people)
             self._lines_time = time
         flow = self._flow(picture, lens) if anyone else None
         observation = Observation(time, self._speed(last, sketch, people, time) if last else 0.0, people, lines, flow)

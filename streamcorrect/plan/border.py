@@ -13,7 +13,6 @@ _HEADROOM = 0.03  # units
 _WIDEST_ANGLE = np.radians(74)
 _MOST_PUSH = 1.0  # units
 _PUSHES = np.geomspace(0.004, 4, 60)  # that are tried
-_FALLOFF = 3  # the power with which a push fades toward the opposite side
 
 
 def given_way(crop: View, lens: Lens, heads: Mask, nodes: Size) -> View:
@@ -64,7 +63,7 @@ def _pushed(grid: Units, axis: int, sign: int, wanted: Units, is_seen: Callable[
             bows = spare[half] * _PUSHES[:, None] / (spare[half] ** 4 + _PUSHES[:, None] ** 4) ** 0.25  # a soft minimum
             enough = (straight + bows >= needed[half]).all(axis=1)
             push[half] += bows[enough.argmax() if enough.any() else -1]
-    nearness = ((sign * unit_grid(nodes_of(grid))[..., axis] + 1) / 2) ** _FALLOFF
+    nearness = (sign * unit_grid(nodes_of(grid))[..., axis] + 1) / 2
     return grid + (np.expand_dims(push, 1 - axis) * nearness)[..., None] * outward
 
 

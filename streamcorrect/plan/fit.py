@@ -24,7 +24,7 @@ from streamcorrect.warp.mesh import invert, mask_at, nodes_for, regrid, to_units
 Restore = Callable[[Scene], Restoring]
 
 # Shares of a line's full weight.
-_PASSING = 3e-3
+_PASSING = 0.02
 _UNSEEN = 1e-4  # of level and upright ones, which a bent view would otherwise keep bent
 _MASK_PIXELS, _INVERTED_NODES = 160 * 90, 1800
 

@@ -72,7 +72,10 @@ class OpenShot:
             return True
         if not ready.people or not fitted.people:
             return bool(ready.people)
-        bodies, heads = ready.people.bodies - fitted.people.bodies, ready.people.heads - fitted.people.heads
+        bodies, heads = (
+            (ready.people.bodies > 0) & (fitted.people.bodies == 0),
+            ready.people.heads - fitted.people.heads,
+        )
         return bool(max(bodies.mean(), heads.mean()) > _GROWTH)
 
     def _is_easing(self, time: float) -> bool:

@@ -16,6 +16,7 @@ _LIMB_RISE = 0.29  # of the frame's height; the wearer's own arms and legs rise 
 _PLAIN_AREA, _PLAIN_PROBABILITY = 0.01, 0.97  # so many pixels so sure need no second look
 _WANDERED = 1.4  # times the largest area that one look found
 _STRIDE = 0.25  # of the frame's width; people walk this far between two looks
+_PART_TIME = 0.65  # the weight of a place that people only pass through; its lines are in view the rest of the time
 _BAND_MARGIN = 0.05  # of the frame's height
 
 
@@ -49,13 +50,13 @@ class People:
         """If they have moved, also where they must have passed between the looks, and on their way in and out."""
         if self.bodies.mean() < _WANDERED * self.largest:
             return self
-        return replace(self, bodies=_bridged(self.bodies), heads=_bridged(self.heads))
+        return replace(self, bodies=_PART_TIME * _bridged(self.bodies), heads=_bridged(self.heads))
 
     def anywhere(self) -> "People":
         """Anywhere at these heights."""
         margin = np.ones((2 * round(_BAND_MARGIN * _SIDE) + 1, 1), np.uint8)
         bodies, heads = (np.tile(mask.max(axis=1, keepdims=True), _SIDE) for mask in (self.bodies, self.heads))
-        return People(cv2.dilate(bodies, margin), heads, 1.0)
+        return People(_PART_TIME * cv2.dilate(bodies, margin), heads, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
