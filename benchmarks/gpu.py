@@ -18,6 +18,7 @@ from streamcorrect.devices import CPU, Device, working_devices
 from streamcorrect.evaluation.tables import Row
 from streamcorrect.gpu.checks import people_difference, resampler_difference, working_tuning
 from streamcorrect.media import hardware
+from streamcorrect.networks.student import SHIPPED_STUDENT, Student
 
 LENS = f"fisheye:{FOV}"
 
@@ -37,13 +38,13 @@ def agreement(devices: list[Device], frames: list[av.VideoFrame]) -> None:
         return np.array([corrector.mesh for _ in (map(corrector, frames) if live else corrector.stream(frames))])
 
     where = torch.device(devices[0].name)
-    if not (tuning := working_tuning(where)):
+    if not (tuning := working_tuning(SHIPPED_STUDENT, where)):
         raise SystemExit(f"The student does not match the CPU's on {where}")
     rows: list[Row] = [{"what": f"{label(d)}: most codes", "off by": resampler_difference(d.resample)} for d in devices]
-    rows.append({"what": f"one look, {tuning}: RMS px", "off by": people_difference(where, tuning)})
+    rows.append({"what": f"masks, {tuning}: share", "off by": people_difference(Student(), where, tuning)})
     for live in (False, True):
         gaps = np.linalg.norm(meshes(devices[0], live) - meshes(CPU, live), axis=-1)
-        rows.append({"what": f"a pan, {'live' if live else 'as a file'}: RMS px", "off by": np.sqrt((gaps**2).mean())})
+        rows.append({"what": f"a pan, {'live' if live else 'streamed'}: RMS px", "off by": np.sqrt((gaps**2).mean())})
     show("Against the CPU path", rows)
 
 

@@ -1,122 +1,93 @@
-"""The student's masks, its false alarms, and its steadiness in time."""
+"""The student's masks and false alarms, and how calm the world stays behind people."""
 
 import argparse
-from collections.abc import Callable
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
-import cv2
+import av
 import numpy as np
 from common import FOV, show, with_noise
 
-from streamcorrect import Corrector, Lens
+from streamcorrect import Corrector, Lens, correct
 from streamcorrect.arrays import Array
-from streamcorrect.evaluation.cases import pictures_in, read_labels, read_rgb
+from streamcorrect.evaluation.cases import pictures_in, read_labels, read_rgb, true_lines
+from streamcorrect.evaluation.measures import bend, forward_map, stretch
 from streamcorrect.evaluation.tables import Row
-from streamcorrect.views.perspective import crop
-from streamcorrect.views.view import View
 from streamcorrect.learning.pictures import load_pictures, panorama_view
-from streamcorrect.learning.recipe import StudentRecipe
-from streamcorrect.media.orientation import Orientation
-from streamcorrect.media.picture import from_array
-from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
-from streamcorrect.people.stage import PeopleStage
-from streamcorrect.people.student import Student
+from streamcorrect.learning.recipe import StagedRecipe
 from streamcorrect.sample.courtyard import Courtyard
 from streamcorrect.warp.mesh import to_pixels, unit_grid
-from streamcorrect.warp.smoothing import CausalSmoother, LookAheadSmoother
 
-LENS = Lens.fisheye((960, 540), FOV)
+LENS, TO_HD = Lens.fisheye((640, 360), FOV), 3
 RANDOM = np.random.default_rng(0)
-STRIDE = round(30 / Student.looks)  # frames between looks
 
 
-def mask_iou(folder: Path) -> Row:
-    overlaps = []
-    for path in pictures_in(folder):
-        rgb = read_rgb(path)
-        network, truth = OnnxStudent(SHIPPED_STUDENT, rgb.shape[1] / rgb.shape[0]), read_labels(path, rgb, "cpu") > 0
-        mask = network(cv2.resize(rgb, network.size, interpolation=cv2.INTER_AREA), (0.7, 0.5)).mask
-        found = cv2.resize(mask, truth.shape[::-1]) > 0.5
-        overlaps.append(((found & truth).mean(), (found | truth).mean()))
-    both, either = np.transpose(overlaps)
+def people_in(rgb: Array) -> Array:
+    corrector = Corrector(rgb.shape[1::-1], lens="rectilinear:70", device="cpu", refine=False)
+    corrector.still(rgb)
+    return corrector.people > 0.5
+
+
+def overlaps(name: str, photos: Iterable[tuple[Array, Array]]) -> Row:
+    pairs = ((people_in(rgb), truth > 0) for rgb, truth in photos)
+    both, either = np.transpose([((found & truth).mean(), (found | truth).mean()) for found, truth in pairs])
+    figures = {"mean IoU": float(np.mean(both / either)), "pooled IoU": both.sum() / either.sum()}
+    return {"photos": name, "count": str(len(both)), **figures}
+
+
+def false_alarms(name: str, scenes: Iterable[Array]) -> Row:
+    alarms = [people_in(rgb).any() for rgb in scenes]
+    return {"scenes with nobody": name, "count": str(len(alarms)), "someone found in": str(sum(alarms))}
+
+
+def calm(name: str, pan: float, live: bool, scratch: Path) -> Row:
+    """Someone crosses the courtyard in six seconds, while the camera pans so many degrees a second."""
+    courtyard = Courtyard(LENS)
+    bearings = np.linspace(80, -80, 180)
+    views = [courtyard.with_person(courtyard.view(pan * i / 30, 5), bearing) for i, bearing in enumerate(bearings)]
+    frames = [with_noise(picture, RANDOM, 4) for picture, _ in views]
+    meshes = live_meshes(frames) if live else file_meshes(frames, scratch)
+    settled = 90 if live else 0
+    seen = [(meshes[min(index, len(meshes) - 1)], *views[index]) for index in range(max(settled, 35), 150, 10)]
+    stretches = [stretch(mesh, LENS, mask) for mesh, _, mask in seen]
+    lines = (line for mesh, picture, mask in seen for line in forward_map(mesh, LENS)(true_lines(picture, LENS, mask)))
     return {
-        "photos": str(len(both)),
-        "mean IoU": float(np.mean(both / either)),
-        "pooled IoU": both.sum() / either.sum(),
+        "footage": name,
+        "slide, px/s": TO_HD * 30 * np.linalg.norm(np.diff(meshes[settled:], axis=0), axis=-1).max(initial=0),
+        "stretch": float(np.mean([value for value in stretches if value])),
+        "line bend p95, px": TO_HD * np.percentile([bend(line) for line in lines if np.isfinite(line).all()], 95),
     }
 
 
-def false_alarms(name: str, scenes: list[tuple[Array, Lens]]) -> Row:
-    moved = []
-    for rgb, lens in scenes:
-        corrector = Corrector(lens.size, lens=lens, device="cpu")
-        corrector(rgb)
-        shift = np.linalg.norm(corrector.mesh - corrector.layout.view.mesh, axis=-1).max()
-        moved.append(shift * np.hypot(1920, 1080) / np.hypot(*lens.size) > 1)
-    return {"scenes with nobody": name, "count": str(len(moved)), "moved over 1 px, %": 100 * np.mean(moved)}
+def live_meshes(frames: list[Array]) -> Array:
+    corrector = Corrector(LENS.size, lens=LENS, device="cpu")
+    return np.array([corrector.mesh for _ in map(corrector, frames)])
 
 
-def looks(bearing: Callable[[int], float]) -> Array:
-    """The student's flow at every look of five noisy seconds, in pixels of 1080p."""
-    view, courtyard = crop(LENS, LENS.size), Courtyard(LENS)
-    stage = PeopleStage(view, Orientation(), Student(OnnxStudent(SHIPPED_STUDENT, 16 / 9), Sight(view.reach)))
-    pictures = (courtyard.with_person(courtyard.view(10, 5), bearing(i))[0] for i in range(0, 150, STRIDE))
-    return np.array([stage.look(from_array(with_noise(picture, RANDOM, 4)))[0] for picture in pictures])
-
-
-def ours(flows: Array, live: bool) -> Array:
-    smoother, result = CausalSmoother() if live else LookAheadSmoother(STRIDE / 30), []
-    for index, flow in enumerate([] if live else flows):
-        smoother.add(index * STRIDE / 30, flow, 1)
-    for frame in range(len(flows) * STRIDE):
-        if live and frame % STRIDE == 0:
-            smoother.add(frame / 30, flows[frame // STRIDE], 1)
-        result.append(smoother.at(frame / 30))
-    return np.array(result)
-
-
-def average(flows: Array, first: int, last: int) -> Array:
-    """Of the held looks, from `first` to `last` frames away."""
-    held, frames = flows.repeat(STRIDE, axis=0), np.arange(len(flows) * STRIDE)
-    return np.mean([held[(frames + away).clip(0, len(held) - 1)] for away in range(first, last + 1)], axis=0)
-
-
-def lag(smoothed: Array, flows: Array) -> int:
-    """The frames by which it best matches the looks."""
-    at = np.arange(2, len(flows) - 6)
-    return min(range(-5, 25), key=lambda late: np.square(smoothed[at * STRIDE + late] - flows[at]).sum())
-
-
-def steadiness() -> list[Row]:
-    still, walk, to_pixels_hd = looks(lambda frame: 42), looks(lambda frame: max(85 - 0.6 * frame, 20)), (960, 540)
-    live_lag, ahead = lag(ours(walk, live=True), walk), round(30 * LookAheadSmoother(STRIDE / 30).look_ahead)
-    methods = {
-        "ours, files": lambda flows: ours(flows, live=False),
-        "centred average, same look-ahead": lambda flows: average(flows, STRIDE - ahead, ahead),
-        "ours, live": lambda flows: ours(flows, live=True),
-        "trailing average, same lag": lambda flows: average(flows, STRIDE - 1 - 2 * live_lag, 0),
-    }
-    rows: list[Row] = []
-    for name, smooth in methods.items():
-        shimmer = np.linalg.norm(np.diff(smooth(still)[30:] * to_pixels_hd, axis=0), axis=-1)
-        jolts = np.linalg.norm(np.diff((walked := smooth(walk)) * to_pixels_hd, 2, axis=0), axis=-1)
-        figures = {
-            "still: shimmer, px × 100": 100 * np.sqrt(np.mean(shimmer**2)),
-            "walk: p99 jolt, px": np.percentile(jolts, 99),
-        }
-        rows.append({"smoothing": name, "lag, s": lag(walked, walk) / 30, **figures, "worst jolt": jolts.max()})
-    return rows
+def file_meshes(frames: list[Array], scratch: Path) -> Array:
+    with av.open(str(scratch / "in.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 30, {"crf": "16", "preset": "veryfast", "g": "30"})
+        stream.width, stream.height = LENS.size
+        for frame in [*(av.VideoFrame.from_ndarray(picture, "rgb24") for picture in frames), None]:
+            container.mux(stream.encode(frame))
+    correct(scratch / "in.mp4", lens=LENS, device="cpu", save_warp=scratch / "warp.npy", overwrite=True)
+    return np.load(scratch / "warp.npy")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with train/ and eval/")
     data = parser.parse_args().data
-    show("Masks", [mask_iou(data / "eval" / "people")])
-    held_out = load_pictures(data / "train", data / "no-labels-needed", StudentRecipe().held_out_share)[1]
-    panoramas = held_out.panoramas + [read_rgb(path) for path in pictures_in(data / "eval" / "panoramas")]
+    held_out = load_pictures(data / "train", data / "no-labels-needed", StagedRecipe().held_out_share)[1]
+    coco = ((rgb := read_rgb(path), read_labels(path, rgb, "cpu")) for path in pictures_in(data / "eval" / "people"))
+    show("Masks", [overlaps("COCO", coco), overlaps("held out", ((one.rgb, one.mask) for one in held_out.people))])
+
+    panoramas = [read_rgb(path) for path in pictures_in(data / "eval" / "panoramas")]
     rays = LENS.rays(to_pixels(unit_grid(LENS.size), LENS.size)).astype(np.float32)
-    photos = [(rgb, Lens.rectilinear(rgb.shape[1::-1], 110)) for rgb in held_out.scenes]
-    views = [(panorama_view(panorama, rays, RANDOM), LENS) for panorama in panoramas for _ in range(12)]
-    show("False alarms", [false_alarms("held-out photos", photos), false_alarms("views of held-out panoramas", views)])
-    show("Steadiness", steadiness())
+    views = (panorama_view(panorama, rays, RANDOM) for panorama in panoramas for _ in range(50))
+    show("False alarms", [false_alarms("views of panoramas", views), false_alarms("held-out photos", held_out.scenes)])
+
+    with tempfile.TemporaryDirectory() as folder:
+        cases = {"tripod": (0, False), "slow pan": (10, False), "tripod, live, from the third second": (0, True)}
+        show("Calm", [calm(name, *case, Path(folder)) for name, case in cases.items()])

@@ -14,23 +14,21 @@ import cv2
 import numpy as np
 from common import COMMAND, FOV, HD, UHD, milliseconds, show, write_selfie
 
-from streamcorrect import Corrector, Lens, find_lens
+from streamcorrect import Corrector, Lens, LensChoice, Settings, find_lens
+from streamcorrect.driver import Driver
 from streamcorrect.evaluation.tables import Row
-from streamcorrect.views.perspective import crop
-from streamcorrect.views.view import View
+from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_frame
-from streamcorrect.networks.rectangler import OnnxRectangler
-from streamcorrect.networks.student import SHIPPED_STUDENT, OnnxStudent
-from streamcorrect.plan.quasiconformal import COARSE_VERTICES
-from streamcorrect.people.student import Student
-from streamcorrect.people.teacher import Teacher
+from streamcorrect.networks.student import Student
+from streamcorrect.plan.summary import Summary
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.observe.lines import find_lines
+from streamcorrect.views.perspective import crop, mesh_nodes
 from streamcorrect.warp.resample import resample
 
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
 LENS = Lens.fisheye(HD, FOV)
-OURS = ["--overwrite", "--lens", f"fisheye:{FOV}", "--codec", "h264", "--crf", "18", "--device", "cpu"]
+GIVEN = ["--lens", f"fisheye:{FOV}"]
+OURS = ["--overwrite", "--codec", "h264", "--crf", "18", "--device", "cpu"]
 
 
 def filters() -> dict[str, tuple[str, Lens]]:
@@ -54,7 +52,8 @@ def files(options: argparse.Namespace, scratch: Path) -> None:
     ours = [*COMMAND, "correct", clip, "-o", output, *OURS, "--preset", "veryfast"]
     lines = {"plain transcode": [*FFMPEG, "-i", clip, *encoder]}
     lines |= {name: [*FFMPEG, "-i", clip, "-vf", graph, *encoder] for name, (graph, _) in filters().items()}
-    lines |= {"ours, lens only": [*ours, "--people", "off"], "ours, default": ours}
+    lines |= {"ours, lens only": [*ours, *GIVEN, "--people", "off"], "ours, with people": [*ours, *GIVEN]}
+    lines |= {"ours, no flags": ours, "ours, rectangle": [*ours, *GIVEN, "--frame", "rectangle"]}
     seconds: dict[str, list[float]] = {name: [] for name in lines}
     for _ in range(options.turns):
         for name, line in lines.items():
@@ -62,7 +61,11 @@ def files(options: argparse.Namespace, scratch: Path) -> None:
             subprocess.run(line, check=True, capture_output=True)
             seconds[name].append(time.perf_counter() - began)
     fps = {name: options.frames / statistics.median(times) for name, times in seconds.items()}
-    rows: list[Row] = [{"1080p": name, "fps": rate, "× v360": rate / fps["v360 cubic"]} for name, rate in fps.items()]
+    peers = {"share of a transcode": fps["plain transcode"], "× v360": fps["v360 cubic"]}
+    rows: list[Row] = [
+        {"1080p": name, "fps": rate, **{peer: rate / theirs for peer, theirs in peers.items()}}
+        for name, rate in fps.items()
+    ]
     show("File to file, whole process, x264 veryfast", rows)
     estimate = milliseconds(lambda: find_lens(clip), 1) / 1000
     asking = milliseconds(lambda: subprocess.run([*COMMAND, "--help"], check=True, capture_output=True), 5) / 1000
@@ -77,7 +80,7 @@ def quality(options: argparse.Namespace, scratch: Path) -> None:
     source, rows = exact(LENS), []
     ours = Corrector(HD, lens=LENS, people="off", device="cpu")
     result = ours(source)
-    focal = (HD[0] - 1) / 2 / ours.layout.view.reach[0]
+    focal = (HD[0] - 1) / 2 / crop(LENS, HD).reach[0]
     flat = Lens.rectilinear(HD, 2 * np.degrees(np.arctan(np.hypot(*HD) / 2 / focal)))
     rows.append({"method": "ours", "PSNR, dB": cv2.PSNR(result, exact(flat))})
     for name, (graph, lens) in filters().items():
@@ -102,7 +105,7 @@ def resampler(options: argparse.Namespace, scratch: Path) -> None:
         source, target = (from_frame(av.VideoFrame(*size, "yuv420p")) for _ in range(2))
         for plane in source.planes:
             plane.samples[:] = np.random.default_rng(0).integers(256, size=plane.samples.shape)
-        mesh = crop(LENS.scaled(size), size).mesh.astype(np.float32)
+        mesh = crop(lens := LENS.scaled(size), size).mesh(lens, mesh_nodes(size)).astype(np.float32)
         planes = ([plane.samples for plane in picture.planes] for picture in (source, target))
         theirs = milliseconds(partial(remap, *planes, mesh))
         ours = milliseconds(partial(resample, source, target, mesh))
@@ -113,19 +116,19 @@ def resampler(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def stages(options: argparse.Namespace, scratch: Path) -> None:
-    threads, sight = cv2.getNumThreads(), Sight(crop(LENS, HD).reach)
+    def driver(**settings: str) -> Driver:
+        return Driver(Footage(HD), LensChoice(LENS, "given", ""), Settings.of(device="cpu", **settings))
+
+    threads, courtyard, student = cv2.getNumThreads(), Courtyard(LENS), Student()
     cv2.setNumThreads(1)
-    network, conbo, teacher = OnnxStudent(SHIPPED_STUDENT, 16 / 9), OnnxRectangler(), Teacher(np.asarray, sight)
-    student, coarse = Student(network, sight), Teacher(np.asarray, sight, COARSE_VERTICES)
-    courtyard = Courtyard(Lens.rectilinear(teacher.size, 120))
-    view, mask = courtyard.with_person(courtyard.view(20, 5), 42)
-    lines, small = find_lines(view, mask), cv2.resize(view, student.size, interpolation=cv2.INTER_AREA)
+    rgb = courtyard.with_person(courtyard.view(20, 5), 42)[0]
+    look = partial(driver().observer(), from_frame(av.VideoFrame.from_ndarray(rgb).reformat(format="yuv420p")), 0, True)
+    fits = {"student": driver(), "teacher": driver(people="teacher", detector="builtin")}
+    fits |= {"rectangle": driver(people="off", frame="rectangle")}
     work = {
-        "student: the network": partial(network, cv2.resize(view, network.size), sight.reach),
-        "student: a whole look, with lines and the solve": partial(student, small),
-        "ConBo-Net": partial(conbo, cv2.resize(view, conbo.size), np.zeros((3, 3, 2)), 16 / 9),
-        "teacher's solve, 450 vertices": partial(coarse.solve, mask, lines),
-        "teacher's solve, 5,000 vertices": partial(teacher.solve, mask, lines),
+        "finding people: the network": partial(student.people, cv2.resize(rgb, student.input_size(16 / 9))),
+        "a whole look at 1080p, with lines": look,
+        **{f"fitting a mesh: {name}": partial(one.fitter, Summary().plus(look()), LENS) for name, one in fits.items()},
     }
     show("On one CPU thread", [{"stage": name, "ms": milliseconds(job, 7)} for name, job in work.items()])
     cv2.setNumThreads(threads)
@@ -148,7 +151,7 @@ def memory(options: argparse.Namespace, scratch: Path) -> None:
     output, fast = scratch / "out.mp4", ["-preset", "ultrafast", "-crf", "18"]
     peaks = {"plain transcode, 120 frames": peak([*FFMPEG, "-i", short, "-c:v", "libx264", *fast, output])}
     for count, clip in ((120, short), (1200, long)):
-        peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, "-o", output, *OURS, "--preset", "ultrafast"])
+        peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, "-o", output, *OURS, *GIVEN, *fast])
     show("Peak memory, 4K 10-bit, default settings", [{"run": name, "GB": value} for name, value in peaks.items()])
 
 

@@ -4,8 +4,10 @@ import errno
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_unfinished: set[Path] = set()
 
 
 @contextmanager
@@ -13,6 +15,7 @@ def atomic_path(path: Path, overwrite: bool = True) -> Iterator[Path]:
     """A hidden file beside `path` to write to: renamed if the block ends well, and removed if not."""
     partial = path.with_name(f".streamcorrect-{secrets.token_hex(6)}.partial")
     try:
+        _unfinished.add(partial)
         partial.touch(exist_ok=False)
         yield partial
         with partial.open("r+b") as file:
@@ -20,6 +23,14 @@ def atomic_path(path: Path, overwrite: bool = True) -> Iterator[Path]:
         rename(partial, path, overwrite)
     finally:
         partial.unlink(missing_ok=True)
+        _unfinished.discard(partial)
+
+
+def remove_unfinished() -> None:
+    """For a process that must end without unwinding."""
+    for partial in list(_unfinished):
+        with suppress(OSError):  # Windows keeps a file that is open
+            partial.unlink()
 
 
 def rename(finished: Path, path: Path, overwrite: bool) -> None:

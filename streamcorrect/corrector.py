@@ -130,7 +130,7 @@ class Corrector:
         if time is not None and not isfinite(time := float(time)):
             raise SettingsError(f"a frame's time is in seconds, not {time}")
         self._time = self._time + self._period if time is None else time
-        source = source_frame(frame, self._time, self._bgr)
+        source: SourceFrame[Frame] = source_frame(frame, self._time, self._bgr)
         if source.picture.size != self._footage.size:
             sizes = (*self._footage.size, *source.picture.size)
             raise MediaError("this Corrector is for {}x{} frames, not {}x{}".format(*sizes))

@@ -21,7 +21,8 @@ from streamcorrect.plan.fit import Fitter, StillPlan, restorer
 from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.summary import Summary
-from streamcorrect.settings import MOST_LOOKS, Settings
+from streamcorrect.settings import Settings
+from streamcorrect.settings.people import MOST_LOOKS
 from streamcorrect.warp.mesh import unit_grid
 
 
@@ -52,7 +53,7 @@ class Driver:
         self._with_lines = settings.frame == "rectangle" and settings.strength > 0
         needs_student = with_people and (settings.people == "student" or people.uses_student(settings))
         self._student = Student(settings.weights, threads) if needs_student else None
-        self._fitter = Fitter(self.layout, settings, restorer(settings, self._student) if with_people else None)
+        self.fitter = Fitter(self.layout, settings, restorer(settings, self._student) if with_people else None)
         self._find_people: people.PeopleFinder | None = None
         self._looks = settings.looks
         if self._student and people.uses_student(settings):
@@ -79,7 +80,7 @@ class Driver:
         )
 
     def planner(self, horizon: float, seen: Summary | None = None) -> Planner:
-        return Planner(self.layout, self._fitter, self.lens.lens_at, horizon, seen)
+        return Planner(self.layout, self.fitter, self.lens.lens_at, horizon, seen)
 
     def surveyed(self, spans: Callable[[float], Iterable[Span]]) -> Planner:
         """A planner that has seen all of some footage, given its spans of at least so many seconds."""
@@ -94,7 +95,7 @@ class Driver:
         """The papers' own case: one picture, with a warp that fits it alone."""
         observation = self.observer(FINE_LINES)(picture, 0, True)
         lens = self.lens.lens
-        fit = self._fitter(Summary().plus(observation).trusting(), self.layout.upright(lens))
+        fit = self.fitter(Summary().plus(observation).trusting(), self.layout.upright(lens))
         return StillPlan(self.mesh(Geometry(fit.view.rays(unit_grid(self.layout.nodes)), lens)), observation, fit)
 
     def mesh(self, geometry: Geometry) -> Mesh:

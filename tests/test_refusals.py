@@ -93,6 +93,21 @@ def test_a_signal_leaves_nothing_that_looks_finished(tmp_path, spawn, name):
     assert left == before
 
 
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("begun", [False, True])
+def test_a_signal_ends_a_run_whose_pipe_has_stalled(tmp_path, spawn, name, begun):
+    content = write_clip(tmp_path / "in.mkv", count=300).read_bytes()
+    os.mkfifo(pipe := tmp_path / "pipe")
+    process = spawn(*COMMAND, "correct", pipe, "-o", tmp_path / "out.mp4", *LENS_FLAGS)
+    with pipe.open("wb", buffering=0) as writer:
+        writer.write(content[: len(content) * 3 // 4] if begun else content[:20])
+        eventually(lambda: not begun or list(tmp_path.glob(".*.partial")))
+        process.send_signal(getattr(signal, name))
+        assert process.wait() == 128 + getattr(signal, name)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.mkv", "pipe"]
+
+
 def limited(resource, amount, *arguments):
     script = f"import resource, sys; resource.setrlimit(resource.{resource}, ({amount},) * 2)"
     script += "; from streamcorrect.cli.main import main; sys.exit(main())"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import streamcorrect
 from streamcorrect.cli.flags import add_settings, read_settings
 from streamcorrect.cli.progress import progress_bar
+from streamcorrect.cli.stalls import ending_on_signals
 from streamcorrect.errors import SettingsError
 from streamcorrect.settings import Settings
 
@@ -52,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
             return _batch(options, settings)
     if options.json and options.output == "-":
         raise SettingsError("--json and -o - cannot both use standard output")
-    with progress_bar(source.name) as progress:
+    with ending_on_signals(), progress_bar(source.name) as progress:
         extras = {"save_warp": options.save_warp, "progress": progress, "followed_by": others}
         report = streamcorrect.correct(source, options.output, settings, **extras)
     log.info("Wrote %s", report.output)

@@ -40,10 +40,10 @@ def run(options: argparse.Namespace) -> None:
     check_outputs([], [table, picture], settings.overwrite)
     rows, sheet = _measured(options, settings)
     print(markdown(rows), end="")
-    with atomic_path(table) as partial:
+    with atomic_path(table, settings.overwrite) as partial:
         partial.write_text(markdown(rows), encoding="utf-8")
     if sheet:
-        with atomic_path(picture) as partial:
+        with atomic_path(picture, settings.overwrite) as partial:
             Image.fromarray(np.vstack(sheet[:_MOST_SHOWN])).save(partial, "JPEG", quality=88)
 
 

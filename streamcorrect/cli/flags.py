@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from streamcorrect.settings import Settings
+from streamcorrect.settings.geometry import GeometrySettings
+from streamcorrect.settings.people import PeopleSettings
 
-_OF_FILES = {"start", "end", "fps", "compare", "codec", "crf", "preset", "join", "strip_location", "overwrite"}
-WARP_SETTINGS = tuple(name for name in Settings.model_fields if name not in _OF_FILES)
+WARP_SETTINGS = (*GeometrySettings.model_fields, *PeopleSettings.model_fields, "device")
 
 
 def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Settings.model_fields) -> None:

@@ -36,6 +36,6 @@ def run(options: argparse.Namespace) -> None:
     for path in (before, after):
         with open_clip(path, start=_SHOWN_AT) as clip:
             pictures.append(clip.first.to_ndarray(format="rgb24"))
-    with atomic_path(both) as partial:
+    with atomic_path(both, options.overwrite) as partial:
         Image.fromarray(np.hstack(pictures)).save(partial, "PNG")
     log.info("Wrote %s, and both side by side in %s", after, both)

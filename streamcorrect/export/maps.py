@@ -35,7 +35,7 @@ def write_st_maps(warps: Warps, path: Path, overwrite: bool) -> list[Path]:
             x, y = np.moveaxis((where + 0.5) / warps.source, -1, 0)
             frame = av.VideoFrame.from_ndarray(np.dstack([x, 1 - y, 0 * x]).astype(np.float32), "gbrpf32le")
             frame.pts = index
-            stack.enter_context(atomic_path(name)).write_bytes(b"".join(map(bytes, encoder.encode(frame))))
+            stack.enter_context(atomic_path(name, overwrite)).write_bytes(b"".join(map(bytes, encoder.encode(frame))))
     return paths
 
 
@@ -50,7 +50,7 @@ def write_remap(warps: Warps, stem: Path, overwrite: bool) -> list[Path]:
     paths = [stem.with_name(f"{stem.name}_{axis}.{'nut' if moves else 'pgm'}") for axis in "xy"]
     check_outputs([], paths, overwrite)
     with ExitStack() as stack:
-        partials = [stack.enter_context(atomic_path(path)) for path in paths]
+        partials = [stack.enter_context(atomic_path(path, overwrite)) for path in paths]
         if not moves:
             for partial, plane in zip(partials, _whole_pixels(next(_dense(warps)), warps), strict=True):
                 partial.write_bytes(cv2.imencode(".pgm", plane)[1].tobytes())

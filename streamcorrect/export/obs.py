@@ -42,7 +42,7 @@ def write_obs_script(warps: Warps, script: Path, strength: float, overwrite: boo
         "nodes": "{{ {1}, {0} }}".format(*shares[0].shape),
     }
     template = Template(files(__package__).joinpath("filter.lua").read_text(encoding="utf-8"))
-    with atomic_path(script) as partial_script, atomic_path(picture) as partial_picture:
+    with atomic_path(script, overwrite) as partial_script, atomic_path(picture, overwrite) as partial_picture:
         Image.fromarray(np.dstack([codes >> 16, codes >> 8, codes]).astype(np.uint8)).save(partial_picture, "PNG")
         partial_script.write_text(template.substitute(values), encoding="utf-8")
     return [script, picture]

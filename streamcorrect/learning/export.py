@@ -23,6 +23,8 @@ from streamcorrect.networks.qdwc import QdwcNet
 from streamcorrect.networks.runtime import SECOND_STAGE, WEIGHTS_VERSION
 from streamcorrect.networks.shape import StagedShape
 
+Inputs = dict[str, tuple[int, ...]]  # the shape of one example of each
+
 _SMALLEST_HALVED = 1000  # values; the small tensors, such as normalisation statistics, keep their precision
 _PICTURES = ("picture", "people", "lines")  # inputs that may have any size
 
@@ -42,8 +44,9 @@ def export_student(network: QdwcNet, path: Path) -> None:
 
 def export_conbo(network: ConboNet, path: Path) -> None:
     shape = network.shape
-    picture, aspect = {"picture": (shape.side, shape.side, 3)}, {"aspect": (1,)}
-    lens = {"lens": (shape.nodes, shape.nodes, 2)}
+    picture: Inputs = {"picture": (shape.side, shape.side, 3)}
+    aspect: Inputs = {"aspect": (1,)}
+    lens: Inputs = {"lens": (shape.nodes, shape.nodes, 2)}
 
     def from_picture(picture: Tensor, lens: Tensor, aspect: Tensor) -> list[Tensor]:
         return _channels_last(network(picture, lens.permute(0, 3, 1, 2), aspect)[:2])
@@ -61,9 +64,7 @@ def export_conbo(network: ConboNet, path: Path) -> None:
         _write(path, "conbo", shape, traced(network, from_picture, picture | lens | aspect, ["flow", "rectification"]))
 
 
-def traced(
-    network: nn.Module, run: Callable[..., Any], inputs: dict[str, tuple[int, ...]], outputs: list[str]
-) -> onnx.ModelProto:
+def traced(network: nn.Module, run: Callable[..., Any], inputs: Inputs, outputs: list[str]) -> onnx.ModelProto:
     """The graph of `run`, which uses `network`. Nothing is folded, so every tensor keeps its PyTorch name."""
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):

@@ -13,7 +13,7 @@ from av.container import Container, InputContainer
 from av.stream import Disposition
 
 from streamcorrect.errors import MediaError
-from streamcorrect.settings import LARGEST_SIDE, MOST_PIXELS, SIZE_LIMIT
+from streamcorrect.settings.geometry import LARGEST_SIDE, MOST_PIXELS, SIZE_LIMIT
 
 PIPE = Path("-")
 PIPE_ADVICE = "a pipe takes Matroska, MPEG-TS, NUT or Y4M, but not an ordinary MP4"

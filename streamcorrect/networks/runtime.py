@@ -67,7 +67,7 @@ def read_weights(path: Path, kind: str, threads: int = 1) -> Weights:
     tags = weights.first.tags
     if tags.get("streamcorrect") != kind or "shape" not in tags:
         raise MediaError(f"{path} is not a {kind} from streamcorrect train")
-    if tags.get("version") not in map(str, range(1, WEIGHTS_VERSION + 1)):
+    if tags.get("version") not in [str(version) for version in range(1, WEIGHTS_VERSION + 1)]:
         raise MediaError(f"{path} needs a newer streamcorrect")
     return weights
 

@@ -39,7 +39,7 @@ def camera_travel(before: Array, after: Array, people: Mask | None = None) -> fl
         return 0.0
     window = cv2.createHanningWindow(_SKETCH, cv2.CV_32F)
     shift, peak = cv2.phaseCorrelate(before * window, after * window)
-    return _HD_SCALE * (float(np.hypot(*shift)) if peak > _LEAST_PEAK else _SKETCH[0] / 8)
+    return _HD_SCALE * (float(np.linalg.norm(shift)) if peak > _LEAST_PEAK else _SKETCH[0] / 8)
 
 
 def _tiles(picture: Array, centred: bool = True) -> Array:

@@ -16,7 +16,7 @@ def believed(probability: Mask, least_sureness: float = _LEAST_SURENESS) -> Mask
     for label in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _LEAST_AREA * probability.size) + 1:
         values = np.sort(probability[labels == label])
         kept[label] = values[2 * len(values) // 3 :].mean() >= least_sureness
-    with_soft_edge = cv2.dilate(kept[labels], np.ones((3, 3), np.uint8))
+    with_soft_edge = cv2.dilate(kept.take(labels.astype(int)), np.ones((3, 3), np.uint8))
     return (probability * with_soft_edge).astype(np.float32)
 
 

@@ -34,6 +34,10 @@ def survey(spans: Iterable[Span], observe: Observe, interval: float) -> Iterator
 
 
 class _Walker:
+    frame: TimedPicture  # the last that was read
+    latest: Observation
+    _cuts: CutDetector
+
     def __init__(self, observe: Observe, interval: float, first: TimedPicture) -> None:
         self._observe, self._interval = observe, interval
         self._arrive(first, observe(first.picture, first.time, True))

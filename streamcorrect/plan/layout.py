@@ -9,7 +9,8 @@ from streamcorrect.arrays import Mesh, Size
 from streamcorrect.errors import SettingsError
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
-from streamcorrect.settings import LARGEST_SIDE, Settings
+from streamcorrect.settings import Settings
+from streamcorrect.settings.geometry import LARGEST_SIDE
 from streamcorrect.views import perspective
 from streamcorrect.views.view import View
 

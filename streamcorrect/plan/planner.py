@@ -42,7 +42,7 @@ class Planner:
             return fitter(summary, lens).view.rays(grid)
 
         self._fit = fit
-        self._shots = (self._shot(-inf, seen),)  # replaced whole, for the other thread's sake
+        self._shots: tuple[_Shot, ...] = (self._shot(-inf, seen),)  # replaced whole, for the other thread's sake
 
     @property
     def seen(self) -> Summary | None:

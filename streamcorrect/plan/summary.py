@@ -35,12 +35,13 @@ class People:
             return None
         mask = cv2.resize(observation.people, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) > 0.5
         count, labels, boxes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+        regions = np.asarray(labels, int)
         tops, heights = boxes[:, cv2.CC_STAT_TOP], boxes[:, cv2.CC_STAT_HEIGHT]
         is_limb = (tops + heights == _SIDE) & (heights < _LIMB_RISE * _SIDE)
-        bodies = (~is_limb & (np.arange(count) > 0))[labels]
+        bodies = (~is_limb & (np.arange(count) > 0))[regions]
         if not bodies.any():
             return None
-        heads = bodies & (np.arange(_SIDE)[:, None] < (tops + _HEAD_SHARE * heights)[labels])
+        heads = bodies & (np.arange(_SIDE)[:, None] < (tops + _HEAD_SHARE * heights)[regions])
         return cls(bodies.astype(np.float32), heads.astype(np.float32), float(bodies.mean()), observation.flow)
 
     def likeness(self, other: "People") -> float:

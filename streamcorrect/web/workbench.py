@@ -72,9 +72,10 @@ class Workbench:
         choice, before = self.lens(settings.lens), self._upright_frame(time)
         turn, size = self.footage.orientation, (before.shape[1], before.shape[0])
         choice = replace(choice, lens=choice.lens_at(time).scaled(turn.pair(size)).turned(turn), changes=())
-        driver, frame = Driver(Footage(size), choice, settings), source_frame(before, time)
-        plan = driver.still(frame.picture)
-        return drawn(before, plan, choice.lens, overlays) if overlays else before, driver.render(frame, plan.mesh)
+        driver = Driver(Footage(size), choice, settings)
+        plan = driver.still(from_array(before))
+        before = drawn(before, plan, choice.lens, overlays) if overlays else before
+        return before, driver.render(source_frame(before, time), plan.mesh)
 
     def render(self, settings: Settings, progress: Callable[[float], object]) -> Render:
         """`progress` gets the share done. Setting `cancel` stops it."""

@@ -9,6 +9,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from streamcorrect.arrays import Mask
 from streamcorrect.learning import energy
 from streamcorrect.learning.loop import optimise
 from streamcorrect.learning.pictures import Pictures
@@ -60,7 +61,7 @@ def train_flow(
 def _pair(pictures: Pictures, schedule: FlowSchedule, aspect: float, random: Generator) -> Columns:
     cols, rows = schedule.network.input_size(aspect)
     view = render(pictures, (_CELL * cols, _CELL * rows), random, empty_share=0)
-    people = view.mask.astype(np.float32) / 255
+    people: Mask = view.mask.astype(np.float32) / 255
     lines = find_lines(view.rgb, people)
     people = cv2.resize(people, (cols, rows), interpolation=cv2.INTER_AREA)
     if random.random() < _SWEPT_SHARE:

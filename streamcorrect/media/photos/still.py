@@ -7,7 +7,7 @@ from PIL import ExifTags, Image
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.settings import LARGEST_SIDE, MOST_PIXELS, SIZE_LIMIT
+from streamcorrect.settings.geometry import LARGEST_SIDE, MOST_PIXELS, SIZE_LIMIT
 
 GAIN_MAP = "the HDR gain map"
 VIDEO = "the video inside the photo"

@@ -1,0 +1,46 @@
+"""The one description of a correction, shared by flags, TOML files and the library."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from streamcorrect.errors import SettingsError
+from streamcorrect.settings.encoding import EncodingSettings
+from streamcorrect.settings.files import FileSettings
+from streamcorrect.settings.geometry import GeometrySettings
+from streamcorrect.settings.people import PeopleSettings
+from streamcorrect.settings.values import AnyCase, keyword
+from streamcorrect.validation import read_toml, validated
+
+SETTINGS_VERSION = 1
+_PATH_SETTINGS = ("profiles", "weights", "detector_weights")
+
+
+class Settings(FileSettings, EncodingSettings, PeopleSettings, GeometrySettings):
+    """Each field is also a flag of `streamcorrect correct` and a key of its `--config` file."""
+
+    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], AnyCase] = Field(
+        "auto", description="where the work is done"
+    )
+
+    @classmethod
+    def of(cls, base: "Settings | None" = None, /, **changes: Any) -> Self:
+        """`base`, or the defaults, with changes; a bad one raises `SettingsError`."""
+        return validated(cls, (base.model_dump(exclude_unset=True) if base else {}) | changes)
+
+    @classmethod
+    def from_toml(cls, path: str | PathLike[str]) -> Self:
+        """Paths in the file are relative to it."""
+        path = Path(path)
+        table = read_toml(path, SETTINGS_VERSION)
+        for key in ("lens", *_PATH_SETTINGS):
+            if isinstance(value := table.get(key), str):
+                beside = path.parent / Path(value).expanduser()
+                if key != "lens" or value.lower().endswith(".json") or (keyword(value) != "auto" and beside.is_dir()):
+                    table[key] = str(beside)
+        try:
+            return validated(cls, table)
+        except SettingsError as error:
+            raise SettingsError(f"{path}: {error}") from error

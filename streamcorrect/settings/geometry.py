@@ -1,0 +1,46 @@
+"""The lens, and what the output shows of what it saw."""
+
+import re
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from streamcorrect.settings.values import AnyCase, Number, Section, keyword
+
+LARGEST_SIDE, MOST_PIXELS = 16384, 1 << 27
+SIZE_LIMIT = f"the limit is {LARGEST_SIDE} pixels a side and {MOST_PIXELS // 10**6} million in all"
+
+
+class GeometrySettings(Section):
+    lens: str = Field(
+        "auto", description="auto, a camera's name, a Gyroflow profile or folder, fisheye:FOV or rectilinear:FOV"
+    )
+    profiles: Path | None = Field(None, description="a folder of Gyroflow profiles in which to look names up")
+    frame: Annotated[Literal["crop", "rectangle", "full"], AnyCase] = Field(
+        "crop", description="the widest straight view; all of it, bent to fill the frame; or all of it, in black"
+    )
+    strength: Number = Field(1, ge=0, le=1, description="from 0, no change, to 1, the full correction")
+    size: tuple[int, int] | Literal["auto"] | None = Field(
+        None, description="WxH of the upright output, or auto for the shape that keeps most of the view"
+    )
+
+    @field_validator("lens", mode="before")
+    @classmethod
+    def _lens_text(cls, value: Any) -> Any:
+        return fspath(value) if isinstance(value, PathLike) else value
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _size(cls, value: Any) -> Any:
+        if value is None or (value := keyword(value)) == "auto":
+            return value
+        sides = re.split(r"\s*[x×]\s*", value) if isinstance(value, str) else value
+        if not isinstance(sides, list | tuple) or len(sides) != 2 or not all(str(side).isdecimal() for side in sides):
+            raise ValueError("a size is WIDTHxHEIGHT, such as 1920x1080")
+        if not all(16 <= int(side) <= LARGEST_SIDE for side in sides):
+            raise ValueError(f"each side is 16 to {LARGEST_SIDE} pixels")
+        if int(sides[0]) * int(sides[1]) > MOST_PIXELS:
+            raise ValueError(SIZE_LIMIT)
+        return sides

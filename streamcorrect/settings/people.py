@@ -1,0 +1,36 @@
+"""How people are found, and given their shape back."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from streamcorrect.settings.values import AnyCase, Number, Section
+
+MOST_LOOKS = 1000  # a second
+
+
+class PeopleSettings(Section):
+    people: Annotated[Literal["student", "teacher", "off"], AnyCase] = Field(
+        "student", description="how people get their shape back"
+    )
+    weights: Path | None = Field(None, description="a student from streamcorrect train, instead of the shipped one")
+    detector: Annotated[Literal["builtin", "yolo", "detr"], AnyCase] | None = Field(
+        None, description="what finds people: builtin for the student and detr for the teacher unless given"
+    )
+    detector_weights: Path | None = Field(None, description="a YOLO model's file, or a DETR model's folder")
+    refine: bool = Field(True, description="refine the networks' meshes with a quick solve that keeps lines straight")
+    looks: Number | None = Field(
+        None,
+        gt=0,
+        le=MOST_LOOKS,
+        description="looks for people a second: by default 1 in a file, up to 3 live, and every frame on a GPU",
+    )
+
+    @model_validator(mode="after")
+    def _detector_has_weights(self) -> Self:
+        if self.detector == "yolo" and not self.detector_weights:
+            raise ValueError("the yolo detector needs --detector-weights, such as yolo11n-seg.pt")
+        if self.detector_weights and self.detector not in ("yolo", "detr"):
+            raise ValueError("--detector-weights needs --detector yolo or detr")
+        return self
