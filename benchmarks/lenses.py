@@ -40,11 +40,12 @@ def wide_lenses(folder: Path) -> list[Lens]:
     return [lenses[index] for index in RANDOM.permutation(len(lenses))]
 
 
-def pans(panoramas: list[Path], lenses: list[Lens], count: int) -> Iterator[Trial]:
+def pans(panoramas: list[Path], lenses: list[Lens], count: int, pitch: float = 0) -> Iterator[Trial]:
     for path, lens in zip(panoramas, lenses, strict=False):
         panorama, start = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), RANDOM.uniform(0, 360)
         rays = lens.rays(to_pixels(unit_grid(lens.size), lens.size)).astype(np.float32)
-        turns = Rotation.from_euler("xy", [(12 * np.sin(i / 5), start + 3 * i) for i in range(count)], degrees=True)
+        angles = [(pitch + 12 * np.sin(i / 5), start + 3 * i) for i in range(count)]
+        turns = Rotation.from_euler("xy", angles, degrees=True)
         yield [with_noise(look_at(panorama, rays, turn), RANDOM) for turn in turns.as_matrix()], lens
 
 
@@ -92,7 +93,7 @@ if __name__ == "__main__":
         "wide, one still": pans(panoramas, wide, 1),
         "wide, moving forward": walks(wide[:12]),
         "straight, turning": pans(panoramas[::5], straight, 14),
-        "straight, one still": pans(panoramas, straight, 1),
+        "straight, one tilted still": pans(panoramas, [lens.scaled((640, 360)) for lens in straight], 1, pitch=-12),
         "straight, moving forward": walks(straight[:4]),
         "straight photos": photos(scenes[3::4] + people[3::4]),
         "circular fisheye, one still": in_circles(pans(panoramas, [circular(d) for d in (160, 180, 190, 200)] * 16, 1)),
