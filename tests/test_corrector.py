@@ -92,6 +92,12 @@ def test_full_shows_everything_in_black():
     assert corrector.mesh[0, 0] == pytest.approx((0, 0), abs=0.5)
 
 
+def test_fulls_edge_has_no_steps():
+    result = Corrector(SIZE, frame="full", **LENS_ONLY)(np.full((90, 160), 200, np.uint8))
+    heights = result[:45, 30:130].sum(axis=0) / 200  # of each column, to a fraction of a pixel
+    assert np.ptp(heights) > 3 and np.abs(np.diff(heights, 2)).max() < 0.35
+
+
 def test_auto_size_keeps_more_of_the_view():
     assert (
         kept(mesh_for(COURTYARD.view(), people="off", size="auto"))

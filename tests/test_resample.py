@@ -59,7 +59,8 @@ def reference(source, size, mesh):
                 row.clip(0, len(samples) - 1).astype(int), column.clip(0, samples.shape[1] - 1).astype(int)
             ]
             total = total + values * weight(np.abs(x - column)) * weight(np.abs(y - row))
-    return np.where((x > -1) & (y > -1) & (x < source.size[0]) & (y < source.size[1]), total.clip(0, source.peak), 0)
+    depth = np.min([x, y, source.size[0] - 1 - x, source.size[1] - 1 - y], axis=0)
+    return (total * (depth + 2).clip(0, 1)).clip(0, source.peak)
 
 
 @pytest.mark.parametrize("peak", [255, 1023, 4095, 16383])

@@ -54,7 +54,7 @@ def _warp(
     along, over = tl.sqrt(x_along * x_along + y_along * y_along), tl.sqrt(x_down * x_down + y_down * y_down)
     columns, column_gap = _spread(along, taps, alias_free, full_spread)
     lines, line_gap = _spread(over, taps, alias_free, full_spread)
-    margin = tl.where(columns * lines > 1, 1 + tl.maximum(along, over) / 2, 1.0)
+    margin = 1 + tl.maximum(tl.maximum(along, over) - alias_free, 0.0) / 2
     total = tl.zeros((block_rows, block_columns), tl.float32)
     # A block takes as many samples as its most shrunken pixel needs, which is nearly always one.
     most_columns, most_lines, tap = tl.max(columns).to(tl.int32), tl.max(lines).to(tl.int32), tl.zeros((), tl.int32)
@@ -62,9 +62,11 @@ def _warp(
         i, j = tap % most_columns, tap // most_columns
         right, lower = (i - (columns - 1) / 2) * column_gap, (j - (lines - 1) / 2) * line_gap
         u, v = x + right * x_along + lower * x_down, y + right * y_along + lower * y_down
-        inside = (u > -margin) & (u < source_width - 1 + margin) & (v > -margin) & (v < source_height - 1 + margin)
+        depth = tl.minimum(tl.minimum(u, source_width - 1 - u), tl.minimum(v, source_height - 1 - v))
+        shown = tl.minimum(depth + margin + 1, 1.0)
+        inside = shown > 0
         value = _bicubic(source, source_height, source_width, tl.where(inside, u, 0.0), tl.where(inside, v, 0.0))
-        total += tl.where((columns > i) & (lines > j), tl.where(inside, value, black), 0.0)
+        total += tl.where((columns > i) & (lines > j), tl.where(inside, black + shown * (value - black), black), 0.0)
         tap += 1
     code = tl.minimum(tl.maximum(total / (columns * lines) + 0.5, 0.0), peak).to(tl.int32)
     tl.store(target + row * width + column, code.to(target.dtype.element_ty), mask=(row < height) & (column < width))

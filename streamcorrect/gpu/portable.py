@@ -26,12 +26,13 @@ def warp_plane(source: Tensor, mesh: Tensor, node_x: Tensor, node_y: Tensor, bla
     shrinks = torch.stack(steps).norm(dim=-1, keepdim=True)
     counts = (shrinks / ALIAS_FREE_SHRINK).ceil().nan_to_num(1).clamp(1, MOST_TAPS)
     gaps = ((shrinks - ALIAS_FREE_SHRINK) / (FULL_SPREAD_SHRINK - ALIAS_FREE_SHRINK)).clamp(0, 1).sqrt() / counts
-    margin = 1 + shrinks.amax(dim=0) / 2 * (counts > 1).any(dim=0)
+    margin = 1 + (shrinks.amax(dim=0) - ALIAS_FREE_SHRINK).clamp(min=0) / 2
     total = torch.zeros_like(where[..., 0])
     for i, j in product(*(range(int(count.max())) for count in counts)):
         at = where + (i - (counts[0] - 1) / 2) * gaps[0] * steps[0] + (j - (counts[1] - 1) / 2) * gaps[1] * steps[1]
-        inside = ((at > -margin) & (at < size - 1 + margin)).all(dim=-1)
-        total += torch.where(inside, _catmull_rom(plane, at, size), black) * ((i < counts[0]) & (j < counts[1]))[..., 0]
+        shown = (torch.minimum(at, size - 1 - at) + margin + 1).amin(dim=-1).clamp(max=1)
+        value = torch.where(shown > 0, black + shown * (_catmull_rom(plane, at, size) - black), black)
+        total += value * ((i < counts[0]) & (j < counts[1]))[..., 0]
     return (total / (counts[0] * counts[1])[..., 0] + 0.5).clamp(0, peak).int().to(source.dtype)
 
 

@@ -68,16 +68,16 @@ def inside(source: Source, taps: Taps) -> Value:
 
 
 def anywhere(source: Source, x: Value, y: Value, margin: Value, black: Value) -> Value:
-    """The slow way, which repeats the border's samples for a `margin` and is black beyond it."""
+    """The slow way, which repeats the border's samples for a `margin`, and fades to black over one sample more."""
     total = Variable(x.like(0))
-    shown = (x + margin > 0) & (x - margin < (source.width - 1).to(FLOAT))
-    shown &= (y + margin > 0) & (y - margin < (source.height - 1).to(FLOAT))
-    with when(shown.any()), counting(0, source.width.like(16)) as tap:
+    to_right, to_bottom = (source.width - 1).to(FLOAT) - x, (source.height - 1).to(FLOAT) - y
+    shown = (x.at_most(y).at_most(to_right).at_most(to_bottom) + margin + 1).at_most(1)
+    with when((shown > 0).any()), counting(0, source.width.like(16)) as tap:
         column, row = _floor(x) + ((tap & 3) - 1), _floor(y) + ((tap >> 2) - 1)
         at = source.offset(column.at_least(0).at_most(source.width - 1), row.at_least(0).at_most(source.height - 1))
         codes = source.origin.gather(BYTE if source.bits == 8 else SHORT, at).to(INT, signed=False).to(FLOAT)
         total.set(total.get() + codes * _weight(x - column.to(FLOAT)) * _weight(y - row.to(FLOAT)))
-    return total.get().unless(~shown, black)
+    return ((total.get() - black) * shown + black).unless(~(shown > 0), black)
 
 
 def _floor(value: Value) -> Value:

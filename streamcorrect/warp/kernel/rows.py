@@ -132,7 +132,7 @@ class _Writer:
         (x, y), (step, drop) = self._band.positions(column, down), self._band.strides(column)
         along, across = ((u * u + v * v).call("sqrt.v8f32") for u, v in (step, drop))
         (columns, column_gap), (rows, row_gap), total = _spread(along), _spread(across), Variable(x.like(0))
-        margin = x.like(1).unless(columns * rows > 1, (along.at_least(across) * 0.5).at_most(64) + 1)
+        margin = ((along.at_least(across) - ALIAS_FREE_SHRINK) * 0.5).at_least(0).at_most(64) + 1
         with counting(0, _most(rows)) as j, counting(0, _most(columns)) as i:
             right = (i.to(FLOAT) - (columns - 1) * 0.5) * column_gap
             lower = (j.to(FLOAT) - (rows - 1) * 0.5) * row_gap
