@@ -81,12 +81,13 @@ def _lens_wait(settings: Settings, lens: LensChoice | None) -> float:
 
 
 def _recording_footage(clip: Clip, chapters: Chapters) -> Footage:
-    """The first chapter's, so that all of them get one lens."""
+    """The first chapter's, so that all of them get one lens. Its changes would be on its clock alone."""
     for path in chapters.before:
         with suppress(MediaError):
             if (footage := read_footage(path)).size == clip.size:
-                return footage
-    return clip_footage(clip)
+                return replace(footage, frames=None)
+    footage = clip_footage(clip)
+    return replace(footage, frames=None) if chapters.before or chapters.after else footage
 
 
 def _recording(clip: Clip, chapters: Chapters) -> dict[Path, float]:

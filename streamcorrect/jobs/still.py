@@ -42,7 +42,7 @@ def correct_still(
         partial.write_bytes(content)
         copy_times(source, partial)
         if save_warp:
-            with recording(save_warp, settings.overwrite) as recorder:
+            with recording(save_warp) as recorder:
                 recorder.add(mesh)
     if still.gain_map and kind == "JPEG" and STILL_FORMATS.get(source.suffix.lower()) == "HEIC":
         notes.append("Written as JPEG, which keeps the HDR gain map")

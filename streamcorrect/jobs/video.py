@@ -43,7 +43,7 @@ def correct_video(
             sizes = (*clip.orientation.pair(layout.wanted), *clip.orientation.pair(layout.size))
             notes.append("Rounded {}x{} to {}x{}, as subsampled colour needs".format(*sizes))
 
-        recorder = stack.enter_context(recording(save_warp, settings.overwrite)) if save_warp else None
+        recorder = stack.enter_context(recording(save_warp)) if save_warp else None
         pixel_aspect = clip.pixel_aspect if layout.pixel_aspect != 1 else Fraction(1)
         comment = with_mark("" if settings.strip_location else clip.comment, mark_of(driver))
         if on_cuda and settings.crf is None and not settings.preset:  # those two mean the software encoder's

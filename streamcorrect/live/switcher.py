@@ -11,10 +11,8 @@ from streamcorrect.arrays import Mesh, Size
 from streamcorrect.driver import Driver
 from streamcorrect.errors import LensError, StreamcorrectError
 from streamcorrect.follower import Follower
-from streamcorrect.lens.choose import choose_lens, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
-from streamcorrect.lens.pictured import straight_lens
-from streamcorrect.live.lens_finder import find_live_lens
+from streamcorrect.live.lens_finder import find_live_lens, first_live_lens
 from streamcorrect.live.source import Arrival, Source
 from streamcorrect.media.frames import source_frame
 from streamcorrect.settings import Settings
@@ -90,10 +88,8 @@ class Switcher:
         is_new = not (lens and lens.lens.fitted(footage.size))
         if not lens or is_new:
             lens = self._found.get(settings.lens)
-            if not needs_pictures(settings.lens):
-                lens = choose_lens(settings.lens, footage, settings.profiles, settings.lens == self._given_lens)
-            elif search := not (lens and lens.lens.fitted(footage.size)):
-                lens = LensChoice(straight_lens(footage), "none", "looking for it in the pictures")
+            if not (lens and lens.lens.fitted(footage.size)):
+                lens, search = first_live_lens(self._source, settings, footage.size, settings.lens == self._given_lens)
         assert lens
         sized = Settings.of(settings, size=self._output_size) if self._output_size else settings
         seen = self._current.follower.seen if self._current and self._current.size == footage.size else None

@@ -38,7 +38,8 @@ class Settings(FileSettings, EncodingSettings, PeopleSettings, GeometrySettings)
         for key in ("lens", *_PATH_SETTINGS):
             if isinstance(value := table.get(key), str):
                 beside = path.parent / Path(value).expanduser()
-                if key != "lens" or value.lower().endswith(".json") or (keyword(value) != "auto" and beside.is_dir()):
+                is_file = value.lower().endswith((".json", ".yaml", ".yml", ".xml"))
+                if key != "lens" or is_file or (keyword(value) not in ("auto", "none") and beside.is_dir()):
                     table[key] = str(beside)
         try:
             return validated(cls, table)

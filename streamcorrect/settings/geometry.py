@@ -15,7 +15,8 @@ SIZE_LIMIT = f"the limit is {LARGEST_SIDE} pixels a side and {MOST_PIXELS // 10*
 
 class GeometrySettings(Section):
     lens: str = Field(
-        "auto", description="auto, a camera's name, a Gyroflow profile or folder, fisheye:FOV or rectilinear:FOV"
+        "auto",
+        description="auto, none, a camera's name, a profile, calibration or folder, fisheye:FOV or rectilinear:FOV",
     )
     profiles: Path | None = Field(None, description="a folder of Gyroflow profiles in which to look names up")
     frame: Annotated[Literal["crop", "rectangle", "full"], AnyCase] = Field(

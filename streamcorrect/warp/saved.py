@@ -40,8 +40,8 @@ class WarpRecorder:
 
 
 @contextmanager
-def recording(path: Path, overwrite: bool = True) -> Iterator[WarpRecorder]:
-    with atomic_path(path, overwrite) as partial, partial.open("wb") as file:
+def recording(path: Path) -> Iterator[WarpRecorder]:
+    with atomic_path(path) as partial, partial.open("wb") as file:
         recorder = WarpRecorder(file)
         yield recorder
         recorder.write_header()
