@@ -4,10 +4,17 @@ import subprocess
 
 import cv2
 import numpy as np
+import OpenEXR
 import pytest
 from PIL import Image
 
-from streamcorrect import correct
+from streamcorrect import Settings, correct
+from streamcorrect.export.maps import write_st_maps
+from streamcorrect.export.warps import Warps
+from streamcorrect.jobs.planning import still_driver
+from streamcorrect.lens.footage import Footage
+from streamcorrect.media.picture import from_array
+from streamcorrect.warp.mesh import sample, unit_grid
 from tests.clips import LENS_FLAGS, LENS_ONLY, difference, frames_of, pattern, rgb, write_clip
 from tests.scenes import COURTYARD, selfie
 from tests.waiting import program
@@ -19,7 +26,7 @@ def edit(tmp_path):
 
 
 def through_st_map(picture, path):
-    with pytest.importorskip("OpenEXR").File(str(path)) as file:
+    with OpenEXR.File(str(path)) as file:
         st = file.channels()["RGB"].pixels
     assert st.dtype == np.float32
     x, y = st[..., 0] * picture.shape[1] - 0.5, (1 - st[..., 1]) * picture.shape[0] - 0.5
@@ -69,6 +76,18 @@ def test_a_moving_warp_gives_a_sequence_and_moving_remap_videos(cli, edit, tmp_p
     )
     assert len(theirs) == 15
     assert max(difference(*(cv2.blur(rgb(f), (5, 5)) for f in pair)) for pair in zip(ours, theirs, strict=True)) < 2.5
+
+
+def test_a_moving_st_map_at_1080p_is_small_and_exact(tmp_path):
+    size = (1920, 1080)
+    driver = still_driver(Footage(size), Settings(lens="hero10", people="off"))
+    mesh = driver.still(from_array(np.zeros(size[::-1], np.uint8))).mesh
+    paths = write_st_maps(Warps(driver.layout, np.array([mesh, mesh + 0.3]), [0, 1]), tmp_path / "é.exr", False)
+    with OpenEXR.File(str(paths[1])) as file:
+        st = file.channels()["RGB"].pixels[::7, ::7].astype(float)
+    found = np.dstack([st[..., 0], 1 - st[..., 1]]) * size - 0.5
+    assert np.linalg.norm(found - sample(mesh + 0.3, unit_grid(size)[::7, ::7]), axis=-1).max() < 0.02
+    assert paths[1].stat().st_size < 1_200_000
 
 
 @pytest.mark.parametrize("matrix", [None, (0, 1, -1, 0)])

@@ -1,21 +1,25 @@
 """Per-pixel maps: an ST-map for Resolve, Fusion and Nuke, and a pair for FFmpeg's `remap`."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from fractions import Fraction
 from pathlib import Path
+from typing import TypeVar
 
 import av
 import cv2
 import numpy as np
+import OpenEXR
 
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Array, Mesh, Size
 from streamcorrect.atomic import atomic_path
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.export.warps import Warps
 from streamcorrect.jobs.outputs import check_outputs
 from streamcorrect.media.opening import file_url
-from streamcorrect.warp.mesh import sample, unit_grid
+from streamcorrect.warp.remap import spread
+
+Made = TypeVar("Made")
 
 _OUTSIDE = 65535
 
@@ -27,16 +31,21 @@ def write_st_maps(warps: Warps, path: Path, overwrite: bool) -> list[Path]:
     check_outputs([], paths, overwrite)
     if count > 1 and (stale := path.with_suffix(f".{count + 1:06}.exr")).exists():
         raise MediaError(f"{stale} is part of a longer sequence; remove that, or choose another name")
-    encoder = av.VideoCodecContext.create("exr", "w")
-    encoder.width, encoder.height = warps.size
-    encoder.pix_fmt, encoder.time_base, encoder.options = "gbrpf32le", Fraction(1), {"compression": "zip16"}
+    # 24 bits hold a position to 0.02 px of a 1080p frame, in a fourteenth of the room.
+    compression = OpenEXR.ZIP_COMPRESSION if count == 1 else OpenEXR.PXR24_COMPRESSION
+    files = _for_each_frame(warps, lambda mesh: _st_map(mesh, warps, compression))
     with ExitStack() as stack:  # an unfinished sequence would look like a whole one, so all appear at the end
-        for index, (name, where) in enumerate(zip(paths, _dense(warps), strict=True)):
-            x, y = np.moveaxis((where + 0.5) / warps.source, -1, 0)
-            frame = av.VideoFrame.from_ndarray(np.dstack([x, 1 - y, 0 * x]).astype(np.float32), "gbrpf32le")
-            frame.pts = index
-            stack.enter_context(atomic_path(name, overwrite)).write_bytes(b"".join(map(bytes, encoder.encode(frame))))
+        for name, content in zip(paths, files, strict=True):
+            stack.enter_context(atomic_path(name, overwrite)).write_bytes(content)
     return paths
+
+
+def _st_map(mesh: Mesh, warps: Warps, compression: object) -> bytes:
+    x, y = np.moveaxis((mesh + 0.5) / warps.source, -1, 0)
+    red, green = _dense(x, warps.size), _dense(1 - y, warps.size)
+    header = {"compression": compression, "type": OpenEXR.scanlineimage}
+    OpenEXR.File(header, {"R": red, "G": green, "B": np.zeros_like(red)}).write(file := io.BytesIO())
+    return file.getvalue()
 
 
 def check_st_map_name(path: Path) -> None:
@@ -51,8 +60,9 @@ def write_remap(warps: Warps, stem: Path, overwrite: bool) -> list[Path]:
     check_outputs([], paths, overwrite)
     with ExitStack() as stack:
         partials = [stack.enter_context(atomic_path(path, overwrite)) for path in paths]
+        pairs = _for_each_frame(warps, lambda mesh: _whole_pixels(mesh, warps))
         if not moves:
-            for partial, plane in zip(partials, _whole_pixels(next(_dense(warps)), warps), strict=True):
+            for partial, plane in zip(partials, next(pairs), strict=True):
                 partial.write_bytes(cv2.imencode(".pgm", plane)[1].tobytes())
             return paths
         videos = [stack.enter_context(av.open(file_url(partial), "w", format="nut")) for partial in partials]
@@ -60,8 +70,8 @@ def write_remap(warps: Warps, stem: Path, overwrite: bool) -> list[Path]:
         for stream in streams:
             assert isinstance(stream, av.VideoStream)
             stream.codec_context.width, stream.codec_context.height = warps.size
-        for time, where in zip(warps.times, _dense(warps), strict=True):
-            for video, plane in zip(videos, _whole_pixels(where, warps), strict=True):
+        for time, pair in zip(warps.times, pairs, strict=True):
+            for video, plane in zip(videos, pair, strict=True):
                 frame = av.VideoFrame.from_ndarray(plane, "gray16le")
                 frame.pts, frame.time_base = time, warps.time_base
                 video.mux(video.streams.video[0].encode(frame))
@@ -70,12 +80,22 @@ def write_remap(warps: Warps, stem: Path, overwrite: bool) -> list[Path]:
     return paths
 
 
-def _dense(warps: Warps) -> Iterator[Array]:
-    pixels = unit_grid(warps.size)
-    return (sample(mesh, pixels) for mesh in warps)
+def _for_each_frame(warps: Warps, make: Callable[[Mesh], Made]) -> Iterator[Made]:
+    """Frames in a row often have the same mesh."""
+    last: tuple[Mesh, Made] | None = None
+    for mesh in warps:
+        if not last or not np.array_equal(mesh, last[0]):
+            last = mesh, make(mesh)
+        yield last[1]
 
 
-def _whole_pixels(where: Array, warps: Warps) -> list[Array]:
-    inside = ((where > -1) & (where < warps.source)).all(axis=-1)
-    nearest = where.round().clip(0, np.subtract(warps.source, 1))
-    return [np.where(inside, nearest[..., axis], _OUTSIDE).astype(np.uint16) for axis in range(2)]
+def _dense(values: Array, size: Size) -> Array:
+    rows, cols = values.shape
+    return spread(values, np.linspace(0, cols - 1, size[0]), np.linspace(0, rows - 1, size[1]))
+
+
+def _whole_pixels(mesh: Mesh, warps: Warps) -> list[Array]:
+    (x, y), (width, height) = (_dense(mesh[..., axis], warps.size) for axis in range(2)), warps.source
+    inside = (x > -1) & (x < width) & (y > -1) & (y < height)
+    nearest = (x.round().clip(0, width - 1), y.round().clip(0, height - 1))
+    return [np.where(inside, plane, _OUTSIDE).astype(np.uint16) for plane in nearest]

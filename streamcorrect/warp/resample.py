@@ -1,5 +1,6 @@
 """One bicubic resample of every plane through a mesh."""
 
+import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +12,12 @@ import numpy as np
 from streamcorrect.arrays import Array, Size
 from streamcorrect.media.picture import Picture, Plane
 from streamcorrect.threads import cores
-from streamcorrect.warp.kernel.rows import warp_rows
+from streamcorrect.warp import remap
 from streamcorrect.warp.mesh import nodes_of
+
+log = logging.getLogger(__name__)
+
+WarpRows = Callable[[Array, Array, Array, Array, Array, int, int], Callable[[int, int], None]]
 
 _PIXELS_A_THREAD = 400_000
 
@@ -41,7 +46,35 @@ def _filler(source: Plane, target: Plane, mesh: Array, size: Size, peak: int) ->
     for axis in range(2):
         positions[..., axis] = (mesh[..., axis] - source.offset[axis]) * (1 / source.step[axis])
     indices = node_indices(nodes_of(target.samples), target.step, target.offset, nodes_of(mesh), size)
+    warp_rows = _kernel(source.samples.dtype.name, peak)
     return warp_rows(source.samples, target.samples, positions, *indices, source.black, peak)
+
+
+def kernel_name() -> str:
+    if _kernel("uint8", 255) is remap.warp_rows:
+        return "OpenCV's remap, since llvmlite is missing or cannot compile"
+    from streamcorrect.warp.kernel.rows import FEATURES
+
+    return "LLVM, AVX2" if "+avx2" in FEATURES else "LLVM, portable vectors"
+
+
+@cache
+def _kernel(kind: str, peak: int) -> WarpRows:
+    """Ours for such samples if it compiles here, and else OpenCV's."""
+    try:
+        from llvmlite.binding import check_jit_execution
+
+        from streamcorrect.warp.kernel.rows import warp_rows
+
+        check_jit_execution()  # where memory may not be run, LLVM would end the process
+        plane, nodes = np.zeros((2, 2), kind), np.arange(2, dtype=np.float32)
+        warp_rows(plane, plane.copy(), np.zeros((2, 2, 2), np.float32), nodes, nodes, 0, peak)
+    except MemoryError:
+        raise
+    except Exception:  # no wheel, a library that does not load, or an API that has changed
+        log.debug("The kernel does not compile", exc_info=True)
+        return remap.warp_rows
+    return warp_rows
 
 
 @lru_cache(maxsize=32)

@@ -1,0 +1,76 @@
+"""The resampler in OpenCV, for machines on which ours cannot be compiled. Its bicubic is a little sharper."""
+
+from collections.abc import Callable
+from itertools import product
+
+import cv2
+import numpy as np
+
+from streamcorrect.arrays import Array
+from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK, MOST_TAPS
+
+_BAND = 64  # rows at a time, so that the maps stay in the cache
+_FAR = 1e6  # pixels; outside any plane
+
+
+def spread(values: Array, node_x: Array, node_y: Array) -> Array:
+    """Values at a mesh's nodes (rows, cols), bilinearly, as float32 at these fractional columns and rows of it."""
+    values, node_x, node_y = (np.asarray(array, np.float32) for array in (values, node_x, node_y))
+    left, top = _cells(node_x, values.shape[1]), _cells(node_y, values.shape[0])
+    reached = values[top[0] : top[-1] + 2]
+    lines = reached[:, left] + np.diff(reached, axis=1)[:, left] * (node_x - left.astype(np.float32))
+    lines = np.ascontiguousarray(lines)
+    dense = np.diff(lines, axis=0)[top - top[0]]
+    dense *= (node_y - top.astype(np.float32))[:, None]
+    dense += lines[top - top[0]]
+    return dense
+
+
+def warp_rows(
+    source: Array, target: Array, mesh: Array, node_x: Array, node_y: Array, black: int, peak: int
+) -> Callable[[int, int], None]:
+    """As `warp.kernel.rows.warp_rows`."""
+    mesh = np.nan_to_num(mesh, nan=-_FAR).clip(-_FAR, _FAR)
+    nodes_a_pixel = [(nodes[-1] - nodes[0]) / max(len(nodes) - 1, 1) for nodes in (node_x, node_y)]
+    steps = [np.gradient(mesh, axis=1 - axis) * nodes_a_pixel[axis] for axis in range(2)]
+    shrinks = [np.linalg.norm(step, axis=-1, keepdims=True) for step in steps]
+    across, down = (step * _fade(shrink) for step, shrink in zip(steps, shrinks, strict=True))
+
+    def fill(first_row: int, end_row: int) -> None:
+        # Bands begin at the same rows however the plane is shared between threads, so the result is the same too.
+        for start in range(first_row - first_row % _BAND, end_row, _BAND):
+            tops = _cells(node_y[start : start + _BAND], len(mesh))
+            offsets = [_offsets(shrink[tops[0] : tops[-1] + 2]) for shrink in shrinks]
+            rows = slice(max(start, first_row), min(start + _BAND, end_row))
+            if rows.start == rows.stop:
+                continue
+            moved = (mesh + right * across + lower * down for right, lower in product(*offsets))
+            samples = [_sampled(source, where, node_x, node_y[rows], black) for where in moved]
+            mean = samples[0] if len(samples) == 1 else np.mean(samples, axis=0, dtype=np.float32).round()
+            target[rows] = np.minimum(mean, peak)
+
+    return fill
+
+
+def _cells(nodes: Array, count: int) -> Array:
+    return nodes.astype(np.intp).clip(0, count - 2)
+
+
+def _fade(shrink: Array) -> Array:
+    return np.sqrt(((shrink - ALIAS_FREE_SHRINK) / (FULL_SPREAD_SHRINK - ALIAS_FREE_SHRINK)).clip(0, 1))
+
+
+def _offsets(shrink: Array) -> Array:
+    """Of as many samples as cover the widest footprint, in output pixels from its centre."""
+    count = int(np.clip(np.ceil(shrink.max() / ALIAS_FREE_SHRINK), 1, MOST_TAPS))
+    return (np.arange(count) - (count - 1) / 2) / count
+
+
+def _sampled(source: Array, mesh: Array, node_x: Array, node_y: Array, black: int) -> Array:
+    x, y = (spread(mesh[..., axis], node_x, node_y) for axis in range(2))
+    samples = cv2.remap(source, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    height, width = source.shape
+    shown = np.minimum(np.minimum(x, width - 1 - x), np.minimum(y, height - 1 - y)) + 2
+    if (fading := shown < 1).any():
+        samples[fading] = np.rint(black + shown[fading].clip(0) * (samples[fading] - np.float32(black)))
+    return samples
