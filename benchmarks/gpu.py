@@ -67,7 +67,7 @@ def files(device: str, clip: Path) -> None:
     for name in dict.fromkeys([device, "cpu"]):
         run = partial(subprocess.run, [*line, name], check=True, capture_output=True)
         rows.append({"--device": name, "seconds": milliseconds(run, 1) / 1000})
-    codecs = f"NVDEC {hardware.nvdec() is not None}, NVENC {hardware.encodes('h264_nvenc', 'yuv420p')}"
+    codecs = f"hardware decoder {hardware.decoder_for(clip) is not None}, encoder {hardware.encoders_of('h264')}"
     show(f"1080p file to file, whole process; {codecs}", rows)
 
 

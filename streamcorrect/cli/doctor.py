@@ -13,12 +13,19 @@ import numpy as np
 
 from streamcorrect.corrector import Corrector
 from streamcorrect.devices import device_for, working_devices
-from streamcorrect.media import hardware
+from streamcorrect.media import hardware, trials
+from streamcorrect.media.encoders import default_encoding
+from streamcorrect.media.form import Form
 from streamcorrect.networks.student import SHIPPED_STUDENT
-from streamcorrect.warp.kernel.rows import FEATURES
+from streamcorrect.warp.resample import kernel_name
 
-_ENCODERS = {"libx264": "yuv420p", "libx265": "yuv420p10le", "libsvtav1": "yuv420p", "prores_ks": "yuv422p10le"}
-_ENCODERS |= dict.fromkeys(("h264_nvenc", "hevc_nvenc", "av1_nvenc"), "yuv420p")
+_CODECS = {"h264": "yuv420p", "hevc": "yuv420p10le", "av1": "yuv420p", "prores": "yuv422p10le", "dnxhr": "yuv422p"}
+_ON_HARDWARE = {
+    "H.264": ("h264", "yuv420p"),
+    "HEVC": ("hevc", "yuv420p"),
+    "HEVC 10": ("hevc", "yuv420p10le"),
+    "AV1": ("av1", "yuv420p"),
+}
 _EXTRAS = {
     "gpu": "streamcorrect.networks.loading",
     "mamba": "mamba_ssm",
@@ -37,18 +44,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    os.environ.setdefault("SVT_LOG", "1")
     print(f"streamcorrect {version('streamcorrect')}, Python {platform.python_version()}, PyAV {av.__version__}")
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores")
-    vectors = "AVX2" if "+avx2" in FEATURES else "portable vectors"
     base = [
-        _show("kernel", lambda: _corrects(people="off") and f"LLVM, {vectors}"),
+        _show("kernel", lambda: _corrects(people="off") and kernel_name()),
         _show("student", partial(_corrects, people="student")),
         _show("rectangle", partial(_corrects, people="off", frame="rectangle")),
     ]
-    for encoder, pixel_format in _ENCODERS.items():
-        _show(encoder, partial(hardware.encodes, encoder, pixel_format))
-    _show("nvdec", lambda: hardware.nvdec() is not None)
+    for codec, pixel_format in _CODECS.items():
+        _show(default_encoding(codec, pixel_format).encoder, partial(_encodes, codec, pixel_format))
+    for name, job in _ON_HARDWARE.items():
+        _show(f"chip: {name}", partial(_hardware_encoders, *job))
+    _show("chip: decoder", lambda: ", ".join(engine.name for engine, _ in hardware.decoders_of("h264")))
     _show("--device auto", lambda: device_for("auto").name)
     if not options.no_extras:
         for name in ("cuda", "mps"):
@@ -71,6 +78,16 @@ def _show(name: str, trial: Callable[[], str | bool]) -> bool:
 def _corrects(**settings: str) -> bool:
     flat = np.full((90, 160, 3), 99, np.uint8)
     return bool((Corrector((160, 90), None, lens="fisheye:120", device="cpu", **settings)(flat) == 99).all())  # type: ignore[arg-type]
+
+
+def _encodes(codec: str, pixel_format: str) -> bool:
+    encoder = trials.opened(default_encoding(codec, pixel_format), Form((256, 256)))
+    return bool(encoder.encode(av.VideoFrame(256, 256, pixel_format)) + encoder.encode(None))
+
+
+def _hardware_encoders(codec: str, pixel_format: str) -> str:
+    faults = hardware.encoders_of(codec, pixel_format).items()
+    return "; ".join(f"not {name}, since {fault}" if fault else name for name, fault in faults)
 
 
 def _kernels(device: str) -> str:

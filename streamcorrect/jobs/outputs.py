@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamcorrect.errors import MediaError
-from streamcorrect.media.encoders import CONTAINERS, can_hold
+from streamcorrect.media.encoders import CONTAINERS, FOR_EDITING, can_hold
 from streamcorrect.media.photos.heif import has_gain_map
 from streamcorrect.media.stills import STILL_FORMATS
 
@@ -20,7 +20,7 @@ def output_name(source: Path, still: bool, codec: str | None) -> str:
             return f"{source.stem}.jpg"
         return source.name if kind else f"{source.stem}.png"
     fits = source.suffix.lower() in CONTAINERS and can_hold(CONTAINERS[source.suffix.lower()], codec)
-    return source.name if fits else source.stem + (".mov" if codec == "prores" else ".mp4")
+    return source.name if fits else source.stem + (".mov" if codec in FOR_EDITING else ".mp4")
 
 
 def beside(source: Path, name: str) -> Path:

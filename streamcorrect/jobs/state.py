@@ -31,7 +31,7 @@ def is_our_output(path: Path) -> bool:
 def fingerprint(sources: Iterable[Path], settings: Settings) -> str:
     """Of all that decides an output. Defaults are left out, so that a new setting does not outdate old work; and
     inputs go by name, so that a card may be mounted elsewhere."""
-    named = (Path(settings.lens).expanduser(), settings.weights, settings.detector_weights)
+    named = (Path(settings.lens).expanduser(), settings.weights, settings.detector_weights, settings.lut)
     contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in named if path and path.is_file()]
     inputs = [(path.name, path.stat().st_size, round(path.stat().st_mtime)) for path in sources if path.exists()]
     chosen = settings.model_dump(mode="json", exclude=_NO_EFFECT, exclude_defaults=True)

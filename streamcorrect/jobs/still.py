@@ -14,6 +14,7 @@ from streamcorrect.jobs.sources import lens_notes, mark_of, still_footage
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.media.flatness import check_picture
 from streamcorrect.media.frames import source_frame
+from streamcorrect.media.grading import Grader
 from streamcorrect.media.picture import blank_picture, from_array, to_array
 from streamcorrect.media.stills import STILL_FORMATS, Still, encode_still, read_still, still_format
 from streamcorrect.plan.compose import share_kept
@@ -32,6 +33,7 @@ def correct_still(
 ) -> Report:
     kind, still = still_format(output, with_heic=True), read_still(source)
     check_picture(source, from_array(np.ascontiguousarray(still.pixels[::4, ::4])), still.xmp)
+    still = _graded(still, Grader(settings.lut)) if settings.lut else still
     driver, frame = still_driver(still_footage(still), settings, lens), source_frame(still.pixels, 0)
     mesh, notes = driver.still(frame.picture).mesh, lens_notes(driver)
     corrected = _warped_alike(still, driver.render(frame, mesh), mesh, settings.compare)
@@ -49,6 +51,10 @@ def correct_still(
     size, frames = still.orientation.pair(corrected.size), 1 + len(still.later_frames)
     view_kept = share_kept(mesh, driver.lens.lens)
     return Report(source, output, driver.lens, size, frames, notes + still.notes, dropped, view_kept=view_kept)
+
+
+def _graded(still: Still, grader: Grader) -> Still:
+    return replace(still, pixels=grader.photo(still.pixels), later_frames=list(map(grader.photo, still.later_frames)))
 
 
 def _warped_alike(still: Still, pixels: Array, mesh: Array, compare: bool) -> Still:

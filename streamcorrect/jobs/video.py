@@ -1,10 +1,12 @@
 """One clip: planned first, then decoded, warped and encoded, each on its own thread."""
 
-from contextlib import ExitStack
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
-from streamcorrect.devices import device_for
 from streamcorrect.jobs.chapters import Chapters
 from streamcorrect.jobs.planning import QUEUED, planned_clip
 from streamcorrect.jobs.report import Progress, Report
@@ -13,13 +15,17 @@ from streamcorrect.lens.footage import LensChoice
 from streamcorrect.lens.tags import with_mark
 from streamcorrect.media.encoders import choose_encoding, container_for
 from streamcorrect.media.flatness import check_clip
-from streamcorrect.media.hardware import nvdec, with_nvenc
-from streamcorrect.media.reader import open_clip
-from streamcorrect.media.writer import Target, writing
+from streamcorrect.media.grading import Grader
+from streamcorrect.media.hardware import decoder_for, with_hardware
+from streamcorrect.media.opening import PIPE, HardwareError, is_stream
+from streamcorrect.media.reader import Clip, open_clip
+from streamcorrect.media.writer import Target, form_of, writing
 from streamcorrect.plan.compose import ViewKept
 from streamcorrect.settings import Settings
 from streamcorrect.threads import ahead
 from streamcorrect.warp.saved import recording
+
+log = logging.getLogger(__name__)
 
 
 def correct_video(
@@ -31,12 +37,40 @@ def correct_video(
     progress: Progress | None = None,
     chapters: Chapters = Chapters(),  # noqa: B008 (frozen)
 ) -> Report:
+    """If a hardware codec fails, the clip is begun again without it. A pipe cannot be, so gets none unless asked."""
+    can_repeat = output != PIPE and not is_stream(source)
+    hardware = {"encoder", "decoder"} if can_repeat and settings.encoder != "software" else set()
+    hardware |= {"encoder"} if settings.encoder == "hardware" else set()
+    notes = []
+    while True:
+        try:
+            report = _corrected(source, output, settings, lens, save_warp, progress, chapters, hardware)
+        except HardwareError as error:
+            if not can_repeat:
+                raise
+            log.info("Beginning again, since %s", error)
+            notes.append(f"The software {error.part} was used, since {error}")
+            hardware.remove(error.part)
+        else:
+            report.notes += notes
+            return report
+
+
+def _corrected(
+    source: Path,
+    output: Path,
+    settings: Settings,
+    lens: LensChoice | None,
+    save_warp: Path | None,
+    progress: Progress | None,
+    chapters: Chapters,
+    hardware: set[str],
+) -> Report:
     with ExitStack() as stack:
-        on_cuda = device_for(settings.device).name == "cuda"
-        decoder = nvdec() if on_cuda else None
-        clip = stack.enter_context(open_clip(source, settings.start, settings.end, decoder, settings.fps))
+        clip = stack.enter_context(_opened(source, settings, "decoder" in hardware))
         check_clip(clip)
-        encoding = choose_encoding(container_for(output), clip.codec, clip.first, clip.side_data, settings)
+        hdr = {} if settings.lut else clip.side_data
+        encoding = choose_encoding(container_for(output), clip.codec, clip.first, hdr, settings)
         driver, planned = stack.enter_context(planned_clip(clip, settings, lens, chapters, encoding.size_step))
         layout, notes, view_kept = driver.layout, lens_notes(driver), ViewKept(driver.lens.lens)
         if layout.size != layout.wanted:
@@ -46,12 +80,12 @@ def correct_video(
         recorder = stack.enter_context(recording(save_warp)) if save_warp else None
         pixel_aspect = clip.pixel_aspect if layout.pixel_aspect != 1 else Fraction(1)
         comment = with_mark("" if settings.strip_location else clip.comment, mark_of(driver))
-        if on_cuda and settings.crf is None and not settings.preset:  # those two mean the software encoder's
-            encoding = with_nvenc(encoding, layout.canvas)
         camera = make_and_model(driver.footage)
         target = Target(
             encoding, layout.canvas, pixel_aspect, comment, settings.strip_location, settings.overwrite, camera
         )
+        if "encoder" in hardware:
+            target = replace(target, encoding=with_hardware(encoding, form_of(clip, target), settings))
         writer = stack.enter_context(writing(output, clip, target))
         rendered = ((driver.render(frame, mesh), mesh) for frame, mesh in planned)
         count, expected = 0, None if settings.join and chapters.after else clip.expected_frames
@@ -65,3 +99,11 @@ def correct_video(
     notes += writer.notes + clip.notes
     size = clip.orientation.pair(layout.canvas)
     return Report(source, output, driver.lens, size, count, notes, writer.dropped, view_kept=view_kept.share)
+
+
+@contextmanager
+def _opened(source: Path, settings: Settings, on_hardware: bool) -> Iterator[Clip]:
+    grader = Grader(settings.lut) if settings.lut else None
+    decoder = decoder_for(source) if on_hardware else None
+    with open_clip(source, settings.start, settings.end, decoder, settings.fps, grader) as clip:
+        yield clip

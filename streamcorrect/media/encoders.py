@@ -23,16 +23,17 @@ CONTAINERS = {
 # x264's AVX-512 rate control reads unset memory at some widths, such as 1080, so no two runs would match.
 REPEATABLE_X264 = {"x264-params": "cpu-independent=1"}
 QUICKTIME = ("mp4", "mov")
-_ENCODERS = {"h264": "libx264", "hevc": "libx265", "av1": "libsvtav1", "prores": "prores_ks"}
+FOR_EDITING = {"prores": "ProRes", "dnxhr": "DNxHR"}  # each has one quality, and limited range
+DEFAULT_CRF = {"h264": 17, "hevc": 18, "av1": 22}
+_ENCODERS = {"h264": "libx264", "hevc": "libx265", "av1": "libsvtav1", "prores": "prores_ks", "dnxhr": "dnxhd"}
 _HOLDS = {
     "mp4": ("h264", "hevc", "av1"),
-    "mov": ("h264", "hevc", "prores"),
+    "mov": ("h264", "hevc", "prores", "dnxhr"),
     "matroska": ("h264", "hevc", "av1", "prores"),
     "mpegts": ("h264", "hevc"),
     "webm": ("av1",),
     "avi": ("h264",),
 }
-_CRF = {"h264": 17, "hevc": 18, "av1": 22}
 _PRESETS = ("veryslow", "slower", "slow", "medium", "fast", "faster", "veryfast", "superfast", "ultrafast")
 _DEFAULT_PRESET = "faster"
 
@@ -46,6 +47,7 @@ class Encoding:
     options: dict[str, str]
     kept_hdr: tuple[str, ...] = ()  # the kinds of side data that the encoder writes again
     for_browsers: bool = False  # the index first, and limited range
+    is_hardware: bool = False
 
     @property
     def size_step(self) -> Size:
@@ -72,11 +74,21 @@ def choose_encoding(
     layout = first.format
     bits, holds = layout.components[0].bits, _HOLDS[container]
     if not can_hold(container, settings.codec):
-        raise SettingsError(f"{container} files cannot hold {settings.codec}; name the output .mov or .mkv")
-    if "prores" in holds and settings.crf is None and not settings.preset and is_transparent(first):
+        endings = " or ".join(end for end in (".mov", ".mkv") if can_hold(CONTAINERS[end], settings.codec))
+        raise SettingsError(f"{container} files cannot hold {settings.codec}; name the output {endings}")
+    if "prores" in holds and not _sets_quality(settings) and is_transparent(first):
         source_codec = "prores"  # the only one of ours with an alpha channel
     codec = next(c for c in (settings.codec or source_codec, "hevc" if bits > 8 else "h264", *holds) if c in holds)
-    pixel_format = _pixel_format(codec, layout)
+    return _encoding(container, codec, _pixel_format(codec, layout), side_data, settings)
+
+
+def default_encoding(codec: str, pixel_format: str) -> Encoding:
+    return _encoding("mov", codec, pixel_format, {}, Settings())
+
+
+def _encoding(
+    container: str, codec: str, pixel_format: str, side_data: dict[str, bytes], settings: Settings
+) -> Encoding:
     options, kept = _quality(codec, pixel_format, settings), {}
     if container == "avi":
         options["bf"] = "0"  # AVI has no presentation times, so reordered frames would play late
@@ -89,6 +101,8 @@ def choose_encoding(
 
 
 def _pixel_format(codec: str, layout: av.VideoFormat) -> str:
+    if codec == "dnxhr":
+        return "yuv422p10le" if layout.components[0].bits > 8 else "yuv422p"
     supported = [option.name for option in av.Codec(_ENCODERS[codec], "w").video_formats or ()]
     if layout.name in supported and not layout.name.startswith(("gray", "yuva") if codec != "prores" else "gray"):
         return layout.name
@@ -102,16 +116,26 @@ def _pixel_format(codec: str, layout: av.VideoFormat) -> str:
     return next(name for name in names if name in supported)
 
 
+def _sets_quality(settings: Settings) -> bool:
+    return settings.crf is not None or bool(settings.preset or settings.bitrate)
+
+
 def _quality(codec: str, pixel_format: str, settings: Settings) -> dict[str, str]:
+    if codec in FOR_EDITING and _sets_quality(settings):
+        refusal = f"{FOR_EDITING[codec]} takes no --crf, --bitrate or --preset"
+        raise SettingsError(f"{refusal}; pass --codec to use another codec")
     if codec == "prores":
-        if settings.crf is not None or settings.preset:
-            raise SettingsError("ProRes takes no --crf or --preset; pass --codec to use another codec")
         return {"profile": "4444" if "444" in pixel_format else "hq"}
+    if codec == "dnxhr":
+        return {"profile": "dnxhr_hqx" if "10" in pixel_format else "dnxhr_hq"}
     if codec != "av1":
-        return x264_options(settings, _CRF[codec], _DEFAULT_PRESET)
+        return x264_options(settings, DEFAULT_CRF[codec], _DEFAULT_PRESET)
     preset = settings.preset or _DEFAULT_PRESET
     number = preset if preset in map(str, range(14)) else str(3 + _PRESETS.index(_known(preset)))
-    return {"crf": str(max(1, round(_CRF[codec] if settings.crf is None else settings.crf))), "preset": number}
+    if settings.bitrate:
+        return {"b": str(settings.bitrate), "preset": number}  # SVT-AV1 takes no peak beside a mean
+    crf = DEFAULT_CRF[codec] if settings.crf is None else settings.crf
+    return {"crf": str(max(1, round(crf))), "preset": number}
 
 
 def x264_options(settings: Settings, crf: float, preset: str) -> dict[str, str]:
@@ -119,7 +143,13 @@ def x264_options(settings: Settings, crf: float, preset: str) -> dict[str, str]:
     crf = crf if settings.crf is None else settings.crf
     if crf > 51:
         raise SettingsError(f"H.264 and HEVC take a crf of 0 to 51, not {crf:g}")
-    return {"crf": f"{crf:g}", "preset": _known(settings.preset or preset)}
+    quality = rate_options(settings.bitrate) if settings.bitrate else {"crf": f"{crf:g}"}
+    return quality | {"preset": _known(settings.preset or preset)}
+
+
+def rate_options(bitrate: int) -> dict[str, str]:
+    """That mean, with peaks of up to twice as much."""
+    return {"b": str(bitrate), "maxrate": str(2 * bitrate), "bufsize": str(2 * bitrate)}
 
 
 def _known(preset: str) -> str:

@@ -11,7 +11,7 @@ from streamcorrect.arrays import Size
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import blank_frame, from_frame, to_planar
 
-Step = tuple[str, str | None]  # a filter's name and arguments
+Step = tuple[str, str | dict[str, str] | None]  # a filter's name and arguments; those in a dict are never parsed
 _SAME_SHAPE = 0.02
 
 
@@ -32,7 +32,8 @@ def deinterlaced(frames: Iterable[av.VideoFrame], time_base: Fraction) -> Iterat
                 yield frame
                 continue
             mode = "send_field" if frame.duration > 1 else "send_frame"  # the clock may have no tick between frames
-            graph = _graph(frame, time_base, [("bwdif", f"mode={mode}:deint=interlaced"), ("settb", str(time_base))])
+            steps: list[Step] = [("bwdif", f"mode={mode}:deint=interlaced"), ("settb", str(time_base))]
+            graph = graph_of(frame, time_base, steps)
             for later in chain([frame], alike, [None]):
                 graph.vpush(later)
                 yield from (field for field in pulled(graph) if isinstance(field, av.VideoFrame))
@@ -72,7 +73,7 @@ class Turner:
         if not self._graph or self._graph[0] != key:
             # vflip only turns a plane's stride round; copying makes its rows run forward again.
             steps: list[Step] = [(name, None) for name in (*names, "copy")]
-            self._graph = key, _graph(frame, frame.time_base or Fraction(1, 90000), steps)
+            self._graph = key, graph_of(frame, frame.time_base or Fraction(1, 90000), steps)
         self._graph[1].vpush(frame)
         return self._graph[1].vpull()
 
@@ -88,10 +89,11 @@ def _fitted_size(aspect: float, room: Size) -> Size:
     return max(2, int(room[0] * min(wider, 1)) // 2 * 2), max(2, int(room[1] / max(wider, 1)) // 2 * 2)
 
 
-def _graph(like: av.VideoFrame, time_base: Fraction, steps: list[Step]) -> av.filter.Graph:
+def graph_of(like: av.VideoFrame, time_base: Fraction, steps: list[Step]) -> av.filter.Graph:
     graph = av.filter.Graph()
     form = "video_size={}x{}:pix_fmt={}".format(*_form(like))
     colour = f"colorspace={int(like.colorspace)}:range={int(like.color_range)}"
     source = graph.add("buffer", f"{form}:{colour}:time_base={time_base}")
-    graph.link_nodes(source, *(graph.add(*step) for step in steps), graph.add("buffersink")).configure()
+    nodes = [graph.add(name, **given) if isinstance(given, dict) else graph.add(name, given) for name, given in steps]
+    graph.link_nodes(source, *nodes, graph.add("buffersink")).configure()
     return graph

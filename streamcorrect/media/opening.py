@@ -32,6 +32,17 @@ DECODER_OPTIONS = {"max_pixels": str(MOST_PIXELS)}
 TAG_HANDLING: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
 
+class HardwareError(MediaError):
+    """A hardware codec failed part of the way through. The software may yet do the job."""
+
+    def __init__(self, part: str, reason: object) -> None:
+        super().__init__(f"the hardware {part} failed ({str(reason).lower()})")
+        self.part, self._reason = part, str(reason)  # "encoder" or "decoder"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.part, self._reason)
+
+
 def file_url(path: Path) -> str:
     """So that a name with a colon in it is not taken for a protocol."""
     return f"file:{os.fspath(path)}"

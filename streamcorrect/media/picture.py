@@ -1,7 +1,7 @@
 """One view of NumPy arrays and PyAV frames alike: planes of samples, and what their values mean."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import av
 import cv2
@@ -14,10 +14,11 @@ from streamcorrect.errors import MediaError
 ChromaSiting = Literal["left", "center", "topleft", "top", "bottomleft", "bottom"]
 
 LIMITED_RANGE, FULL_RANGE = 1, 2  # FFmpeg's AVCOL_RANGE_MPEG and AVCOL_RANGE_JPEG
+BT709, BT601, BT2020 = 1, 6, 9  # AVColorSpace; Rec. 709's primaries and transfer are 1 too
 _PQ = 16  # AVCOL_TRC_SMPTE2084
 # The luma weights of red and blue, by AVColorSpace.
-_BT709, _BT601, _BT2020 = (0.2126, 0.0722), (0.299, 0.114), (0.2627, 0.0593)
-_LUMA_WEIGHTS = {1: _BT709, 5: _BT601, 6: _BT601, 9: _BT2020, 10: _BT2020}
+_LUMA_WEIGHTS = {BT709: (0.2126, 0.0722), BT601: (0.299, 0.114), BT2020: (0.2627, 0.0593)}
+_COLORSPACES = {1: BT709, 5: BT601, 6: BT601, 9: BT2020, 10: BT2020}
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,11 @@ def is_full_range(frame: av.VideoFrame) -> bool:
     return frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj")
 
 
+def colorspace_of(frame: av.VideoFrame) -> int:
+    """Where it states none, the one that players assume."""
+    return _COLORSPACES.get(frame.colorspace, BT709 if frame.height > 576 else BT601)
+
+
 def is_transparent(frame: av.VideoFrame) -> bool:
     """Whether any of a planar frame can be seen through."""
     if not frame.format.name.startswith("yuva"):
@@ -106,12 +112,15 @@ def is_transparent(frame: av.VideoFrame) -> bool:
 
 
 def for_encoder(frame: av.VideoFrame, encoder: av.VideoCodecContext, reformatter: VideoReformatter) -> av.VideoFrame:
-    """The frame in the encoder's pixel format and, where that states one, its range."""
+    """The frame in the encoder's pixel format and, where that states them, its range and Rec. 709's matrix."""
     source = FULL_RANGE if is_full_range(frame) else LIMITED_RANGE
     target = encoder.color_range or source
-    if frame.format.name == encoder.pix_fmt and source == target:
+    changes: dict[str, Any] = {"format": encoder.pix_fmt, "src_color_range": source, "dst_color_range": target}
+    if encoder.colorspace == BT709 and frame.colorspace != BT709 and colorspace_of(frame) == BT601:
+        changes |= {"src_colorspace": "ITU601", "dst_colorspace": "ITU709"}
+    elif frame.format.name == encoder.pix_fmt and source == target:
         return frame
-    return reformatter.reformat(frame, format=encoder.pix_fmt, src_color_range=source, dst_color_range=target)
+    return reformatter.reformat(frame, **changes)
 
 
 def from_frame(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:
@@ -129,7 +138,7 @@ def from_frame(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:
         black = 0 if full or index == 3 else 16 * unit
         planes.append(Plane(samples, 128 * unit, step, offset) if index in (1, 2) else Plane(samples, black))
 
-    red, blue = _LUMA_WEIGHTS.get(frame.colorspace, _BT709 if frame.height > 576 else _BT601)
+    red, blue = _LUMA_WEIGHTS[colorspace_of(frame)]
     from_chroma = np.array([[0, 1 - red], [blue * (blue - 1), red * (red - 1)], [1 - blue, 0]]) * 2
     from_chroma[1] /= 1 - red - blue
     spans = np.array([peak] * 3 if full else [219 * unit, 224 * unit, 224 * unit])

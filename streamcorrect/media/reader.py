@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain
 from math import ceil
 from pathlib import Path
@@ -19,8 +20,9 @@ from streamcorrect.media import sei
 from streamcorrect.media.chroma import chroma_siting
 from streamcorrect.media.damage import Damage
 from streamcorrect.media.filters import deinterlaced, fitted
+from streamcorrect.media.grading import Grader
 from streamcorrect.media.marks import Mark, read_marks
-from streamcorrect.media.opening import BARE_STREAMS, PIPE_ADVICE, is_stream, kind_of, open_video
+from streamcorrect.media.opening import BARE_STREAMS, PIPE_ADVICE, HardwareError, is_stream, kind_of, open_video
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import to_planar
 from streamcorrect.media.quicktime import Extras, read_extras
@@ -60,8 +62,11 @@ class Clip:
         end: float | None = None,
         fps: float | None = None,
         follows: "Clip | None" = None,
+        hardware: HWAccel | None = None,
+        grader: Grader | None = None,
     ) -> None:
         self.path, self.container, self.video, self._fps = path, container, video, fps
+        self._hardware, self._grader = hardware, grader
         self.kind, self.codec = kind_of(container), video.codec_context.codec.canonical_name
         self.notes: list[str] = []  # complete once the last frame is read
         self.cargo: Cargo = follows.cargo if follows else Cargo()
@@ -81,7 +86,7 @@ class Clip:
         self._streams, self._past_end = (follows or self).container.streams, False
         self.stored_tags: dict[str, str] = {}  # found inside the frames
 
-        video.codec_context.thread_type = "AUTO"
+        video.codec_context.thread_type = "SLICE" if hardware else "AUTO"  # a device has few surfaces to lend
         if self.skipped and not is_stream(path):
             self._seek(self.shift - _TRACK_LEAD)
         self._damage.expects_every_frame &= not self.skipped and self.until is None
@@ -98,6 +103,11 @@ class Clip:
         self.first = to_planar(first)
         self.tags = self.stored_tags | self.extras.tags | source_tags(container)
         self.comment = next((text for key, text in self.tags.items() if key.lower() == "comment"), "")
+
+    @cached_property
+    def first_delivered(self) -> av.VideoFrame:
+        """`first`, through any LUT."""
+        return self._graded(self.first)
 
     @property
     def fields_a_frame(self) -> int:
@@ -127,10 +137,10 @@ class Clip:
         """The clip's, then those of any later files, whose times and packets carry on from its own."""
         yield from self._delivered(self)
         for path in joined:
-            with open_video(path) as (container, video):
+            with open_video(path, self._hardware) as (container, video):
                 if layout_of(container) != layout_of(self.container):
                     raise MediaError(f"{path} cannot be joined to {self.path}: their sizes or tracks differ")
-                later = Clip(path, container, video, fps=self._fps, follows=self)
+                later = Clip(path, container, video, fps=self._fps, follows=self, hardware=self._hardware)
                 if later.orientation != self.orientation:
                     raise MediaError(f"{path} cannot be joined to {self.path}: they are not the same way up")
                 yield from self._delivered(later)
@@ -148,11 +158,14 @@ class Clip:
             self.cargo.frames += 1
             self.cargo.last_duration = frame.duration * self.time_base
             self.cargo.ends[self.video.index] = ((frame.pts or 0) + frame.duration) * self.time_base
-            yield fitted(frame, self.first, widening)
+            yield self.first_delivered if frame is self.first else self._graded(fitted(frame, self.first, widening))
         clip.notes += clip._damage.notes()
         if breaks := clip._timeline.breaks:
             times = ", ".join(f"{float(time):.1f}" for time in breaks[:5]) + (" and on" if breaks[5:] else "")
             clip.notes.append(f"The source's clock breaks at {times} s; the pieces follow on in the output")
+
+    def _graded(self, frame: av.VideoFrame) -> av.VideoFrame:
+        return self._grader.video(frame, self.siting) if self._grader else frame
 
     def _read_rate(self) -> Fraction:
         rate = Fraction(self.video.guessed_rate or self.video.average_rate or 30)
@@ -215,12 +228,16 @@ class Clip:
     def _decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
         try:
             frames = self.video.codec_context.decode(packet)
-        except MemoryError:
-            raise
-        except av.FFmpegError:
+        except av.FFmpegError as error:
+            if self._hardware:  # only the software can tell a damaged file from a failing device
+                raise HardwareError("decoder", error.strerror) from error
+            if isinstance(error, MemoryError):
+                raise
             self._damage.note_broken(1)
             return []
-        self._damage.note_broken(sum(frame.is_corrupt for frame in frames))
+        if (broken := sum(frame.is_corrupt for frame in frames)) and self._hardware:
+            raise HardwareError("decoder", "a frame is damaged")
+        self._damage.note_broken(broken)
         return frames
 
     def _carry(self, packet: Packet) -> None:
@@ -308,6 +325,7 @@ def open_clip(
     end: float | None = None,
     hardware: HWAccel | None = None,
     fps: float | None = None,
+    grader: Grader | None = None,
 ) -> Iterator[Clip]:
     with open_video(path, hardware) as (container, video):
-        yield Clip(path, container, video, start, end, fps)
+        yield Clip(path, container, video, start, end, fps, hardware=hardware, grader=grader)

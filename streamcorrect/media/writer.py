@@ -1,6 +1,5 @@
 """Encoding corrected frames into a file that is otherwise like their source."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -17,14 +16,22 @@ from av.video.reformatter import VideoReformatter
 from streamcorrect.arrays import Size
 from streamcorrect.atomic import atomic_path, copy_times
 from streamcorrect.errors import MediaError
-from streamcorrect.media import readback, sei
-from streamcorrect.media.encoders import QUICKTIME, Encoding
+from streamcorrect.media import dnxhr, readback, sei
+from streamcorrect.media.encoders import FOR_EDITING, QUICKTIME, Encoding
 from streamcorrect.media.filters import Turner
+from streamcorrect.media.form import Form
 from streamcorrect.media.labels import Labels
 from streamcorrect.media.marks import chapters_of
-from streamcorrect.media.opening import PIPE, TAG_HANDLING, file_url, is_stream
+from streamcorrect.media.opening import PIPE, TAG_HANDLING, HardwareError, file_url, is_stream
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.media.picture import FULL_RANGE, LIMITED_RANGE, for_encoder, is_full_range, is_transparent
+from streamcorrect.media.picture import (
+    FULL_RANGE,
+    LIMITED_RANGE,
+    colorspace_of,
+    for_encoder,
+    is_full_range,
+    is_transparent,
+)
 from streamcorrect.media.quicktime import add_extras, muxed_tags
 from streamcorrect.media.reader import Clip
 from streamcorrect.media.timeline import Packet
@@ -52,9 +59,7 @@ class ClipWriter:
         self.notes: list[str] = []  # these two are complete when the file is
         self.dropped: list[str] = []
 
-        # Matroska can state a rotation, but many players ignore it.
-        states_rotation = self._container in QUICKTIME or self._container == clip.kind == "matroska"
-        self._turn = Orientation() if states_rotation else clip.orientation
+        self._turn = _turn_for(self._container, clip)
         self._video = _add_video(output, clip, target, self._turn)
         self._labels = labels = Labels(clip, target.strip_location)
         self._tags = labels.file_tags(target.tags, target.comment, self._container)
@@ -67,9 +72,10 @@ class ClipWriter:
             self._set_chapters(Fraction(clip.until or clip.duration))
         try:
             self._video.codec_context.open()
-        except MemoryError:
-            raise
         except av.FFmpegError as error:
+            self._blame_hardware(error.strerror)
+            if isinstance(error, MemoryError):
+                raise
             form = "{}x{} {}".format(*target.size, target.encoding.pixel_format)
             raise MediaError(f"the {self._codec} encoder refuses {form}, or ran out of memory for it") from error
 
@@ -102,6 +108,7 @@ class ClipWriter:
             add_extras(written, self._labels.extras(self._tags))
         contents = readback.read_contents(written, self._container)
         if fault := readback.discrepancy(clip, begins, self._tracks.broken_packets(), contents):
+            self._blame_hardware(fault)
             raise MediaError(f"the output of {clip.path} failed its check, and was not kept: {fault}")
         return self._list_dropped(contents.tags, contents.marks, contents.extras)
 
@@ -144,16 +151,30 @@ class ClipWriter:
     def _encode(self, frame: av.VideoFrame | None) -> None:
         try:
             packets = self._video.encode(frame)
-        except av.ExternalError as error:  # once open, that is all that x264 and x265 say of a failed allocation
+        except av.FFmpegError as error:
+            self._blame_hardware(error.strerror)
+            if not isinstance(error, av.ExternalError):  # that is all that x264 and x265 say of a failed allocation
+                raise
             raise MediaError(f"the {self._codec} encoder stopped, as it does when it has run out of memory") from error
         for packet in packets:
             if frame is None and self._count <= 2:  # x265 makes decoding times from three frames, even if fewer came
                 packet.dts = packet.pts
             duration, messages = self._pending.pop(packet.pts, (packet.duration, []))
             packet.duration = duration  # or the last frame is cut off
-            self._output.mux(self._with_messages(packet, messages if self._carries_messages else []))
+            if self._codec == "dnxhr":
+                dnxhr.name_colorspace(packet, self._video.codec_context.colorspace)
+            try:
+                self._output.mux(self._with_messages(packet, messages if self._carries_messages else []))
+            except av.FFmpegError as error:
+                if not isinstance(error, OSError):  # a full disk is not the encoder's doing
+                    self._blame_hardware(error.strerror)
+                raise
         while self._clip.packets:
             self._output.mux(list(self._tracks.convert(self._clip.packets.popleft())))
+
+    def _blame_hardware(self, reason: object) -> None:
+        if self._target.encoding.is_hardware:
+            raise HardwareError("encoder", reason)
 
     def _with_messages(self, packet: Packet, messages: list[sei.Message]) -> Packet:
         if self._container == "mpegts" and packet.is_keyframe and self._target.comment:
@@ -198,26 +219,40 @@ def _muxer_options(path: Path, clip: Clip, encoding: Encoding) -> dict[str, str]
     return options
 
 
+def form_of(clip: Clip, target: Target) -> Form:
+    """Of the frames that the encoder gets."""
+    first, encoding = clip.first_delivered, target.encoding
+    turn = _turn_for(encoding.container, clip)
+    color_range = FULL_RANGE if is_full_range(first) else first.color_range
+    pixel_aspect = 1 / target.pixel_aspect if turn.transpose else target.pixel_aspect
+    return Form(
+        size=turn.pair(target.size),
+        rate=clip.rate,
+        time_base=1 / clip.rate if encoding.container == "avi" else clip.time_base,
+        colorspace=dnxhr.colorspace_for(colorspace_of(first)) if encoding.codec == "dnxhr" else first.colorspace,
+        primaries=first.color_primaries,
+        transfer=first.color_trc,
+        color_range=LIMITED_RANGE if encoding.codec in FOR_EDITING or encoding.for_browsers else color_range,
+        siting=clip.siting,
+        pixel_aspect=pixel_aspect if clip.video.sample_aspect_ratio else None,
+    )
+
+
+def _turn_for(container: str, clip: Clip) -> Orientation:
+    """What is done to the picture itself. Matroska can state a rotation, but many players ignore it."""
+    states_rotation = container in QUICKTIME or container == clip.kind == "matroska"
+    return Orientation() if states_rotation else clip.orientation
+
+
 def _add_video(output: OutputContainer, clip: Clip, target: Target, turn: Orientation) -> av.VideoStream:
-    os.environ.setdefault("SVT_LOG", "1")  # errors only; SVT-AV1 prints past FFmpeg's logging
-    first, encoding = clip.first, target.encoding
-    options = encoding.options | {"chroma_sample_location": clip.siting}
-    video = cast(av.VideoStream, output.add_stream(encoding.encoder, clip.rate, options))
-    context = video.codec_context
-    context.width, context.height = turn.pair(target.size)
-    context.pix_fmt = encoding.pixel_format
-    context.time_base = video.time_base = 1 / clip.rate if encoding.container == "avi" else clip.time_base
-    context.thread_type = "AUTO"
-    context.colorspace, context.color_primaries = first.colorspace, first.color_primaries
-    context.color_trc = first.color_trc
-    if encoding.codec == "prores" or encoding.for_browsers:
-        context.color_range = LIMITED_RANGE
-    else:
-        context.color_range = FULL_RANGE if is_full_range(first) else first.color_range
-    if clip.video.sample_aspect_ratio:
-        context.sample_aspect_ratio = 1 / target.pixel_aspect if turn.transpose else target.pixel_aspect
+    encoding, form = target.encoding, form_of(clip, target)
+    if encoding.codec == "dnxhr":
+        dnxhr.check_size(form.size)
+    video = cast(av.VideoStream, output.add_stream(encoding.encoder, clip.rate))
+    form.configure(video.codec_context, encoding)
+    video.time_base = form.time_base
     if encoding.codec == "hevc" and encoding.container in QUICKTIME:
-        context.codec_tag = "hvc1"  # Apple's players refuse hev1
+        video.codec_context.codec_tag = "hvc1"  # Apple's players refuse hev1
     if clip.display_matrix and turn == Orientation():
         video.set_display_matrix(_moved(clip.display_matrix, target.size))
     return video

@@ -15,7 +15,7 @@ from streamcorrect.settings.values import AnyCase, keyword
 from streamcorrect.validation import read_toml, validated
 
 SETTINGS_VERSION = 1
-_PATH_SETTINGS = ("profiles", "weights", "detector_weights")
+_PATH_SETTINGS = ("profiles", "weights", "detector_weights", "lut")
 
 
 class Settings(FileSettings, EncodingSettings, PeopleSettings, GeometrySettings):
