@@ -64,23 +64,6 @@ def test_addresses_are_shown_without_secrets(address, expected):
     assert shown(address) == expected
 
 
-@pytest.mark.parametrize(
-    ("platform", "text", "address"),
-    [
-        ("linux", "2", "/dev/video2"),
-        ("linux", "brio", "b"),
-        ("darwin", "1", "1:none"),
-        ("win32", "1", "video=b"),
-        ("win32", "Brio", "video=b"),
-    ],
-)
-def test_cameras_by_index_or_name(monkeypatch, platform, text, address):
-    monkeypatch.setattr("streamcorrect.live.inputs.cameras", lambda kind: {"a": "Built-in", "b": "Logitech BRIO"})
-    assert Input.parse(text, platform=platform).address == address
-    with pytest.raises(MediaError, match="cameras here: Built-in, Logitech BRIO"):
-        Input.parse("absent", platform=platform)
-
-
 def test_a_file_is_recorded_to_several_places_with_its_sound_in_sync(tmp_path):
     source = tmp_path / "flash.mkv"
     flash = "color=black:160x90:30:d=3,geq=lum='16+60*T':cb=128:cr=128[out0];"

@@ -14,16 +14,18 @@ from streamcorrect.live.session import Session
 
 log = logging.getLogger(__name__)
 
-_SETTINGS = (*WARP_SETTINGS, "crf", "preset", "overwrite")
+_SETTINGS = (*WARP_SETTINGS, "crf", "bitrate", "preset", "overwrite")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "source", help="a camera's index or name; an rtsp, rtmp or udp address; a file; or - for a pipe"
+        "source", help="a camera's index or name; an rtsp, rtmp, http or udp address; a file; or - for a pipe"
     )
     targets = "also send it to an address, a recording, - or virtualcam; may be repeated"
     parser.add_argument("--to", action="append", default=[], metavar="TARGET", help=targets)
     parser.add_argument("--capture", type=size_flag, metavar="WxH", help="the size to ask of a camera")
+    sound = "take the sound from the camera's own microphone, or from the one named"
+    parser.add_argument("--microphone", nargs="?", const="", metavar="NAME", help=sound)
     parser.add_argument("--loop", action="store_true", help="play a file again and again")
     parser.add_argument("--seconds", type=float, help="stop after so long")
     parser.add_argument("--host", default="127.0.0.1", help="where the page listens; anyone who reaches it can watch")
@@ -35,9 +37,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     sys.setswitchinterval(0.001)  # or the analysis thread would keep the warp waiting 5 ms at a time
-    session = Session(
-        Input.parse(options.source, options.capture), read_settings(options, _SETTINGS), options.to, options.loop
-    )
+    source = Input.parse(options.source, options.capture)
+    microphone = None if options.microphone is None else source.microphone(options.microphone)
+    session = Session(source, read_settings(options, _SETTINGS), options.to, options.loop, microphone)
     with serving(session, options.host, options.port) as address, session:
         log.info("Preview: %s (picture only: %s/picture). Ctrl-C stops it.", address, address)
         if not options.no_browser and sys.stdout.isatty():
@@ -47,3 +49,4 @@ def run(options: argparse.Namespace) -> None:
         state = session.state()
     if options.json:
         print(json.dumps(state, indent=2), file=sys.stderr if "-" in options.to else sys.stdout)
+    session.check_delivered()

@@ -21,6 +21,7 @@ _SYNC_TOLERANCE = 0.04  # seconds by which sound may drift before it is padded o
 _SILENCE_AFTER = 1.0  # seconds without sound, after which silence is sent so that muxers do not wait for it
 _KEYFRAME_EVERY = 1.0
 _BITS_A_PIXEL = 0.3  # at most
+_BUFFER = 0.5  # seconds of a constant rate, by which the stream may run ahead of it
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,16 @@ def quality(settings: Settings) -> dict[str, str]:
 class Encoder:
     def __init__(self, first: av.VideoFrame, rate: Fraction, with_audio: bool, settings: Settings) -> None:
         self._holder = av.open(io.BytesIO(), "w", format="nut")  # gets no packets; sinks copy its streams
-        most = str(round(_BITS_A_PIXEL * first.width * first.height * min(float(rate), 60)))
         # Headers go both in the stream, for those who join it, and beside it, for containers that need them first.
-        options = {"tune": "zerolatency", "forced-idr": "1", "maxrate": most, "bufsize": most}
-        options |= quality(settings) | {"x264-params": "repeat-headers=1:scenecut=0"}
+        options = quality(settings) | {"tune": "zerolatency", "forced-idr": "1"}
+        options["x264-params"] = "repeat-headers=1:scenecut=0"
+        if settings.bitrate:
+            # Constant, by the frames' own times, since they may not come at the stated rate. That holds one frame back.
+            options |= {"maxrate": str(settings.bitrate), "bufsize": str(round(_BUFFER * settings.bitrate))}
+            options["x264-params"] += ":filler=1:force-cfr=0"
+        else:
+            most = _BITS_A_PIXEL * first.width * first.height * min(float(rate), 60)
+            options["maxrate"] = options["bufsize"] = str(round(most))
         self._video = self._holder.add_stream("libx264", rate, options)
         context = self._video.codec_context
         context.width, context.height, context.pix_fmt, context.time_base = first.width, first.height, "yuv420p", CLOCK
@@ -73,8 +80,7 @@ class Encoder:
         frame.pts = self._last_pts = max(round(time / CLOCK), self._last_pts + 100)
         is_key = time - self._keyframe_at >= _KEYFRAME_EVERY
         frame.pict_type, self._keyframe_at = (PictureType.I, time) if is_key else (PictureType.NONE, self._keyframe_at)
-        coded = [_coded(0, packet, self._period) for packet in self._video.encode(frame)]
-        coded = [replace(picture, is_corrected=self._corrects) for picture in coded]
+        coded = self._pictures(frame)
         if self._audio:
             self._next_sample = self._next_sample or round(time * _SAMPLE_RATE) + _AAC_FRAME
             while sounds:
@@ -85,6 +91,14 @@ class Encoder:
                 self._next_sample += _AAC_FRAME
                 coded += [_coded(1, packet, Fraction(_AAC_FRAME, _SAMPLE_RATE)) for packet in self._audio.encode(piece)]
         return coded
+
+    def flush(self) -> list[Coded]:
+        """Any picture that was held back."""
+        return self._pictures(None)
+
+    def _pictures(self, frame: av.VideoFrame | None) -> list[Coded]:
+        coded = (_coded(0, packet, self._period) for packet in self._video.encode(frame))
+        return [replace(picture, is_corrected=self._corrects) for picture in coded]
 
     def _add_sound(self, sound: av.AudioFrame, time: float) -> None:
         key = (sound.format.name, sound.layout.name, sound.sample_rate)

@@ -10,12 +10,14 @@ from typing import Any, Self
 
 import av
 
+from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.jobs.outputs import check_outputs
 from streamcorrect.lens.tags import make_mark
-from streamcorrect.live.encoder import Encoder, quality
+from streamcorrect.live.encoder import Coded, Encoder, quality
 from streamcorrect.live.inputs import Input
 from streamcorrect.live.latest import Latest
 from streamcorrect.live.meter import Meter
+from streamcorrect.live.microphone import Microphone
 from streamcorrect.live.sinks import PacketSink
 from streamcorrect.live.source import Source
 from streamcorrect.live.switcher import Switcher
@@ -25,7 +27,7 @@ VIRTUAL_CAMERA = "virtualcam"
 _POLL = 0.1
 _STALL = 0.5  # seconds without a frame, after which the last one is repeated
 _SOUNDS = 500  # pieces waiting for the encoder
-_GOODBYE = 4.0  # seconds that a thread gets to end; a read from a pipe cannot be interrupted
+_GOODBYE = 4.0  # seconds that a reader or a sender gets to end; a read from a pipe cannot be interrupted
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,18 @@ class Result:
 class Session:
     """Use it in a `with` block, and `wait` in it."""
 
-    def __init__(self, given: Input, settings: Settings, targets: Sequence[str] = (), loop: bool = False) -> None:
+    def __init__(
+        self,
+        given: Input,
+        settings: Settings,
+        targets: Sequence[str] = (),
+        loop: bool = False,
+        microphone: Input | None = None,
+    ) -> None:
         self._stop, self._source_ended, self._warp_ended = threading.Event(), threading.Event(), threading.Event()
         self._sounds: deque[tuple[av.AudioFrame, float]] = deque(maxlen=_SOUNDS)
-        self.source = Source(given, self._stop, lambda *sound: self._sounds.append(sound), loop)
+        self.source = Source(given, self._stop, None if microphone else self._hear, loop)
+        self._has_microphone = microphone is not None
         self.switcher, self.meter = Switcher(self.source, settings), Meter()
         self.results: Latest[Result] = Latest()
         self.sinks = [PacketSink(target) for target in targets if target != VIRTUAL_CAMERA]
@@ -50,24 +60,32 @@ class Session:
         check_outputs(read, [sink.path for sink in self.sinks if sink.path], settings.overwrite)
         quality(settings)  # so that a bad one is refused before anything is recorded
         self._dropped, self._errors = 0, list[BaseException]()
-        jobs: list[Callable[[], None]] = [self._read, self._warp, *(sink.run for sink in self.sinks)]
+        work: list[Callable[[], None]] = [self._warp, *(sink.run for sink in self.sinks if sink.path)]
+        waiting: list[Callable[[], None]] = [self._read, *(sink.run for sink in self.sinks if not sink.path)]
         if self.sinks:
-            jobs.append(self._encode)
+            work.append(self._encode)
+        if microphone:
+            if not self.sinks:
+                raise SettingsError("--microphone needs --to with an address, a recording or -, which carry sound")
+            waiting.append(Microphone(microphone, self._stop, self._hear, self.source.now).run)
         if VIRTUAL_CAMERA in targets:
             from streamcorrect.live.virtual_camera import show_as_camera
 
-            jobs.append(lambda: show_as_camera((result.after for result in self._newest()), float(self.source.rate)))
-        self._threads = [threading.Thread(target=self._guarded, args=(job,), daemon=True) for job in jobs]
+            frames = (result.after for result in self._newest())
+            waiting.append(lambda: show_as_camera(frames, float(self.source.rate)))
+        self._workers, self._waiters = list(map(self._thread, work)), list(map(self._thread, waiting))
 
     def __enter__(self) -> Self:
-        for thread in self._threads:
+        for thread in (*self._waiters, *self._workers):
             thread.start()
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         self._stop.set()
+        for thread in self._workers:  # one that is still inside OpenCV when Python ends aborts the process
+            thread.join()
         deadline = time.monotonic() + _GOODBYE
-        for thread in self._threads:
+        for thread in self._waiters:
             thread.join(max(deadline - time.monotonic(), _POLL))
         self.switcher.close()
         if self._errors and not kind:
@@ -78,6 +96,13 @@ class Session:
         deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
         while not self._warp_ended.wait(_POLL) and time.monotonic() < deadline:
             pass
+
+    def check_delivered(self) -> None:
+        """Once it has ended: a run that gave nothing has failed, however patiently it waited."""
+        if not self.results.number:
+            raise MediaError(f"no picture came from {self.source.input.name}{_last_reason(self.source.status)}")
+        if idle := [sink.name + _last_reason(sink.status) for sink in self.sinks if not sink.has_sent]:
+            raise MediaError(f"nothing was sent to {', or to '.join(idle)}")
 
     def state(self) -> dict[str, Any]:
         settings = self.switcher.settings
@@ -90,12 +115,18 @@ class Session:
             "sinks": [{"name": sink.name, "status": sink.status} for sink in self.sinks],
         }
 
-    def _guarded(self, job: Callable[[], None]) -> None:
-        try:
-            job()
-        except BaseException as error:
-            self._errors.append(error)
-            self._stop.set()
+    def _thread(self, job: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                job()
+            except BaseException as error:
+                self._errors.append(error)
+                self._stop.set()
+
+        return threading.Thread(target=guarded, daemon=True)
+
+    def _hear(self, sound: av.AudioFrame, time: float) -> None:
+        self._sounds.append((sound, time))
 
     def _read(self) -> None:
         self.source.run()
@@ -133,14 +164,23 @@ class Session:
         try:
             for result in self._newest(counted=True):
                 if not encoder:
-                    encoder = Encoder(result.after, self.source.rate, self.source.has_audio, self.switcher.settings)
+                    with_audio = self._has_microphone or self.source.has_audio
+                    encoder = Encoder(result.after, self.source.rate, with_audio, self.switcher.settings)
                     for sink in self.sinks:
                         sink.streams, sink.comment = encoder.streams, make_mark(None)
-                for packet in encoder.encode(result.after, result.time, self._sounds):
-                    for sink in self.sinks:
-                        sink.offer(packet)
+                self._offer(encoder.encode(result.after, result.time, self._sounds))
                 if result.decoded_at:
                     self.meter.count(result.decoded_at)
+            self._offer(encoder.flush() if encoder else [])
         finally:
             for sink in self.sinks:
                 sink.end()
+
+    def _offer(self, packets: list[Coded]) -> None:
+        for packet in packets:
+            for sink in self.sinks:
+                sink.offer(packet)
+
+
+def _last_reason(status: str) -> str:
+    return f" ({reason})" if (reason := status.partition("reconnecting: ")[2]) else ""

@@ -38,6 +38,7 @@ class PacketSink:
     def __init__(self, target: str) -> None:
         self.name, self.status = shown(target), "connecting"
         self.path: Path | None = None
+        self.has_sent = False
         self._kind = scheme(target)
         if self._kind:
             if self._kind not in NETWORK_FORMATS:
@@ -126,7 +127,7 @@ class PacketSink:
                 packet.pts = packet.dts = round((coded.time - first.time) / CLOCK)
                 packet.duration = round(coded.duration / CLOCK)
                 output.mux(packet)
-                self.status = "sending"
+                self.status, self.has_sent = "sending", True
             coded = self._next()
 
     def _next(self) -> Coded | None:

@@ -10,11 +10,15 @@ from math import inf
 
 import av
 from av.container import InputContainer
+from av.stream import Discard, Stream
 
 from streamcorrect.errors import MediaError
 from streamcorrect.live.addresses import back_off
-from streamcorrect.live.inputs import OPEN_TIMEOUT, Input
+from streamcorrect.live.clock import ArrivalClock
+from streamcorrect.live.inputs import OPEN_TIMEOUT, Input, packets_of, reason_for
 from streamcorrect.live.latest import Latest
+from streamcorrect.media.opening import kind_of
+from streamcorrect.media.timeline import Packet
 from streamcorrect.media.upright import Uprighter
 
 log = logging.getLogger(__name__)
@@ -22,6 +26,7 @@ log = logging.getLogger(__name__)
 _BLOCKED = 0.005  # seconds; a read that took this long had to wait, so nothing is queued behind it
 _MOST_BACKLOG = 1.0  # seconds behind the source, after which decoding skips to the next keyframe
 _JUMP = 2.0
+_UNTIMED = ("mpjpeg", "mjpeg")  # FFmpeg makes up 25 frames a second for these
 
 
 @dataclass(frozen=True)
@@ -32,10 +37,12 @@ class Arrival:
 
 
 class Source:
-    """`run` fills `frames`, and calls `hear` with each piece of sound and its time."""
+    """`run` fills `frames`, and calls `hear` with each piece of sound and its time.
+
+    With no `hear` the sound comes from a microphone, so the pictures are kept to the time at which they arrive."""
 
     def __init__(
-        self, given: Input, stop: threading.Event, hear: Callable[[av.AudioFrame, float], None], loop: bool
+        self, given: Input, stop: threading.Event, hear: Callable[[av.AudioFrame, float], None] | None, loop: bool
     ) -> None:
         self.input, self._stop, self._hear, self._loop = given, stop, hear, loop
         self.frames: Latest[Arrival] = Latest()
@@ -46,16 +53,21 @@ class Source:
         return time.monotonic() - self._began
 
     def run(self) -> None:
-        """Until told to stop, or a file or pipe ends."""
-        pauses = back_off()
+        """Until told to stop, or a file, a pipe or a recording on the web ends."""
+        pauses, was_live = back_off(), False
         while not self._stop.is_set():
             before, reason, tried_at = self.frames.number, "it ended", self.now()
             try:
                 with self.input.open() as (container, video):
-                    self._play(container, video)
+                    is_recording = self.input.is_web and bool(container.duration)
+                    if is_recording and was_live:  # a playlist that has been closed; it would begin again
+                        return
+                    was_live = not is_recording
+                    self._play(container, video, self.input.is_paced or is_recording or kind_of(container) == "hls")
+                if is_recording and self.frames.number > before and not self._loop:
+                    return
             except (av.FFmpegError, MediaError) as error:
-                # FFmpeg's own text for an error holds the whole address.
-                reason = str(error) if isinstance(error, MediaError) else str(error.strerror).lower()
+                reason = reason_for(error)
                 silent = self.frames.number == before and self.now() - tried_at >= OPEN_TIMEOUT
                 reason = "it timed out" if silent or isinstance(error, av.ExitError) else reason
                 if self.input.is_paced or (self.input.kind == "camera" and not self.frames.number):
@@ -74,17 +86,20 @@ class Source:
             self.status = status
             self._stop.wait(next(pauses))
 
-    def _play(self, container: InputContainer, video: av.VideoStream) -> None:
-        audio = next((stream for stream in container.streams.audio if stream.codec_context is not None), None)
-        self.has_audio = audio is not None
+    def _play(self, container: InputContainer, video: av.VideoStream, is_paced: bool) -> None:
+        streams = _only(container, video, with_sound=self._hear is not None)
+        self.has_audio = len(streams) > 1
+        by_arrival, clock = self.input.is_web and kind_of(container) in _UNTIMED, ArrivalClock()
         self.rate = min(Fraction(video.guessed_rate or video.average_rate or 30), Fraction(240))
         video.codec_context.thread_type = (
             "AUTO" if self.input.kind == "file" else "SLICE"
         )  # frame threads would each hold one back
         upright, offset, behind = Uprighter(Fraction(video.sample_aspect_ratio or 1)), None, False
-        for packet, waited in _timed(container.demux(*filter(None, [video, audio]))):
+        for packet, waited in _timed(packets_of(container, streams)):
             if self._stop.is_set():
                 return
+            if by_arrival:
+                packet.pts = packet.dts = None
             if packet.stream is video and packet.dts is not None and offset is not None:
                 lag = self.now() - offset - float(packet.dts * (packet.time_base or 0))
                 if lag < -_JUMP or (lag > _MOST_BACKLOG and (waited or (behind and packet.is_keyframe))):
@@ -98,17 +113,30 @@ class Source:
                     stamp = self.now() - (offset or 0) if frame.time is None else frame.time
                     if frame.time is None and self.frames.value and self.input.is_paced:  # a bare stream has no times
                         stamp = self.frames.value.time + float(1 / self.rate) - (offset or 0)
-                    offset = self.now() - stamp if offset is None else offset
+                    if offset is None:
+                        offset, clock = self.now() - stamp, ArrivalClock()
+                    if not self._hear and not is_paced:  # the first frames have waited while the source was opened
+                        offset = clock.offset(stamp, self.now())
                     frame = upright(frame)
-                    if self.input.is_paced:
+                    if is_paced:
                         self._stop.wait(min(max(stamp + offset - self.now(), 0), _JUMP))
                     self.frames.put(Arrival(frame, stamp + offset, time.monotonic()))
                     self.status = "live"
-                elif isinstance(frame, av.AudioFrame) and offset is not None and frame.time is not None:
+                elif isinstance(frame, av.AudioFrame) and self._hear and offset is not None and frame.time is not None:
                     self._hear(frame, frame.time + offset)
 
 
-def _timed(packets: Iterator["av.Packet[av.stream.Stream]"]) -> Iterator[tuple["av.Packet[av.stream.Stream]", bool]]:
+def _only(container: InputContainer, video: av.VideoStream, with_sound: bool) -> list[Stream]:
+    """The picture and the first sound. The rest, such as a playlist's other sizes, are then not fetched."""
+    sounds = [stream for stream in container.streams.audio if with_sound and stream.codec_context is not None]
+    wanted: list[Stream] = [video, *sounds[:1]]
+    for stream in container.streams:
+        if stream not in wanted:
+            stream.discard = Discard.all
+    return wanted
+
+
+def _timed(packets: Iterator[Packet]) -> Iterator[tuple[Packet, bool]]:
     """Each packet, and whether the source has just kept us waiting."""
     asked, waited_at = time.monotonic(), -inf
     for packet in packets:
@@ -118,7 +146,7 @@ def _timed(packets: Iterator["av.Packet[av.stream.Stream]"]) -> Iterator[tuple["
         asked = time.monotonic()
 
 
-def _decoded(packet: "av.Packet[av.stream.Stream]") -> list[object]:
+def _decoded(packet: Packet) -> list[object]:
     try:
         return list(packet.decode())
     except av.FFmpegError:

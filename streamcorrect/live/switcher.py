@@ -42,6 +42,7 @@ class Switcher:
         self._current: _Current | None = None
         self._shown: tuple[_Current, Mesh] | None = None
         self._easing: tuple[float, Mesh] | None = None
+        self._searches: list[threading.Thread] = []
         self._found: dict[str, LensChoice] = {}
         self._output_size: Size | None = None  # sinks cannot change theirs
 
@@ -70,6 +71,8 @@ class Switcher:
 
     def close(self) -> None:
         self._cancel_search.set()
+        for search in self._searches:  # one that is still inside OpenCV when Python ends aborts the process
+            search.join()
         if self._current:
             self._current.follower.close()
 
@@ -104,9 +107,11 @@ class Switcher:
             self._cancel_search.set()
         if search:
             self._cancel_search = threading.Event()
-            threading.Thread(
+            thread = threading.Thread(
                 target=self._search, args=(settings, self._cancel_search), name="lens", daemon=True
-            ).start()
+            )
+            thread.start()
+            self._searches.append(thread)
         return self._current
 
     def _search(self, settings: Settings, cancel: threading.Event) -> None:
