@@ -1,5 +1,6 @@
 """Warps for other programs, applied by other programs."""
 
+import re
 import subprocess
 
 import cv2
@@ -8,15 +9,16 @@ import OpenEXR
 import pytest
 from PIL import Image
 
-from streamcorrect import Settings, correct
+from streamcorrect import Corrector, Settings, correct
 from streamcorrect.export.maps import write_st_maps
 from streamcorrect.export.warps import Warps
 from streamcorrect.jobs.planning import still_driver
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_array
-from streamcorrect.warp.mesh import sample, unit_grid
+from streamcorrect.views.curves import curves_of, level_and_upright_lines
+from streamcorrect.warp.mesh import locate, sample, unit_grid
 from tests.clips import LENS_FLAGS, LENS_ONLY, difference, frames_of, pattern, rgb, write_clip
-from tests.scenes import COURTYARD, selfie
+from tests.scenes import COURTYARD, LENS, selfie
 from tests.waiting import program
 
 
@@ -109,6 +111,52 @@ def test_a_tripod_gives_one_map_which_its_chapters_share(cli, tmp_path):
         source, output = tmp_path / f"GX0{chapter}0001.MP4", tmp_path / f"{chapter}.exr"
         assert cli("export", source, "--stmap", "-o", output, "--lens", "hero10").status == 0
     assert (tmp_path / "1.exr").read_bytes() == (tmp_path / "2.exr").read_bytes()
+
+
+def obs_mesh(cli, script, *arguments):
+    assert cli("export", "--obs", "--lens", "hero10", "-o", script, "--overwrite", *arguments).status == 0
+    codes = np.array(Image.open(script.with_suffix(".map.png"))) @ [65536, 256, 1]
+    return (np.dstack(np.hsplit(codes, 4)[:2]) / (2**24 - 1) * 8 - 3.5) * LENS.size - 0.5
+
+
+def stretch_at_the_side(mesh):
+    """Of a small circle at the height of a head, near the picture's edge."""
+    rays, row, column = LENS.rays(mesh), len(mesh) // 3, mesh.shape[1] // 12
+    steps = [rays[row, column + 1] - rays[row, column - 1], rays[row + 1, column] - rays[row - 1, column]]
+    pixels = np.divide(LENS.size, np.subtract(mesh.shape[1::-1], 1))
+    axes = np.linalg.svd(np.transpose(steps) / pixels, compute_uv=False)
+    return axes[0] / axes[1]
+
+
+def worst_bend(mesh):
+    """Of level and upright lines, as a share of their length."""
+    ends = curves_of(level_and_upright_lines(), lambda rays: locate(mesh, LENS.pixels(rays)))[0] * LENS.size
+    chords, offsets = ends[:, -1:] - ends[:, :1], ends - ends[:, :1]
+    areas = offsets[..., 0] * chords[..., 1] - offsets[..., 1] * chords[..., 0]
+    return np.abs(areas / (chords**2).sum(axis=-1)).max()
+
+
+def test_the_obs_filter_keeps_people_in_shape(cli, tmp_path):
+    script, size = tmp_path / "filter.lua", ("--source-size", "480x270")
+    plain, for_anyone = obs_mesh(cli, script, *size, "--people", "off"), obs_mesh(cli, script, *size)
+    assert stretch_at_the_side(for_anyone) - 1 < (stretch_at_the_side(plain) - 1) / 2
+    assert worst_bend(for_anyone) < 0.005
+
+    Image.fromarray(selfie(40)[0]).save(tmp_path / "photo.png")
+    (live := Corrector(LENS.size, lens="hero10"))(selfie(40)[0])
+    assert obs_mesh(cli, script, tmp_path / "photo.png") == pytest.approx(live.mesh, abs=0.01)
+
+    clip = write_clip(tmp_path / "clip.mp4", [selfie(40)[0]] * 3)
+    correct(clip, lens="hero10", save_warp=tmp_path / "warp.npy")
+    assert obs_mesh(cli, script, clip) == pytest.approx(np.load(tmp_path / "warp.npy")[0], abs=0.01)
+    assert np.abs(obs_mesh(cli, script, clip) - plain).max() > 3
+
+
+def test_the_obs_script_has_no_call_that_obs_dropped_and_no_word_that_metal_reserves(cli, tmp_path):
+    obs_mesh(cli, script := tmp_path / "filter.lua", "--source-size", "480x270", "--people", "off")
+    shader = re.sub("//.*", "", script.read_text().split("[[")[1].split("]]")[0])
+    reserved = {"fragment", "vertex", "kernel", "constant", "device", "thread", "threadgroup", "half", "sampler"}
+    assert "gs_image_file" not in script.read_text() and not reserved & set(re.findall(r"\w+", shader))
 
 
 def test_export_needs_a_lens(cli):

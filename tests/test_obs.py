@@ -26,12 +26,13 @@ AWKWARD_NAME = 'my "cam" ]] $é'
 @pytest.fixture
 def obs(cli, tmp_path, spawn):
     client, binary, xvfb = pytest.importorskip("obsws_python"), program("obs"), program("Xvfb")
-    scripts = {"streamcorrect.lua": (), f"{AWKWARD_NAME}.lua": ("--frame", "full")}
+    Image.fromarray(PICTURE).save(tmp_path / "still.png")
+    scripts = {
+        "streamcorrect.lua": (tmp_path / "still.png",),
+        f"{AWKWARD_NAME}.lua": ("--source-size", "480x270", "--frame", "full", "--people", "off"),
+    }
     for name, flags in scripts.items():
-        assert (
-            cli("export", "--obs", "--lens", "hero10", "--source-size", "480x270", "-o", tmp_path / name, *flags).status
-            == 0
-        )
+        assert cli("export", "--obs", "--lens", "hero10", "-o", tmp_path / name, *flags).status == 0
     port, password, config = free_port(), secrets.token_hex(), tmp_path / "obs-studio"
     (config / "basic" / "scenes").mkdir(parents=True)
     (config / "basic" / "profiles" / "test").mkdir(parents=True)
@@ -86,13 +87,12 @@ def ours(**settings):
 
 
 def test_the_filter_matches_our_output_and_a_media_source_shows_our_stream(obs, tmp_path):
-    Image.fromarray(PICTURE).save(tmp_path / "still.png")
     Image.fromarray(PICTURE[:, :270]).save(tmp_path / "square.png")
     obs.create_input("Scene", "still", "image_source", {"file": str(tmp_path / "still.png")}, True)
     obs.create_source_filter("still", "lens", "streamcorrect", {})
-    assert shows(obs, "still", ours(), within=0.5)
+    assert shows(obs, "still", ours(people="student"), within=0.5)
     obs.set_source_filter_settings("still", "lens", {"strength": 0.4}, True)
-    assert shows(obs, "still", ours(strength=0.4), within=0.5)
+    assert shows(obs, "still", ours(people="student", strength=0.4), within=0.5)
 
     obs.remove_source_filter("still", "lens")
     script = (tmp_path / f"{AWKWARD_NAME}.lua").read_text()

@@ -11,12 +11,15 @@ from streamcorrect.cli.flags import WARP_SETTINGS, add_settings, read_settings, 
 from streamcorrect.cli.progress import progress_bar
 from streamcorrect.errors import SettingsError
 from streamcorrect.export import maps, obs
+from streamcorrect.export.ready import ready_warp
 from streamcorrect.export.warps import Warps, planned_warps, still_warp
 from streamcorrect.jobs.outputs import check_outputs, write_errors
 from streamcorrect.jobs.planning import still_driver
 from streamcorrect.jobs.report import Progress
+from streamcorrect.jobs.sources import still_footage
 from streamcorrect.lens.choose import is_auto
 from streamcorrect.lens.footage import Footage
+from streamcorrect.media.stills import is_still, read_still
 from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -54,11 +57,18 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _warps(options: argparse.Namespace, settings: Settings, progress: Progress) -> AbstractContextManager[Warps]:
-    if options.kind == "obs":
-        settings = Settings.of(settings, people="off", strength=1)  # the filter has its own slider
+    for_obs = options.kind == "obs"
+    if for_obs:
+        settings = Settings.of(settings, strength=1)  # the filter has its own slider
+    if options.input and for_obs and is_still(options.input):
+        still = read_still(options.input)
+        return nullcontext(ready_warp(still_driver(still_footage(still), settings), still.pixels))
     if options.input:
-        return planned_warps(options.input, settings, progress, fixed=options.kind == "obs")
+        return planned_warps(options.input, settings, progress, fixed=for_obs)
     if is_auto(settings.lens):
         raise SettingsError("name a clip or photo from the camera, or pass --lens")
-    driver = still_driver(Footage(options.source_size), Settings.of(settings, people="off"))
+    footage = Footage(options.source_size)
+    if for_obs:
+        return nullcontext(ready_warp(still_driver(footage, settings)))
+    driver = still_driver(footage, Settings.of(settings, people="off"))
     return nullcontext(still_warp(driver, np.zeros(options.source_size[::-1], np.uint8)))

@@ -19,13 +19,12 @@ function filter.get_name()
 end
 
 function filter.create(settings, source)
-  local data = { source = source, pair = obs.vec2(), map = obs.gs_image_file(), width = 0, height = 0 }
-  obs.gs_image_file_init(data.map, folder .. MAP)
+  local data = { source = source, pair = obs.vec2(), width = 0, height = 0 }
   obs.obs_enter_graphics()
-  obs.gs_image_file_init_texture(data.map)
+  data.map = obs.gs_texture_create_from_file(folder .. MAP)
   data.effect = obs.gs_effect_create(SHADER, nil, nil)
   obs.obs_leave_graphics()
-  if not data.map.loaded or data.effect == nil then
+  if data.map == nil or data.effect == nil then
     obs.script_log(obs.LOG_WARNING, "Cannot load " .. MAP .. " or the shader, so the picture is left as it is")
   end
   filter.update(data, settings)
@@ -34,7 +33,7 @@ end
 
 function filter.destroy(data)
   obs.obs_enter_graphics()
-  obs.gs_image_file_free(data.map)
+  obs.gs_texture_destroy(data.map)
   obs.gs_effect_destroy(data.effect)
   obs.obs_leave_graphics()
 end
@@ -62,7 +61,7 @@ function filter.video_tick(data)
     local message = "The lens is for %dx%d and would stretch this %dx%d source, so the picture is left as it is"
     obs.script_log(obs.LOG_WARNING, message:format(SOURCE[1], SOURCE[2], width, height))
   end
-  data.active = fits and data.map.loaded and data.effect ~= nil
+  data.active = fits and data.map ~= nil and data.effect ~= nil
   data.source_width, data.source_height = width, height
   data.width = data.active and math.floor(width * OUTPUT[1] / SOURCE[1] + 0.5) or width
   data.height = data.active and math.floor(height * OUTPUT[2] / SOURCE[2] + 0.5) or height
@@ -80,7 +79,7 @@ function filter.video_render(data)
   if not data.active then
     obs.obs_source_skip_video_filter(data.source)
   elseif obs.obs_source_process_filter_begin(data.source, obs.GS_RGBA, obs.OBS_NO_DIRECT_RENDERING) then
-    obs.gs_effect_set_texture(obs.gs_effect_get_param_by_name(data.effect, "warp_map"), data.map.texture)
+    obs.gs_effect_set_texture(obs.gs_effect_get_param_by_name(data.effect, "warp_map"), data.map)
     obs.gs_effect_set_float(obs.gs_effect_get_param_by_name(data.effect, "strength"), data.strength)
     set_pair(data, "nodes", NODES[1], NODES[2])
     set_pair(data, "source_size", data.source_width, data.source_height)
@@ -90,7 +89,7 @@ function filter.video_render(data)
 end
 
 function script_description()
-  return "Adds a filter that straightens a wide-angle lens. Find it under a source's Filters, among the effects."
+  return "Adds a filter that corrects a wide-angle lens. Find it under a source's Filters, among the effects."
 end
 
 obs.obs_register_source(filter)

@@ -1,4 +1,4 @@
-"""An OBS script that adds our fixed lens and framing as a filter, on OBS's own GPU."""
+"""An OBS script that adds one fixed warp as a filter, on OBS's own GPU."""
 
 import hashlib
 from importlib.resources import files

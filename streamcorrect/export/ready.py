@@ -1,0 +1,33 @@
+"""The warp that a live run settles on: ready for people anywhere at their height, so that it need never move."""
+
+from contextlib import closing
+
+import numpy as np
+
+from streamcorrect.arrays import Array
+from streamcorrect.driver import Driver
+from streamcorrect.export.warps import Warps
+from streamcorrect.follower import Follower
+from streamcorrect.lens.model import Lens
+from streamcorrect.media.picture import from_array
+from streamcorrect.plan.summary import People, Summary
+from streamcorrect.views.curves import curves_of, level_and_upright_lines
+from streamcorrect.warp.mesh import to_units
+
+
+def ready_warp(driver: Driver, pixels: Array | None = None) -> Warps:
+    """For the people in a photo, or if it shows none, for anyone."""
+    picture = from_array(np.zeros(driver.footage.size[::-1], np.uint8) if pixels is None else pixels)
+    with closing(Follower(driver)) as follower:
+        mesh, seen = follower.now(picture, 0), follower.seen
+    if not (seen and seen.people):
+        with closing(Follower(driver, seen=_any_room(driver.layout.upright(driver.lens.lens)))) as follower:
+            mesh = follower.now(picture, 0)
+    return Warps(driver.layout, mesh[None], [0])
+
+
+def _any_room(lens: Lens) -> Summary:
+    """People anywhere, before level and upright lines. With no lines to hold it, the mesh would bend every wall."""
+    everywhere = np.ones((128, 128), np.float32)
+    curves, _ = curves_of(level_and_upright_lines(), lambda rays: to_units(lens.pixels(rays), lens.size))
+    return Summary(People(bodies=everywhere, heads=0 * everywhere, largest=1.0), (curves[:, [0, -1]],))
