@@ -77,7 +77,9 @@ def test_analytics_and_self_installing_are_off_and_opencv_keeps_its_threads():
     assert (utils.ONLINE, utils.AUTOINSTALL, cv2.getNumThreads()) == (False, False, THREADS)
 
 
-def test_a_checkpoint_cannot_run_code(tmp_path):
+def test_a_checkpoint_cannot_run_code(tmp_path, monkeypatch):
+    monkeypatch.setattr("ultralytics.nn.tasks.SAFE_LOAD", False)  # as when the caller has imported it first
+
     class Trap:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)

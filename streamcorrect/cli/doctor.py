@@ -32,7 +32,6 @@ _EXTRAS = {
     "teacher": "streamcorrect.observe.detr",
     "train": "streamcorrect.learning.export",
     "yolo": "streamcorrect.observe.yolo",
-    "faces": "mediapipe",
     "demo": "gradio",
     "virtualcam": "pyvirtualcam",
     "cluster": "distributed",

@@ -1,12 +1,9 @@
-"""The 81 facial landmarks of FaceAcc, from MediaPipe's Face Landmarker."""
+"""The 81 facial landmarks of FaceAcc, by their numbers in MediaPipe's face mesh."""
 
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from streamcorrect.arrays import Array
-from streamcorrect.errors import MediaError, needs_extra
+from streamcorrect.errors import SettingsError
 
 # fmt: off
 LANDMARKS = (
@@ -20,21 +17,5 @@ NOSE_TIP = LANDMARKS.index(4)
 
 
 def find_faces(rgb: Array, labels: Array, model: Path) -> Array:
-    """Landmarks (n, 81, 2) in pixels. The model wants a large face, so it is shown the top of each person."""
-    with needs_extra("faces", "--face-model"):
-        import mediapipe
-        from mediapipe.tasks.python import BaseOptions, vision
-    try:
-        options = vision.FaceLandmarkerOptions(BaseOptions(model_asset_buffer=model.read_bytes()))
-        landmarker = vision.FaceLandmarker.create_from_options(options)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise MediaError(f"{model} is not MediaPipe's face_landmarker.task") from error
-    faces = []
-    with landmarker:
-        for person in np.unique(labels[labels > 0]):
-            left, top, width, height = cv2.boundingRect((labels == person).astype(np.uint8))
-            head = np.ascontiguousarray(rgb[top : top + min(width, height), left : left + width])
-            for face in landmarker.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, head)).face_landmarks:
-                points = np.array([(face[index].x, face[index].y) for index in LANDMARKS])
-                faces.append(points * head.shape[1::-1] + (left - 0.5, top - 0.5))
-    return np.reshape(faces, (-1, len(LANDMARKS), 2))
+    """Every MediaPipe release installs a second OpenCV, and the later ones report their use to Google."""
+    raise SettingsError("MediaPipe is no longer run; put each picture's landmarks in NAME.faces.json beside it")

@@ -8,7 +8,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from streamcorrect.arrays import Array
-from streamcorrect.errors import MediaError, needs_extra
+from streamcorrect.errors import MediaError, StreamcorrectError, needs_extra
 
 # All are read on import. Left alone, ultralytics sends analytics, runs pip, and unpickles whatever it is given.
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", ULTRALYTICS_SAFE_LOAD="true")
@@ -16,7 +16,9 @@ _config = user_cache_path("streamcorrect", appauthor=False, ensure_exists=True)
 os.environ.setdefault("YOLO_CONFIG_DIR", str(_config))
 with needs_extra("yolo", "--detector yolo"):
     _threads = cv2.getNumThreads()
+    import torch
     from ultralytics import YOLO
+    from ultralytics.nn import tasks
 
     from streamcorrect.networks.devices import torch_device
 cv2.setNumThreads(_threads)  # importing ultralytics turns OpenCV's threads off
@@ -28,6 +30,7 @@ class Yolo:
     def __init__(self, weights: Path, device: str) -> None:
         if not weights.is_file():  # or ultralytics would try to download a file of that name
             raise MediaError(f"cannot read {weights}: no such file")
+        _insist_on_safe_loading()
         self._device = torch_device(device).type
         try:
             self._model = YOLO(weights.resolve())
@@ -47,3 +50,11 @@ class Yolo:
         for left, top, right, bottom in result.boxes.xyxy.round().int().tolist():
             mask[top:bottom, left:right] = True
         return mask
+
+
+def _insist_on_safe_loading() -> None:
+    """With an older PyTorch, ultralytics unpickles anything without a word."""
+    if not hasattr(tasks, "SAFE_LOAD") or not hasattr(torch.serialization, "get_unsafe_globals_in_checkpoint"):
+        advice = 'run pip install ".[yolo]" in the streamcorrect checkout'
+        raise StreamcorrectError(f"this ultralytics or PyTorch is too old to load a model safely: {advice}")
+    tasks.SAFE_LOAD = True  # the caller may have imported it before the environment was set
