@@ -78,7 +78,7 @@ def test_https_needs_a_certificate_that_is_trusted(tmp_path, monkeypatch):
             Input.parse(address).connect()
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         with Input.parse(address, platform="linux").connect() as container:
-            assert container.streams.video[0].width == 160
+            assert container.streams.video[0].codec_context.width == 160
 
 
 @pytest.fixture

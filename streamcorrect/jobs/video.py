@@ -44,7 +44,8 @@ def correct_video(
     notes = []
     while True:
         try:
-            report = _corrected(source, output, settings, lens, save_warp, progress, chapters, hardware)
+            with _opened(source, settings, "decoder" in hardware) as clip:
+                report = _corrected(clip, output, settings, lens, save_warp, progress, chapters, "encoder" in hardware)
         except HardwareError as error:
             if not can_repeat:
                 raise
@@ -57,17 +58,16 @@ def correct_video(
 
 
 def _corrected(
-    source: Path,
+    clip: Clip,
     output: Path,
     settings: Settings,
     lens: LensChoice | None,
     save_warp: Path | None,
     progress: Progress | None,
     chapters: Chapters,
-    hardware: set[str],
+    may_use_hardware: bool,
 ) -> Report:
     with ExitStack() as stack:
-        clip = stack.enter_context(_opened(source, settings, "decoder" in hardware))
         check_clip(clip)
         hdr = {} if settings.lut else clip.side_data
         encoding = choose_encoding(container_for(output), clip.codec, clip.first, hdr, settings)
@@ -84,7 +84,7 @@ def _corrected(
         target = Target(
             encoding, layout.canvas, pixel_aspect, comment, settings.strip_location, settings.overwrite, camera
         )
-        if "encoder" in hardware:
+        if may_use_hardware:
             target = replace(target, encoding=with_hardware(encoding, form_of(clip, target), settings))
         writer = stack.enter_context(writing(output, clip, target))
         rendered = ((driver.render(frame, mesh), mesh) for frame, mesh in planned)
@@ -98,7 +98,7 @@ def _corrected(
                 progress(count, expected)
     notes += writer.notes + clip.notes
     size = clip.orientation.pair(layout.canvas)
-    return Report(source, output, driver.lens, size, count, notes, writer.dropped, view_kept=view_kept.share)
+    return Report(clip.path, output, driver.lens, size, count, notes, writer.dropped, view_kept=view_kept.share)
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 from itertools import chain
 from math import ceil
 from pathlib import Path
@@ -101,13 +100,9 @@ class Clip:
         self.display_matrix: list[int] | None = np.frombuffer(matrix, np.int32).tolist() if matrix else None
         self.orientation = Orientation.from_display_matrix(self.display_matrix or (1, 0, 0, 0, 1))
         self.first = to_planar(first)
+        self.first_delivered = self._graded(self.first)  # now, since the rest are graded on another thread
         self.tags = self.stored_tags | self.extras.tags | source_tags(container)
         self.comment = next((text for key, text in self.tags.items() if key.lower() == "comment"), "")
-
-    @cached_property
-    def first_delivered(self) -> av.VideoFrame:
-        """`first`, through any LUT."""
-        return self._graded(self.first)
 
     @property
     def fields_a_frame(self) -> int:
