@@ -70,8 +70,7 @@ class Fitter:
             from streamcorrect.plan.rectangle import Rectangle  # SciPy is slow to import
 
             rectangle = Rectangle(lens, plain, nodes)
-            network = Rectangler() if Rectangler().shape.lines else None  # INTERIM
-            return plain if rectangle.is_the_crop else rectangle.view(summary.line_sets, network, settings.refine)
+            return plain if rectangle.is_the_crop else rectangle.view(summary.line_sets, Rectangler(), settings.refine)
         if settings.frame == "crop" and people and settings.refine:  # a border that gives way needs the solve
             return given_way(plain, lens, people.heads, nodes)
         return plain
