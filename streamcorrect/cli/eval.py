@@ -25,7 +25,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, default=Path("eval"), help="a folder for the table and the sheet")
     parser.add_argument("--task", choices=("people", "rectangle", "downstream"), default="people")
     parser.add_argument("--method", action="append", choices=people.METHODS, help="people: only this; may be repeated")
-    parser.add_argument("--face-model", type=Path, metavar="FILE.task", help="people: MediaPipe's Face Landmarker")
     parser.add_argument("--count", type=int, default=60, help="rectangle, downstream: views to make (default 60)")
     parser.add_argument("--also", type=Path, action="append", default=[], help="rectangle: another ConBo-Net's weights")
     add_settings(parser, _SETTINGS)
@@ -49,7 +48,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _measured(options: argparse.Namespace, settings: Settings) -> tuple[list[Row], list[Array]]:
     if options.task == "people":
-        cases = read_cases(options.folder, settings, options.face_model)
+        cases = read_cases(options.folder, settings)
         return people.compare(cases, settings, options.method or people.METHODS)
     with needs_extra("train", f"--task {options.task}"):
         from streamcorrect.evaluation import rectangling

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamcorrect.arrays import Array
 from streamcorrect.errors import MediaError
-from streamcorrect.evaluation.faces import LANDMARKS, find_faces
+from streamcorrect.evaluation.faces import LANDMARKS
 from streamcorrect.jobs.sources import still_footage
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.model import Lens
@@ -70,14 +70,14 @@ def read_labels(picture: Path, rgb: Array, device: str) -> Array:
     return labels
 
 
-def read_cases(folder: Path, settings: Settings, face_model: Path | None) -> Iterator[Case]:
+def read_cases(folder: Path, settings: Settings) -> Iterator[Case]:
     """NAME.json is a picture's lens profile, and NAME.faces.json its faces' landmarks."""
     for path in pictures_in(folder):
         rgb, profile, footage = read_rgb(path), path.with_suffix(".json"), still_footage(read_still(path))
         spec = str(profile) if profile.exists() else settings.lens
         lens = choose_lens(spec, footage, settings.profiles).lens.turned(footage.orientation)
         labels = read_labels(path, rgb, settings.device)
-        yield Case(path.name, rgb, lens, labels, _faces(path, rgb, labels, face_model), true_lines(rgb, lens, labels))
+        yield Case(path.name, rgb, lens, labels, _faces(path), true_lines(rgb, lens, labels))
 
 
 def true_lines(rgb: Array, lens: Lens, labels: Array) -> Array:
@@ -91,10 +91,10 @@ def true_lines(rgb: Array, lens: Lens, labels: Array) -> Array:
     return lines[order[lengths[order] > _SHORTEST_LINE * np.hypot(*lens.size)]]
 
 
-def _faces(picture: Path, rgb: Array, labels: Array, model: Path | None) -> Array:
+def _faces(picture: Path) -> Array:
     path = picture.with_suffix(".faces.json")
     if not path.exists():
-        return find_faces(rgb, labels, model) if model else np.zeros((0, len(LANDMARKS), 2))
+        return np.zeros((0, len(LANDMARKS), 2))
     try:
         faces = np.array(json.loads(path.read_bytes()), float)
         if faces.size and faces.shape[-2:] != (len(LANDMARKS), 2):

@@ -1,10 +1,5 @@
 """The 81 facial landmarks of FaceAcc, by their numbers in MediaPipe's face mesh."""
 
-from pathlib import Path
-
-from streamcorrect.arrays import Array
-from streamcorrect.errors import SettingsError
-
 # fmt: off
 LANDMARKS = (
     0, 4, 13, 14, 17, 19, 33, 37, 39, 41, 52, 53, 55, 58, 61, 63, 65, 66, 70, 75, 84, 91, 93, 105, 127, 129, 131, 132,
@@ -14,8 +9,3 @@ LANDMARKS = (
 )
 # fmt: on
 NOSE_TIP = LANDMARKS.index(4)
-
-
-def find_faces(rgb: Array, labels: Array, model: Path) -> Array:
-    """Every MediaPipe release installs a second OpenCV, and the later ones report their use to Google."""
-    raise SettingsError("MediaPipe is no longer run; put each picture's landmarks in NAME.faces.json beside it")
