@@ -102,6 +102,8 @@ class Corrector:
         source = self._source(picture, self._time)
         driver = self._driver_for([source])
         plan = driver.still(source.picture)
+        for note in driver.notes:
+            log.warning("%s", note)
         self._mesh, self._people = plan.mesh, plan.observation.people
         return driver.render(source, plan.mesh)
 
@@ -119,7 +121,7 @@ class Corrector:
         return cv2.resize(np.ascontiguousarray(stored), self._footage.size).clip(0, 1)
 
     def reset(self) -> None:
-        """Forget the people seen so far, as at a cut. The lens stays."""
+        """Forget the people and the motion seen so far, as at a cut. The lens stays."""
         if self._follower:
             self._follower.close()
         self._follower = self._people = None

@@ -1,22 +1,28 @@
 """Observe, plan, compose, resample. Files, exports, live streams, the web page and `Corrector` all run on this."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from streamcorrect.arrays import Mesh, Size
 from streamcorrect.devices import Device, device_for
-from streamcorrect.errors import LensError
+from streamcorrect.errors import LensError, SettingsError
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.frames import Frame, SourceFrame
 from streamcorrect.media.picture import Picture
-from streamcorrect.media.spans import Span
+from streamcorrect.media.spans import Span, TimedPicture
 from streamcorrect.networks.student import Student
 from streamcorrect.observe import people
 from streamcorrect.observe.observer import COARSE_LINES, FINE_LINES, Observer
-from streamcorrect.observe.survey import Observe, survey
-from streamcorrect.plan.compose import Geometry, compose
+from streamcorrect.observe.records import Cut, Motion, Observation, Record
+from streamcorrect.observe.survey import Observe, Track, survey, survey_every_frame
+from streamcorrect.observe.tracker import Tracker
+from streamcorrect.plan.compose import Composer, Geometry
 from streamcorrect.plan.fit import Fitter, StillPlan, restorer
 from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.planner import Planner
@@ -24,6 +30,22 @@ from streamcorrect.plan.summary import Summary
 from streamcorrect.settings import Settings
 from streamcorrect.settings.people import MOST_LOOKS
 from streamcorrect.warp.mesh import unit_grid
+
+if TYPE_CHECKING:  # they need SciPy, which is slow to import
+    from streamcorrect.plan.camera.motion import Logged
+    from streamcorrect.plan.camera.open import OpenCamera
+    from streamcorrect.plan.camera.whole import WholeCamera
+
+_FOLLOWING = 0.25  # seconds between looks at someone who is followed
+_NO_MOTION = "A photo has no motion, so --stabilise and --gyro do nothing to it"
+_SHAKE = 60.0  # pixels of a 1080p frame a second; so much of the camera's speed may be gone once it is stabilised
+
+
+class Plan(NamedTuple):
+    """Of footage that has been seen to its end."""
+
+    geometry: Callable[[float], Geometry]
+    notes: Sequence[str] = ()
 
 
 class Driver:
@@ -49,62 +71,112 @@ class Driver:
         self.settings = settings = Settings.of(settings, people="off", frame="crop") if lens.reshaped else settings
         self.layout = Layout.of(self.lens.lens, footage, settings, size_step)
 
-        with_people = settings.people != "off" and settings.strength > 0
+        self._composer = Composer(self.layout, settings.strength)
+        #: For the user, of what was last planned.
+        self.notes: Sequence[str] = ()
+
+        # Someone who is followed is near the middle of a perspective view, and has their shape already.
+        restores = settings.people != "off" and settings.strength > 0 and not settings.follow
+        with_people = restores or settings.follow
+        finding = Settings.of(settings, people="student") if settings.people == "off" else settings
         self._with_lines = settings.frame == "rectangle" and settings.strength > 0
-        needs_student = with_people and (settings.people == "student" or people.uses_student(settings))
+        needs_student = with_people and (finding.people == "student" or people.uses_student(finding))
         self._student = Student(settings.weights, threads) if needs_student else None
-        self.fitter = Fitter(self.layout, settings, restorer(settings, self._student) if with_people else None)
+        self.fitter = Fitter(self.layout, settings, restorer(settings, self._student) if restores else None)
         self._find_people: people.PeopleFinder | None = None
         self._looks = settings.looks
-        if self._student and people.uses_student(settings):
+        if self._student and people.uses_student(finding):
             on_device = self.device.people_finder(self._student, footage)
             self._find_people = on_device or people.student_finder(self._student, footage)
             self._looks = self._looks or (MOST_LOOKS if on_device else None)
         elif with_people:
             self._find_people = people.detector_finder(settings, footage)
-        self._composed: tuple[Geometry, Mesh] | None = None
 
     @property
     def looks_at_frames(self) -> bool:
         """Otherwise the geometry follows from the lens alone."""
-        return bool(self._find_people) or self._with_lines
+        return bool(self._find_people) or self._with_lines or self.settings.moves_view
 
     def interval(self, usual: float) -> float:
         """Seconds between looks."""
+        usual = min(usual, _FOLLOWING) if self.settings.follow else usual
         return 1 / self._looks if self._looks else usual
 
     def observer(self, line_pixels: int = COARSE_LINES) -> Observe:
-        observer = Observer(self.footage, self._find_people, line_pixels, self._with_lines, self._student)
-        return lambda picture, time, begins: observer(
-            picture, time, self.layout.upright(self.lens.lens_at(time)), begins
-        )
+        settings = self.settings
+        line_pixels = FINE_LINES if settings.horizon else 0 if settings.follow else line_pixels
+        student = None if settings.follow else self._student
+        observer = Observer(self.footage, self._find_people, line_pixels, self._with_lines, student, settings.horizon)
+
+        def observe(picture: Picture, time: float, begins_shot: bool) -> Observation:
+            observation = observer(picture, time, self._upright_lens(time), begins_shot)
+            if settings.stabilise == "off":
+                return observation
+            shown = 0 if settings.stabilise == "locked" else max(observation.camera_speed - _SHAKE, 0)
+            return replace(observation, camera_speed=shown)  # only motion that is shown can hide a change of mesh
+
+        return observe
+
+    def tracker(self) -> Track:
+        if not self.settings.tracks_camera:
+            return lambda picture, time, people: Motion(time, np.zeros(3))
+        tracker = Tracker(self.footage)
+        return lambda picture, time, people: tracker(picture, time, self._upright_lens(time), people)
 
     def planner(self, horizon: float, seen: Summary | None = None) -> Planner:
         return Planner(self.layout, self.fitter, self.lens.lens_at, horizon, seen)
 
-    def surveyed(self, spans: Callable[[float], Iterable[Span]]) -> Planner:
-        """A planner that has seen all of some footage, given its spans of at least so many seconds."""
+    def open_camera(self) -> "OpenCamera":
+        from streamcorrect.plan.camera.open import OpenCamera
+
+        if isinstance(self.settings.gyro, Path):
+            raise SettingsError("a gyro log is matched against a whole file, and not against frames as they come")
+        return OpenCamera(self._composer, self.settings, self._upright_lens)
+
+    def surveyed(self, spans: Callable[[float], Iterable[Span]]) -> Plan:
+        """For a view that does not move, given the footage's spans of at least so many seconds."""
         planner, interval = self.planner(inf), self.interval(1.0)
         if self.looks_at_frames:
-            observe = self.observer(FINE_LINES if self._with_lines else COARSE_LINES)
-            for record in survey(spans(max(0.9 * interval, 0.45)), observe, interval):
+            for record in survey(spans(max(0.9 * interval, 0.45)), self._survey_observer(), interval):
+                if not isinstance(record, Motion):
+                    planner.add(record)
+        return Plan(planner.geometry)
+
+    def tracked(self, frames: Iterator[TimedPicture], logs: Sequence["Logged"] = ()) -> Plan:
+        """For a view that moves, given every frame."""
+        return self.planned(
+            survey_every_frame(frames, self._survey_observer(), self.interval(1.0), self.tracker()), logs
+        )
+
+    def planned(self, records: Iterable[Record], logs: Sequence["Logged"] = ()) -> Plan:
+        planner, camera = self.planner(inf), self._whole_camera()
+        for record in records:
+            if logs and isinstance(record, Cut):  # a log is of one take, so this was a flash or sudden darkness
+                continue
+            camera.add(record)
+            if not isinstance(record, Motion):
                 planner.add(record)
-        return planner
+        camera.plan(planner.geometry, logs)
+        return Plan(lambda time: replace(planner.geometry(time), pose=camera.pose(time)), camera.notes)
 
     def still(self, picture: Picture) -> StillPlan:
         """The papers' own case: one picture, with a warp that fits it alone."""
         observation = self.observer(FINE_LINES)(picture, 0, True)
         lens = self.lens.lens
         fit = self.fitter(Summary().plus(observation).trusting(), self.layout.upright(lens))
-        return StillPlan(self.mesh(Geometry(fit.view.rays(unit_grid(self.layout.nodes)), lens)), observation, fit)
+        geometry = Geometry(fit.view.rays(unit_grid(self.layout.nodes)), lens)
+        self.notes = [_NO_MOTION] if self.settings.stabilise != "off" or isinstance(self.settings.gyro, Path) else []
+        if self.settings.horizon or self.settings.follow:
+            camera = self._whole_camera()
+            camera.add(Motion(0))
+            camera.add(observation)
+            camera.plan(lambda time: geometry)
+            geometry, self.notes = replace(geometry, pose=camera.pose(0)), [*self.notes, *camera.notes]
+        return StillPlan(self.mesh(geometry), observation, fit)
 
     def mesh(self, geometry: Geometry) -> Mesh:
         """It is read-only, and the same array for as long as the geometry is the same."""
-        last = self._composed
-        if not last or last[0].rays is not geometry.rays or last[0].lens is not geometry.lens:
-            last = self._composed = geometry, compose(geometry, self.layout, self.settings.strength)
-            last[1].flags.writeable = False
-        return last[1]
+        return self._composer.mesh(geometry)
 
     def uploaded(self, frame: SourceFrame[Frame]) -> SourceFrame[Frame]:
         return replace(frame, picture=self.device.upload(frame.picture))
@@ -115,6 +187,17 @@ class Driver:
                 self.device.resample(frame.picture, target.part(*corner, self.layout.size), panel, threads)
 
         return frame.redrawn(self.layout.canvas, draw)
+
+    def _upright_lens(self, time: float) -> Lens:
+        return self.layout.upright(self.lens.lens_at(time))
+
+    def _survey_observer(self) -> Observe:
+        return self.observer(FINE_LINES if self._with_lines else COARSE_LINES)
+
+    def _whole_camera(self) -> "WholeCamera":
+        from streamcorrect.plan.camera.whole import WholeCamera
+
+        return WholeCamera(self._composer, self.settings, self._upright_lens)
 
 
 def fitted_lens(choice: LensChoice, footage: Footage) -> LensChoice:

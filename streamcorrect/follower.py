@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from math import inf
 
 from streamcorrect.arrays import Mask, Mesh
@@ -25,6 +26,7 @@ class Follower:
     def __init__(self, driver: Driver, horizon: float = 0, hurried: bool = False, seen: Summary | None = None) -> None:
         self.driver, self._horizon, self._hurried = driver, horizon, hurried
         self._planner, self._observe, self._cuts = driver.planner(horizon, seen), driver.observer(), CutDetector()
+        self._camera, self._track = driver.open_camera() if driver.settings.moves_view else None, driver.tracker()
         self._worker = ThreadPoolExecutor(1, "observe", give_way if hurried else None)
         self._looks: deque[tuple[float, Future[Observation]]] = deque()  # each with the time from which it counts
         self._time, self._clock_offset, self._looked_at = -inf, 0.0, -inf
@@ -66,8 +68,13 @@ class Follower:
         self._time = time
         if not self.driver.looks_at_frames:
             return time
-        if is_cut := self._cuts.is_cut(picture) or went_back:
-            self._planner.add(Cut((previous + time) / 2))
+        motion = self._track(picture, time, self.people)
+        if is_cut := (self._cuts.is_cut(picture) and not motion.is_continuous) or went_back:
+            self._planner.add(cut := Cut((previous + time) / 2))
+            if self._camera:
+                self._camera.add(cut)
+        if self._camera:
+            self._camera.add(motion)
         begins_shot = is_cut or not self._has_begun
         interval = self.driver.interval(_RELAXED if self._planner.is_ready_for_people else _WATCHFUL)
         is_busy = self._hurried and bool(self._looks)
@@ -93,5 +100,9 @@ class Follower:
         else:  # a shot's later looks may count before its first
             due = max((index + 1 for index, look in enumerate(self._looks) if look[0] <= time), default=0)
         for _ in range(due):
-            self.people = self._looks.popleft()[1].result().people
-        return self.driver.mesh(self._planner.geometry(time))
+            observation = self._looks.popleft()[1].result()
+            self.people = observation.people
+            if self._camera:
+                self._camera.add(observation)
+        geometry = self._planner.geometry(time)
+        return self.driver.mesh(replace(geometry, pose=self._camera.pose(time, geometry)) if self._camera else geometry)

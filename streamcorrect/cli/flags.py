@@ -1,18 +1,22 @@
 """A flag for each field of `Settings`."""
 
 import argparse
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from streamcorrect.settings import Settings
+from streamcorrect.settings.camera import OTHER_SPELLINGS, CameraSettings
 from streamcorrect.settings.geometry import GeometrySettings
 from streamcorrect.settings.people import PeopleSettings
 
-WARP_SETTINGS = (*GeometrySettings.model_fields, *PeopleSettings.model_fields, "device")
+WARP_SETTINGS = (*GeometrySettings.model_fields, *PeopleSettings.model_fields, *CameraSettings.model_fields, "device")
+_METAVARS = {"smoothness": "SECONDS", "gyro": "auto|off|FILE", "readout": "auto|MS", "aim": "YAW,PITCH[,ROLL]"}
 
 
 def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Settings.model_fields) -> None:
+    parser._negative_number_matcher = re.compile(r"-\.?\d")  # or --aim -25,5 would be taken for two flags
     group = parser.add_argument_group("settings")
     for name in names:
         field, flag = Settings.model_fields[name], f"--{name.replace('_', '-')}"
@@ -22,8 +26,9 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str] = Setting
             continue
         choices = list(_choices(field.annotation))
         default = "" if field.default is None else f" (default {field.default})"
-        metavar = "|".join(choices) if len(choices) > 1 else None
-        group.add_argument(flag, metavar=metavar, default=argparse.SUPPRESS, help=f"{field.description}{default}")
+        metavar = _METAVARS.get(name) or ("|".join(choices) if len(choices) > 1 else None)
+        flags = [flag, f"--{OTHER_SPELLINGS[name]}"] if name in OTHER_SPELLINGS else [flag]
+        group.add_argument(*flags, metavar=metavar, default=argparse.SUPPRESS, help=f"{field.description}{default}")
     group.add_argument("--config", type=Path, metavar="FILE.toml", help="settings from a file; flags win over it")
 
 

@@ -1,5 +1,6 @@
 """A file's meshes, without its pixels. Other programs show footage upright, so these are upright too."""
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import numpy as np
 
 from streamcorrect.arrays import Array, Mesh, Size
 from streamcorrect.driver import Driver
+from streamcorrect.errors import SettingsError
 from streamcorrect.jobs.chapters import chapters_of
 from streamcorrect.jobs.planning import planned_clip, still_driver
 from streamcorrect.jobs.report import Progress
@@ -22,6 +24,8 @@ from streamcorrect.plan.layout import Layout
 from streamcorrect.settings import Settings
 from streamcorrect.warp.mesh import to_pixels, to_units
 from streamcorrect.warp.saved import recording
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,20 @@ class Warps:
 
 
 def still_warp(driver: Driver, pixels: Array) -> Warps:
-    return Warps(driver.layout, driver.still(from_array(pixels)).mesh[None], [0])
+    if driver.settings.stabilise != "off":
+        raise SettingsError("--stabilise needs a clip, and --stmap or --remap")
+    mesh = driver.still(from_array(pixels)).mesh
+    _tell(driver)
+    return Warps(driver.layout, mesh[None], [0])
 
 
 @contextmanager
 def planned_warps(source: Path, settings: Settings, progress: Progress, fixed: bool = False) -> Iterator[Warps]:
     """With `fixed`, the first frame's warp stands for all."""
+    if fixed and (settings.stabilise != "off" or settings.follow):
+        raise SettingsError(
+            "an OBS filter has one fixed warp, so it cannot stabilise or follow; use streamcorrect live"
+        )
     if is_still(source):
         still = read_still(source)
         yield still_warp(still_driver(still_footage(still), settings), still.pixels)
@@ -65,6 +77,7 @@ def planned_warps(source: Path, settings: Settings, progress: Progress, fixed: b
             planned_clip(clip, settings, chapters=chapters_of(source)) as (driver, planned),
             recording(saved) as recorder,
         ):
+            _tell(driver)
             for frame, mesh in planned:
                 clip.packets.clear()
                 recorder.add(mesh)
@@ -73,3 +86,8 @@ def planned_warps(source: Path, settings: Settings, progress: Progress, fixed: b
                 if fixed or not (driver.looks_at_frames or driver.lens.changes):
                     break
         yield Warps(driver.layout, np.load(saved, "r"), times, clip.time_base)
+
+
+def _tell(driver: Driver) -> None:
+    for note in driver.notes:
+        log.warning("%s", note)

@@ -1,7 +1,7 @@
 """A clip's frames with their meshes. A file is surveyed first, together with the other chapters of its recording."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,18 +10,18 @@ import av
 
 from streamcorrect.arrays import Mesh, Size
 from streamcorrect.corrector import lens_from_frames
-from streamcorrect.driver import Driver
+from streamcorrect.driver import Driver, Plan
 from streamcorrect.errors import MediaError
 from streamcorrect.follower import STREAM_HORIZON, Follower
 from streamcorrect.jobs.chapters import Chapters
+from streamcorrect.jobs.gyros import gyro_files, gyro_logs
 from streamcorrect.jobs.sources import clip_footage, read_footage
 from streamcorrect.lens.choose import choose_lens, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.frames import SourceFrame, peek, source_frame
 from streamcorrect.media.opening import is_stream
 from streamcorrect.media.reader import Clip, open_clip
-from streamcorrect.media.spans import Span, spans
-from streamcorrect.plan.planner import Planner
+from streamcorrect.media.spans import Span, TimedPicture, every_frame, spans
 from streamcorrect.settings import Settings
 from streamcorrect.threads import ahead, cores
 
@@ -33,7 +33,7 @@ QUEUED = 3  # frames between two threads
 _SURVEY_THREADS = 4  # at most; the student gains little from more
 _LONG = 60  # seconds of footage whose survey is worth announcing
 
-_last_recording: dict[object, Planner] = {}  # so that each of its chapters does not survey all of them again
+_last_recording: dict[object, Plan] = {}  # so that each of its chapters does not survey all of them again
 
 
 def still_driver(footage: Footage, settings: Settings, lens: LensChoice | None = None) -> Driver:
@@ -65,9 +65,10 @@ def planned_clip(
         lens = replace(lens, changes=tuple((time - origin, changed) for time, changed in lens.changes))
         driver = _driver(footage, lens, settings, size_step)
         files = _recording(clip, chapters)
-        planner, offset = _surveyed(driver, clip, files), files[clip.path] + float(clip.skipped)
+        plan = _surveyed(driver, clip, files, chapters.after if settings.join else ())
+        driver.notes, offset = plan.notes, files[clip.path] + float(clip.skipped)
         uploaded = stack.enter_context(ahead(map(driver.uploaded, frames), QUEUED, "decode"))
-        yield driver, ((frame, driver.mesh(planner.geometry(offset + frame.time))) for frame in uploaded)
+        yield driver, ((frame, driver.mesh(plan.geometry(offset + frame.time))) for frame in uploaded)
 
 
 def _driver(footage: Footage, lens: LensChoice, settings: Settings, size_step: Size = (1, 1)) -> Driver:
@@ -103,21 +104,44 @@ def _recording(clip: Clip, chapters: Chapters) -> dict[Path, float]:
     return files
 
 
-def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float]) -> Planner:
+def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float], joined: tuple[Path, ...]) -> Plan:
     settings = driver.settings
     if settings.start or settings.end:
-        files = {clip.path: files[clip.path] + float(clip.skipped)}
+        files = {clip.path: files[clip.path]}
+    offsets = {path: began + float(clip.skipped) for path, began in files.items()}
 
-    def all_spans(shortest: float) -> Iterator[Span]:
+    def announce() -> None:
         if len(files) > 1 or min(clip.duration, settings.end or clip.duration) - (settings.start or 0) > _LONG:
             log.info("Looking through the footage first, so that each shot gets one steady warp")
-        for path, offset in files.items():
+
+    def all_spans(shortest: float) -> Iterator[Span]:
+        announce()
+        for path, offset in offsets.items():
             yield from spans(path, shortest, settings, offset)
 
+    def all_frames() -> Generator[TimedPicture]:
+        """Joined files are read as they will be corrected, since a pose is for one very frame."""
+        for path, offset in offsets.items():
+            if path == clip.path:
+                yield from every_frame(path, settings, offset, joined)
+            elif path not in joined:
+                with suppress(MediaError):
+                    yield from every_frame(path, settings, offset)
+
+    def planned() -> Plan:
+        if not settings.moves_view:
+            return driver.surveyed(all_spans)
+        logs, notes = gyro_logs(files, settings)
+        announce()
+        with closing(all_frames()) as frames, ahead(frames, QUEUED, "decode") as decoded:
+            plan = driver.tracked(decoded, logs)
+        return plan._replace(notes=[*notes, *plan.notes])
+
     if len(files) == 1:
-        return driver.surveyed(all_spans)
+        return planned()
     key = (*((path, path.stat().st_mtime_ns) for path in files), settings, driver.lens, driver.layout.size)
-    if not (planner := _last_recording.get(key)):
+    key += tuple((path, path.stat().st_mtime_ns) for path in gyro_files(files, settings))
+    if not (plan := _last_recording.get(key)):
         _last_recording.clear()
-        planner = _last_recording[key] = driver.surveyed(all_spans)
-    return planner
+        plan = _last_recording[key] = planned()
+    return plan

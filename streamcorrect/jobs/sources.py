@@ -52,6 +52,8 @@ def make_and_model(footage: Footage) -> dict[str, str]:
 def mark_of(driver: Driver) -> str:
     """What to write on the output, so that it is not corrected twice. A lens that was left alone may yet be given."""
     settings, lens, layout = driver.settings, driver.lens, driver.layout
+    if settings.moves_view or (settings.reframes and settings.strength < 1):
+        return make_mark(None)
     if settings.strength == 0 or lens.source == "none":
         return make_mark(None) if lens.reshaped else ""
     perspective = settings.people == "off" and settings.strength == 1 and not settings.compare and not lens.reshaped
@@ -62,5 +64,5 @@ def mark_of(driver: Driver) -> str:
 
 def lens_notes(driver: Driver) -> list[str]:
     if driver.footage.tags.mark and driver.lens.source != "mark":
-        return ["streamcorrect made this file, and the given lens corrects it a second time"]
-    return []
+        return ["streamcorrect made this file, and the given lens corrects it a second time", *driver.notes]
+    return list(driver.notes)

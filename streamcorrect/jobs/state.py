@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from streamcorrect.atomic import atomic_path, rename
 from streamcorrect.errors import MediaError
+from streamcorrect.jobs.gyros import gyro_files
 from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -28,11 +29,12 @@ def is_our_output(path: Path) -> bool:
     return Record(path).path.exists()
 
 
-def fingerprint(sources: Iterable[Path], settings: Settings) -> str:
+def fingerprint(sources: Sequence[Path], settings: Settings) -> str:
     """Of all that decides an output. Defaults are left out, so that a new setting does not outdate old work; and
     inputs go by name, so that a card may be mounted elsewhere."""
     named = (Path(settings.lens).expanduser(), settings.weights, settings.detector_weights, settings.lut)
-    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in named if path and path.is_file()]
+    read = [*(path for path in named if path and path.is_file()), *gyro_files(sources, settings)]
+    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in read]
     inputs = [(path.name, path.stat().st_size, round(path.stat().st_mtime)) for path in sources if path.exists()]
     chosen = settings.model_dump(mode="json", exclude=_NO_EFFECT, exclude_defaults=True)
     return hashlib.sha256(json.dumps([inputs, contents, chosen], sort_keys=True).encode()).hexdigest()

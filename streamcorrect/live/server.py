@@ -23,7 +23,7 @@ from streamcorrect.errors import StreamcorrectError
 from streamcorrect.lens import catalogue
 from streamcorrect.live.session import Result, Session
 
-_CONTROLS = {"lens", "strength", "people", "frame"}
+_CONTROLS = {"lens", "strength", "people", "frame", "stabilise", "horizon", "aim", "zoom", "follow"}
 _LONGEST_REQUEST = 2000  # bytes
 _PAGES = {
     "/": ("index.html", "text/html"),
@@ -95,6 +95,9 @@ def _application(session: Session, host: str) -> Starlette:
         download = {"Content-Disposition": 'attachment; filename="snapshot.png"'}
         return Response(pictures.png(result), media_type="image/png", headers=download)
 
+    def state(request: Request) -> Response:
+        return JSONResponse(session.state() | {"settings": session.switcher.settings.model_dump(include=_CONTROLS)})
+
     async def settings(request: Request) -> Response:
         changes = None
         with suppress(ValueError):
@@ -107,13 +110,13 @@ def _application(session: Session, host: str) -> Starlette:
             await run_in_threadpool(session.switcher.update, **changes)
         except StreamcorrectError as error:
             return PlainTextResponse(str(error), 400)
-        return JSONResponse(session.state())
+        return state(request)
 
     routes = [
         *(Route(path, page) for path in _PAGES),
         Route("/frame.jpg", frame),
         Route("/snapshot.png", snapshot),
-        Route("/state", lambda request: JSONResponse(session.state())),
+        Route("/state", state),
         Route("/lenses", lambda request: JSONResponse(catalogue.names())),
         Route("/settings", settings, methods=["POST"]),
     ]

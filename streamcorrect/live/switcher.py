@@ -16,6 +16,8 @@ from streamcorrect.live.lens_finder import find_live_lens, first_live_lens
 from streamcorrect.live.source import Arrival, Source
 from streamcorrect.media.frames import source_frame
 from streamcorrect.settings import Settings
+from streamcorrect.settings.camera import STABILISER_TUNING
+from streamcorrect.settings.values import keyword
 from streamcorrect.threads import give_way
 from streamcorrect.warp.mesh import eased
 
@@ -37,6 +39,7 @@ class Switcher:
 
     def __init__(self, source: Source, settings: Settings) -> None:
         self.settings, self._source, self._given_lens = settings, source, settings.lens
+        self._tuning = settings.model_dump(include=set(STABILISER_TUNING))
         self.lens: LensChoice | None = None
         self._lock, self._cancel_search = threading.RLock(), threading.Event()
         self._current: _Current | None = None
@@ -63,7 +66,10 @@ class Switcher:
     def update(self, **changes: Any) -> None:
         """Nothing changes if this raises. A lens is looked for on disk only if it is the one that we started with."""
         with self._lock:
-            settings, arrival = Settings.of(self.settings, **changes), self._source.frames.value
+            # The stabiliser's tuning is put aside while it is off.
+            is_off = keyword(changes.get("stabilise", self.settings.stabilise)) == "off"
+            tuning = Settings().model_dump(include=set(STABILISER_TUNING)) if is_off else self._tuning
+            settings, arrival = Settings.of(self.settings, **tuning | changes), self._source.frames.value
             if not arrival:
                 raise StreamcorrectError("there is no picture yet")
             same_lens = settings.lens == self.settings.lens

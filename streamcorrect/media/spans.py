@@ -1,6 +1,6 @@
 """A clip as spans between keyframes, whose other frames are decoded only if they are asked for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -49,8 +49,14 @@ def spans(path: Path, shortest: float, settings: Settings, offset: float) -> Ite
                 yield Span(here, there, partial(frames.between, here.time, there.time if there else inf))
 
 
-def _every_frame(clip: Clip, offset: float) -> Iterator[TimedPicture]:
-    for frame in clip.frames():
+def every_frame(path: Path, settings: Settings, offset: float, joined: Sequence[Path] = ()) -> Iterator[TimedPicture]:
+    """On the same clock."""
+    with open_clip(path, settings.start, settings.end, fps=settings.fps) as clip:
+        yield from _every_frame(clip, offset, joined)
+
+
+def _every_frame(clip: Clip, offset: float, joined: Sequence[Path] = ()) -> Iterator[TimedPicture]:
+    for frame in clip.frames(joined):
         clip.packets.clear()
         yield TimedPicture(offset + (frame.time or 0), from_frame(frame))
 

@@ -16,6 +16,7 @@ from streamcorrect.observe.lines import LineFinder
 from streamcorrect.observe.people import PeopleFinder, upright_aspect
 from streamcorrect.observe.records import Observation
 from streamcorrect.observe.regions import believed
+from streamcorrect.observe.vertical import downward
 from streamcorrect.views import perspective
 from streamcorrect.warp.mesh import to_units
 from streamcorrect.warp.thumbnail import upright_thumbnailer
@@ -28,7 +29,8 @@ _line_finder = lru_cache(maxsize=4)(LineFinder)
 
 class Observer:
     """Lines are looked for when there are people; or, to show the `whole_frame`, always and out to its corners. A
-    `student` that reads its flow off the picture is asked for it now, since the picture is not kept."""
+    `student` that reads its flow off the picture is asked for it now, since the picture is not kept. To `level` the
+    view they are always looked for too. With no `line_pixels`, they never are."""
 
     def __init__(
         self,
@@ -37,9 +39,10 @@ class Observer:
         line_pixels: int = COARSE_LINES,
         whole_frame: bool = False,
         student: Student | None = None,
+        level: bool = False,
     ) -> None:
         self._footage, self._find_people, self._student = footage, find_people, student
-        self._line_pixels, self._whole_frame = line_pixels, whole_frame
+        self._line_pixels, self._whole_frame, self._level = line_pixels, whole_frame, level
         self._last: tuple[Array, Observation] | None = None
         self._lines_time = -inf
 
@@ -51,13 +54,16 @@ class Observer:
 
         people = believed(self._find_people(picture)) if self._find_people else None
         anyone = people is not None and bool(people.any())
-        lines = None
-        if (anyone or self._whole_frame) and (not last or abs(time - self._lines_time) >= _LINE_INTERVAL):
+        lines = down = None
+        needs_lines = self._line_pixels and (anyone or self._whole_frame or self._level)
+        if needs_lines and (not last or abs(time - self._lines_time) >= _LINE_INTERVAL):
             find_lines = _line_finder(lens, self._line_pixels, self._footage.orientation, self._whole_frame)
             lines = find_lines(picture, people)
+            down = downward(lines, lens) if self._level else None
             self._lines_time = time
         flow = self._flow(picture, lens) if anyone else None
-        observation = Observation(time, self._speed(last, sketch, people, time) if last else 0.0, people, lines, flow)
+        speed = self._speed(last, sketch, people, time) if last else 0.0
+        observation = Observation(time, speed, people, lines, flow, down)
         self._last = sketch, observation
         return observation
 

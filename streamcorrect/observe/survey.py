@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from streamcorrect.arrays import Mask
 from streamcorrect.media.picture import Picture
 from streamcorrect.media.spans import Span, TimedPicture
 from streamcorrect.observe.cuts import CutDetector, may_be_cut_between
-from streamcorrect.observe.records import Cut, Observation, Record
+from streamcorrect.observe.records import Cut, Motion, Observation, Record
 
 Observe = Callable[[Picture, float, bool], Observation]  # a picture, its time, and whether it begins a shot
+Track = Callable[[Picture, float, Mask | None], Motion]  # a picture, its time, and the people last seen
 
 _LONGEST_SPAN = 1.6  # intervals between looks
 _ALIKE = 0.5  # the overlap of two masks that one mesh suits
@@ -33,13 +35,25 @@ def survey(spans: Iterable[Span], observe: Observe, interval: float) -> Iterator
         yield from walker.look_at_last_frame()
 
 
+def survey_every_frame(
+    frames: Iterator[TimedPicture], observe: Observe, interval: float, track: Track
+) -> Iterator[Record]:
+    """The same, with each frame's motion."""
+    first = next(frames)
+    walker = _Walker(observe, interval, first, track)
+    yield track(first.picture, first.time, walker.latest.people)
+    yield walker.latest
+    yield from walker.walk(frames)
+    yield from walker.look_at_last_frame()
+
+
 class _Walker:
     frame: TimedPicture  # the last that was read
     latest: Observation
     _cuts: CutDetector
 
-    def __init__(self, observe: Observe, interval: float, first: TimedPicture) -> None:
-        self._observe, self._interval = observe, interval
+    def __init__(self, observe: Observe, interval: float, first: TimedPicture, track: Track | None = None) -> None:
+        self._observe, self._interval, self._track = observe, interval, track
         self._arrive(first, observe(first.picture, first.time, True))
 
     def leap(self, span: Span, landing: TimedPicture) -> Iterator[Record]:
@@ -55,9 +69,12 @@ class _Walker:
         for frame in frames:
             if frame.time <= self.frame.time:
                 continue
-            if is_cut := self._cuts.is_cut(frame.picture):
+            motion = self._track(frame.picture, frame.time, self.latest.people) if self._track else None
+            if is_cut := self._cuts.is_cut(frame.picture) and not (motion and motion.is_continuous):
                 yield from self.look_at_last_frame()
                 yield Cut((self.frame.time + frame.time) / 2)
+            if motion:
+                yield motion
             self.frame = frame
             if is_cut or self.latest.time + 0.999 * self._interval <= frame.time < until:
                 self.latest = self._observe(frame.picture, frame.time, is_cut)

@@ -7,22 +7,62 @@ import numpy as np
 from streamcorrect.arrays import Mesh, Rays
 from streamcorrect.lens.model import Lens
 from streamcorrect.plan.layout import Layout
+from streamcorrect.plan.pose import Pose
 from streamcorrect.views.whole_frame import WholeFrame
-from streamcorrect.warp.mesh import border_of, outlined_area
+from streamcorrect.warp.mesh import border_of, outlined_area, sample, unit_grid
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
     rays: Rays  # at each node of the upright output, in the upright camera's frame
     lens: Lens  # as stored
+    pose: Pose | None = None  # of a virtual camera that has left the real one
 
 
 def compose(geometry: Geometry, layout: Layout, strength: float) -> Mesh:
-    """Rays are projected last. Strength blends what a camera at rest would show, and so has no say in its pose."""
+    """Of a camera at rest. Rays are projected last."""
     mesh = geometry.lens.pixels(layout.footage.orientation.stored_flow(geometry.rays))
     if not layout.shows_blank:  # the frame's edge is hollow among rays, so a blend of two views may just leave it
         mesh = mesh.clip(0, np.subtract(geometry.lens.size, 1))
     return mesh if strength == 1 else layout.unchanged + strength * (mesh - layout.unchanged)
+
+
+class Composer:
+    """Strength blends what a camera at rest would show, and the pose comes after: so it never brings shake back."""
+
+    def __init__(self, layout: Layout, strength: float) -> None:
+        self.layout, self._strength, self._grid = layout, strength, unit_grid(layout.nodes)
+        self._composed: tuple[Geometry, Mesh] | None = None
+        self._blended: tuple[Geometry, Rays] | None = None
+
+    def mesh(self, geometry: Geometry) -> Mesh:
+        """It is read-only, and the same array for as long as the geometry is the same."""
+        last = self._composed
+        if not last or not _rest_alike(last[0], geometry) or last[0].pose is not geometry.pose:
+            last = self._composed = geometry, self._mesh(geometry)
+            last[1].flags.writeable = False
+        return last[1]
+
+    def resting(self, geometry: Geometry) -> Rays:
+        """The upright view at this strength, before any pose."""
+        if self._strength == 1:
+            return geometry.rays
+        last = self._blended
+        if not last or not _rest_alike(last[0], geometry):
+            stored = geometry.lens.rays(compose(geometry, self.layout, self._strength))
+            last = self._blended = geometry, self.layout.footage.orientation.upright_flow(stored)
+        return last[1]
+
+    def _mesh(self, geometry: Geometry) -> Mesh:
+        if not (pose := geometry.pose):
+            return compose(geometry, self.layout, self._strength)
+        cropped = sample(self.resting(geometry), self._grid * (1 - pose.crop))
+        rays = pose.applied(cropped, self.layout.upright(geometry.lens))
+        return compose(Geometry(rays, geometry.lens), self.layout, 1)
+
+
+def _rest_alike(first: Geometry, second: Geometry) -> bool:
+    return first.rays is second.rays and first.lens is second.lens
 
 
 class ViewKept:

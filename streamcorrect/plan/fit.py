@@ -72,7 +72,7 @@ class Fitter:
             rectangle = Rectangle(lens, plain, nodes)
             return plain if rectangle.is_the_crop else rectangle.view(summary.line_sets, Rectangler(), settings.refine)
         if settings.frame == "crop" and people and settings.refine:  # a border that gives way needs the solve
-            return given_way(plain, lens, people.heads, nodes)
+            return plain if settings.reframes else given_way(plain, lens, people.heads, nodes)
         return plain
 
 
@@ -88,4 +88,5 @@ def _scene(view: View, people: People, lines: Lines, lens: Lens) -> Scene:
     if not view.is_perspective:
         unseen = curves_of(level_and_upright_lines(), view.units)[0]
         curves, shares = np.concatenate([curves, unseen]), np.concatenate([shares, np.full(len(unseen), _UNSEEN)])
-    return Scene(view, mask_at(people.bodies, in_frame), curves, shares, lines.looks, people.flow)
+    recorded = people.flow if view.aim is None else None
+    return Scene(view, mask_at(people.bodies, in_frame), curves, shares, lines.looks, recorded)

@@ -1,20 +1,22 @@
 """The output's size and the plain view that fills it."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from streamcorrect.arrays import Mesh, Size
+from streamcorrect.arrays import Array, Mesh, Size
 from streamcorrect.errors import SettingsError
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
 from streamcorrect.settings import Settings
-from streamcorrect.settings.geometry import LARGEST_SIDE
+from streamcorrect.settings.geometry import LARGEST_SIDE, MOST_PIXELS, SIZE_LIMIT
 from streamcorrect.views import perspective
+from streamcorrect.views.aiming import aimed, aimed_as_shot
 from streamcorrect.views.view import View
 
 _turned = lru_cache(maxsize=8)(Lens.turned)
+_NARROWEST = 1.0  # degrees across the widest view at some aim
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,10 @@ class Layout:
     pixel_aspect: float
     shows_blank: bool
     unchanged: Mesh  # at strength 0
+    original: Mesh  # to compare with
     compare: bool
+    aim: tuple[float, float, float] | None = None  # radians
+    zoom: float = 1
 
     @classmethod
     def of(cls, lens: Lens, footage: Footage, settings: Settings, step: Size = (1, 1)) -> "Layout":
@@ -35,6 +40,8 @@ class Layout:
         wanted, pixel_aspect = footage.size, footage.pixel_aspect
         if isinstance(settings.size, tuple):
             wanted, pixel_aspect = footage.orientation.pair(settings.size), 1
+        elif settings.size and settings.size != "auto":
+            wanted, pixel_aspect = footage.orientation.pair(_named_size(settings.size, footage)), 1
         elif settings.size == "auto" and settings.frame == "crop":
             scale = (perspective.best_aspect(lens, pixel_aspect) * wanted[1] / wanted[0]) ** 0.5
             if not np.isclose(scale, 1):
@@ -42,9 +49,29 @@ class Layout:
         size = (wanted[0] // step[0] * step[0], wanted[1] // step[1] * step[1])
         if min(size) < 2 or max(size) > LARGEST_SIDE:
             raise SettingsError(f"a picture is 2 to {LARGEST_SIDE} pixels a side, not {wanted[0]}x{wanted[1]}")
+        if isinstance(settings.size, str) and size[0] * size[1] > MOST_PIXELS:
+            raise SettingsError(SIZE_LIMIT)
         whole = settings.frame == "full"
         unchanged = perspective.unchanged(footage.size, size, whole, footage.pixel_aspect / pixel_aspect)
-        return cls(footage, wanted, size, pixel_aspect, whole, unchanged, settings.compare)
+        layout = cls(footage, wanted, size, pixel_aspect, whole, unchanged, unchanged, settings.compare)
+        return layout._reframed(lens, settings) if settings.reframes else layout
+
+    def _reframed(self, lens: Lens, settings: Settings) -> "Layout":
+        yaw, pitch, roll = settings.aim or (0, 0, 0)
+        layout = replace(self, aim=(np.radians(yaw), np.radians(pitch), np.radians(roll)))
+        view = layout.plain_view(upright := self.upright(lens))
+        if view.diagonal_fov < _NARROWEST:
+            seen = "{:.0f}° across and {:.0f}° down".format(*upright.field_of_view())
+            raise SettingsError(f"--aim {yaw:g},{pitch:g} points outside the picture; the lens sees {seen}")
+        assert view.aim is not None
+        to_stored = self.footage.orientation.stored_vectors(np.eye(3))
+        unchanged = aimed_as_shot(self.unchanged, lens, to_stored.T @ view.aim @ to_stored, settings.zoom)
+        return replace(layout, unchanged=unchanged, zoom=settings.zoom)
+
+    @cached_property
+    def heading(self) -> Array:
+        """The aim without its roll, from the view's frame to the camera's."""
+        return aimed(*(self.aim or (0, 0))[:2])
 
     @property
     def nodes(self) -> Size:
@@ -56,8 +83,11 @@ class Layout:
 
     def plain_view(self, lens: Lens) -> View:
         """The perspective view that fills the output, for an upright lens."""
-        turn, frame = self.footage.orientation, perspective.full if self.shows_blank else perspective.crop
-        return frame(lens, turn.pair(self.size), 1 / self.pixel_aspect if turn.transpose else self.pixel_aspect)
+        turn = self.footage.orientation
+        size, pixel_aspect = turn.pair(self.size), 1 / self.pixel_aspect if turn.transpose else self.pixel_aspect
+        if self.shows_blank:
+            return perspective.full(lens, size, pixel_aspect)
+        return perspective.crop(lens, size, pixel_aspect, aimed(*self.aim) if self.aim else None, self.zoom)
 
     @property
     def canvas(self) -> Size:
@@ -70,5 +100,17 @@ class Layout:
         if not self.compare:
             return [((0, 0), mesh)]
         second = (0, self.size[1]) if self.footage.orientation.transpose else (self.size[0], 0)
-        meshes = (mesh, self.unchanged) if self.footage.orientation.mirror_x else (self.unchanged, mesh)
+        meshes = (mesh, self.original) if self.footage.orientation.mirror_x else (self.original, mesh)
         return [((0, 0), meshes[0]), (second, meshes[1])]
+
+
+def _named_size(name: str, footage: Footage) -> Size:
+    """Upright. 1080p has the source's shape, and 9:16 is the largest of its shape that the source has pixels for."""
+    source = np.array(footage.orientation.pair((footage.size[0] * footage.pixel_aspect, footage.size[1])))
+    if name.endswith("p"):
+        sides = source * int(name[:-1]) / source.min()
+    else:
+        shape = np.array(name.split(":"), float)
+        sides = shape * (source / shape).min()
+    width, height = (2 * np.floor(sides / 2 + 0.499)).astype(int).tolist()
+    return width, height

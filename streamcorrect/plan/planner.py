@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from streamcorrect.arrays import Rays
 from streamcorrect.lens.model import Lens
-from streamcorrect.observe.records import Cut, Record
+from streamcorrect.observe.records import Cut, Observation
 from streamcorrect.plan.compose import Geometry
 from streamcorrect.plan.fit import Fitter
 from streamcorrect.plan.layout import Layout
@@ -54,7 +54,7 @@ class Planner:
         shot = self._shots[-1].plan
         return isinstance(shot, OpenShot) and shot.has_people
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Cut | Observation) -> None:
         shots = self._shots
         if isinstance(record, Cut):
             self._shots = (*shots, self._shot(record.time))

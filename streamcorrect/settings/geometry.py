@@ -11,6 +11,7 @@ from streamcorrect.settings.values import AnyCase, Number, Section, keyword
 
 LARGEST_SIDE, MOST_PIXELS = 16384, 1 << 27
 SIZE_LIMIT = f"the limit is {LARGEST_SIDE} pixels a side and {MOST_PIXELS // 10**6} million in all"
+_LONGEST_SHAPE = 10
 
 
 class GeometrySettings(Section):
@@ -23,8 +24,10 @@ class GeometrySettings(Section):
         "crop", description="the widest straight view; all of it, bent to fill the frame; or all of it, in black"
     )
     strength: Number = Field(1, ge=0, le=1, description="from 0, no change, to 1, the full correction")
-    size: tuple[int, int] | Literal["auto"] | None = Field(
-        None, description="WxH of the upright output, or auto for the shape that keeps most of the view"
+    size: tuple[int, int] | str | None = Field(
+        None,
+        description="WxH of the upright output; a shape such as 9:16; a short side such as 1080p; "
+        "or auto for the shape that keeps most of the view",
     )
 
     @field_validator("lens", mode="before")
@@ -37,9 +40,17 @@ class GeometrySettings(Section):
     def _size(cls, value: Any) -> Any:
         if value is None or (value := keyword(value)) == "auto":
             return value
+        if isinstance(value, str) and (lines := re.fullmatch(r"(\d{1,9})\s*p", value)):
+            if not 16 <= int(lines[1]) <= LARGEST_SIDE:
+                raise ValueError(f"each side is 16 to {LARGEST_SIDE} pixels")
+            return f"{int(lines[1])}p"
+        if isinstance(value, str) and (shape := re.fullmatch(r"(\d+(?:\.\d+)?)\s*:\s*(\d+(?:\.\d+)?)", value)):
+            if not 0 < float(shape[1]) / _LONGEST_SHAPE <= float(shape[2]) <= float(shape[1]) * _LONGEST_SHAPE:
+                raise ValueError(f"a shape is from 1:{_LONGEST_SHAPE} to {_LONGEST_SHAPE}:1")
+            return f"{shape[1]}:{shape[2]}"
         sides = re.split(r"\s*[x×]\s*", value) if isinstance(value, str) else value
         if not isinstance(sides, list | tuple) or len(sides) != 2 or not all(str(side).isdecimal() for side in sides):
-            raise ValueError("a size is WIDTHxHEIGHT, such as 1920x1080")
+            raise ValueError("a size is WIDTHxHEIGHT, such as 1920x1080; or 9:16, 1080p or auto")
         if not all(16 <= int(side) <= LARGEST_SIDE for side in sides):
             raise ValueError(f"each side is 16 to {LARGEST_SIDE} pixels")
         if int(sides[0]) * int(sides[1]) > MOST_PIXELS:

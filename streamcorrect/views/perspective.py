@@ -1,10 +1,14 @@
 """Perspective views of what a lens saw: the widest with no blank, or one that shows everything."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from streamcorrect.arrays import Array, Mesh, Size
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Rectilinear
+from streamcorrect.views.aiming import largest
+from streamcorrect.views.margins import margins
 from streamcorrect.views.view import View, through_plane
 from streamcorrect.warp.mesh import border_of, outlined_area, to_pixels, unit_grid
 
@@ -19,18 +23,17 @@ def mesh_nodes(size: Size) -> Size:
     return cols, rows
 
 
-def crop(lens: Lens, size: Size, pixel_aspect: float = 1) -> View:
-    """The widest view with no blank."""
+def crop(lens: Lens, size: Size, pixel_aspect: float = 1, aim: Array | None = None, zoom: float = 1) -> View:
+    """The widest view with no blank, or the middle of it."""
     shape, grid = _shape(size, pixel_aspect), unit_grid(mesh_nodes(size))
     border = border_of(grid) * shape
-    low, high = np.array(lens.bars), np.subtract(lens.size, 1) - lens.bars
     widest = lens.widest_angle if isinstance(lens.projection, Rectilinear) else _WIDEST_CROP_CORNER
-    fits, fails = 0.0, float(np.tan(min(widest, lens.widest_angle)))
-    for _ in range(36):
-        scale = (fits + fails) / 2
-        pixels = lens.pixels(through_plane(border * scale))
-        fits, fails = (scale, fails) if ((low <= pixels) & (pixels <= high)).all() else (fits, scale)
-    return _view(shape * fits)
+
+    def fits(scale: float) -> bool:
+        rays = through_plane(border * scale)
+        return bool(margins(lens, rays if aim is None else rays @ aim.T).min() >= 0)
+
+    return replace(_view(shape * largest(fits, float(np.tan(min(widest, lens.widest_angle)))) / zoom), aim=aim)
 
 
 def full(lens: Lens, size: Size, pixel_aspect: float = 1) -> View:

@@ -4,17 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamcorrect.arrays import BackwardFlow, Mesh, Rays, Reach, Size, Units
+from streamcorrect.arrays import Array, BackwardFlow, Mesh, Rays, Reach, Size, Units
 from streamcorrect.lens.model import Lens
 from streamcorrect.warp.mesh import locate, nodes_of, sample, unit_grid
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A perspective view along the lens's axis. With `node_rays` it is any other view, bent from that one."""
+    """A perspective view along the lens's axis, or as `aim` turns it. With `node_rays` it is any other view,
+    bent from that one."""
 
     reach: Reach
     node_rays: Rays | None = None
+    aim: Array | None = None  # (3, 3): from the view's frame to the camera's
 
     @property
     def aspect(self) -> float:
@@ -31,10 +33,12 @@ class View:
     def rays(self, units: Units) -> Rays:
         """Of length 1."""
         rays = through_plane(units * self.reach) if self.node_rays is None else sample(self.node_rays, units)
+        rays = rays if self.aim is None else rays @ self.aim.T
         return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
 
     def units(self, rays: Rays) -> Units:
         """Where rays show. Those out of view are NaN, or beyond ±1."""
+        rays = rays if self.aim is None else rays @ self.aim
         if self.node_rays is None:
             return rays[..., :2] / np.maximum(rays[..., 2:], 1e-6) / self.reach
         return locate(_stereographic(self.node_rays), _stereographic(rays))

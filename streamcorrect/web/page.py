@@ -65,6 +65,8 @@ def build_page(root: Path, limit_mb: int) -> gr.Blocks:
                 people = gr.Radio([("Keep their shape", "student"), ("Off", "off")], value="student", label="People")
                 frame = gr.Radio([(x.title(), x) for x in ("crop", "rectangle", "full")], value="crop", label="Framing")
                 strength = gr.Slider(0, 1, 1, step=0.05, label="Strength")
+                with gr.Accordion("Camera", open=False):
+                    camera = _camera_controls()
             with gr.Column(scale=3):
                 slider = gr.ImageSlider(
                     label="Before and after", interactive=False, format="jpeg", max_height=560, elem_id="slider"
@@ -80,7 +82,7 @@ def build_page(root: Path, limit_mb: int) -> gr.Blocks:
                     label="The same on the command line", interactive=False, buttons=["copy"], elem_id="command"
                 )
 
-        controls: list[Any] = [lens, people, frame, strength]
+        controls: list[Any] = [lens, people, frame, strength, *camera]
         results = [status, video, download]
         showing: dict[str, Any] = {
             "inputs": [bench, position, overlays, *controls],
@@ -116,8 +118,31 @@ def build_page(root: Path, limit_mb: int) -> gr.Blocks:
 _EXAMPLES = {"clip": "courtyard.mp4", "photo": "courtyard.jpg"}
 
 
-def _settings(lens: str, people: str, frame: str, strength: float) -> Settings:
-    return Settings.of(lens=lens or "auto", people=people, frame=frame, strength=strength)
+def _camera_controls() -> list[Any]:
+    ways = [("No", "off"), ("Smooth", "smooth"), ("Locked", "locked")]
+    shapes = [("As shot", ""), *((shape, shape) for shape in ("16:9", "1:1", "4:5", "9:16"))]
+    return [
+        gr.Radio(ways, value="off", label="Stabilise", info="It shows in the render"),
+        gr.Checkbox(label="Level the horizon"),
+        gr.Dropdown(shapes, value="", label="Shape"),
+        gr.Slider(1, 6, 1, step=0.1, label="Zoom"),
+        gr.Slider(-90, 90, 0, step=1, label="Aim right, degrees"),
+        gr.Slider(-90, 90, 0, step=1, label="Aim up, degrees"),
+        gr.Checkbox(label="Follow people", info="In a narrower shape, or zoomed in"),
+    ]
+
+
+def _settings(lens: str, people: str, frame: str, strength: float, *camera: Any) -> Settings:
+    stabilise, horizon, shape, zoom, yaw, pitch, follow = camera
+    plain = Settings.of(lens=lens or "auto", people=people, frame=frame, strength=strength)
+    view = {"size": shape or None, "zoom": zoom, "aim": (yaw, pitch) if yaw or pitch else None}
+    return Settings.of(plain, stabilise=stabilise, horizon=horizon, follow=follow, **view)
+
+
+def _command(bench: Workbench, settings: Settings) -> str:
+    """A switch's flag takes no value."""
+    switches = {name: False for name in ("horizon", "follow") if getattr(settings, name)}
+    return " ".join([bench.command(Settings.of(settings, **switches)), *(f"--{name}" for name in switches)])
 
 
 def _preview(bench: Workbench | None, time: float, overlays: list[str], *controls: Any) -> Any:
@@ -125,22 +150,19 @@ def _preview(bench: Workbench | None, time: float, overlays: list[str], *control
         return gr.skip()
     with _told():
         settings = _settings(*controls)
-        return bench.preview(settings, time, overlays), str(bench.lens(settings.lens)), bench.command(settings)
+        return bench.preview(settings, time, overlays), str(bench.lens(settings.lens)), _command(bench, settings)
 
 
 def _render(
     bench: Workbench | None,
-    lens: str,
-    people: str,
-    frame: str,
-    strength: float,
     progress: gr.Progress = gr.Progress(),  # noqa: B008 (Gradio's way)
+    *controls: Any,
 ) -> tuple[Any, ...]:
     if not bench:
         raise gr.Error("The file has been deleted; upload it again.", print_exception=False)
     with _told():
         try:
-            render = bench.render(_settings(lens, people, frame, strength), progress)
+            render = bench.render(_settings(*controls), progress)
         except Cancelled:
             return _no_results("Cancelled")
     report = render.report

@@ -5,6 +5,16 @@ let accepted = {};
 let waiting = {};
 let sending = false;
 
+function fill(name, value) {
+  const control = form.elements[name];
+  control[control.type === "checkbox" ? "checked" : "value"] = value ?? "";
+}
+
+function read(control) {
+  if (control.name === "aim") return control.value.trim() || null;
+  return control.type === "checkbox" ? control.checked : control.value;
+}
+
 function show(state) {
   element("source").textContent = state.source;
   element("status").textContent = state.status;
@@ -18,7 +28,7 @@ function show(state) {
   );
   accepted = state.settings;
   if (!filled) {
-    for (const [name, value] of Object.entries(state.settings)) form.elements[name].value = value;
+    for (const [name, value] of Object.entries(state.settings)) fill(name, value);
     filled = true;
   }
   element("percent").textContent = `${Math.round(100 * form.elements.strength.value)}%`;
@@ -36,7 +46,7 @@ async function send(changes) {
       const response = await fetch("settings", { method: "POST", body: JSON.stringify(sent) });
       element("problem").textContent = response.ok ? "" : await response.text();
       if (response.ok) show(await response.json());
-      else for (const name in sent) if (!(name in waiting)) form.elements[name].value = accepted[name];
+      else for (const name in sent) if (!(name in waiting)) fill(name, accepted[name]);
     }
   } finally {
     sending = false;
@@ -62,7 +72,7 @@ function placeDivider() {
 }
 
 form.addEventListener("submit", (event) => event.preventDefault());
-form.addEventListener("change", ({ target }) => target.name && send({ [target.name]: target.value }));
+form.addEventListener("change", ({ target }) => target.name && send({ [target.name]: read(target) }));
 form.elements.strength.addEventListener("input", ({ target }) => send({ strength: target.value }));
 element("compare").addEventListener("change", placeDivider);
 element("split").addEventListener("input", placeDivider);

@@ -1,0 +1,48 @@
+"""The gyro logs of a recording."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamcorrect.errors import MediaError
+from streamcorrect.settings import Settings
+
+if TYPE_CHECKING:
+    from streamcorrect.plan.camera.motion import Logged
+
+
+def gyro_files(clips: Iterable[Path], settings: Settings) -> list[Path]:
+    """Those that would be read for these clips."""
+    if isinstance(settings.gyro, Path):
+        return [settings.gyro] if settings.gyro.is_file() else []
+    return [path for clip in clips if (path := _beside(clip))] if _is_sought(settings) else []
+
+
+def gyro_logs(files: dict[Path, float], settings: Settings) -> tuple[list["Logged"], list[str]]:
+    """For files that began so many seconds into a recording; and a note on each log that nobody asked for and that
+    cannot be read."""
+    from streamcorrect.observe.gyro.find import gyro_of  # SciPy is slow to import
+    from streamcorrect.observe.gyro.gcsv import read_gcsv
+    from streamcorrect.plan.camera.motion import Logged
+
+    if isinstance(settings.gyro, Path):
+        return [Logged(read_gcsv(settings.gyro), 0, inf)], []
+    logs, notes = [], []
+    for clip, (start, end) in zip(files, pairwise([*files.values(), inf]), strict=True):
+        try:
+            if _is_sought(settings) and (log := gyro_of(clip, _beside(clip))):
+                logs.append(Logged(log, start, end))
+        except MediaError as error:
+            notes.append(f"Only the pictures were used: {error}")
+    return logs, notes
+
+
+def _is_sought(settings: Settings) -> bool:
+    return settings.tracks_camera and settings.gyro == "auto"
+
+
+def _beside(clip: Path) -> Path | None:
+    names = (name + ending for name in (clip.stem, clip.name) for ending in (".gcsv", ".GCSV"))
+    return next(filter(Path.is_file, map(clip.with_name, names)), None)

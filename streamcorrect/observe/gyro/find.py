@@ -1,0 +1,31 @@
+"""The gyro record that goes with a clip."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import av
+
+from streamcorrect.media.opening import open_video
+from streamcorrect.observe.gyro.gcsv import read_gcsv
+from streamcorrect.observe.gyro.gopro import Payload, gopro_log
+from streamcorrect.observe.gyro.log import GyroLog
+
+
+def gyro_of(clip: Path, beside: Path | None) -> GyroLog | None:
+    """The log `beside` it, or else the camera's own."""
+    return read_gcsv(beside) if beside else gopro_log(_payloads(clip, ("GoPro MET",)))
+
+
+def _payloads(clip: Path, track_names: tuple[str, ...]) -> Iterator[Payload]:
+    """Damage ends them; the pass that corrects the clip reports it."""
+    with open_video(clip) as (container, _), suppress(av.FFmpegError):
+        for track in container.streams.data:
+            if any(name in track.metadata.get("handler_name", "") for name in track_names):
+                for packet in container.demux(track):
+                    if packet.size and packet.pts is not None and packet.time_base:
+                        start, length = (
+                            float(ticks * packet.time_base) for ticks in (packet.pts, packet.duration or 0)
+                        )
+                        yield Payload(start, start + length, bytes(packet))
+                return

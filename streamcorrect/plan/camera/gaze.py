@@ -1,0 +1,39 @@
+"""Following as a camera operator does: at rest while the subject is, and easing off when they go."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from streamcorrect.arrays import Array
+from streamcorrect.observe.gyro.log import resampled
+from streamcorrect.plan.camera.banded import PathProblem, steps_of
+from streamcorrect.plan.camera.subject import Sighting
+
+# Weights, against the 1 of a pull toward the subject.
+_GENTLE, _REST, _KEPT_IN = 1.5, 0.6, 1500.0
+_CREEP = 1e-5  # radians a second
+_ROUNDS = 6
+
+
+def gaze_path(times: Array, sightings: Sequence[Sighting]) -> Array:
+    """Yaw and pitch (frames, 2). Its speed has an L1 cost, which is what makes it stop dead."""
+    if not sightings:
+        return np.zeros((len(times), 2))
+    table = np.array([(sighting.time, *sighting.gaze, *sighting.slack) for sighting in sightings])
+    wanted, slack = np.hsplit(resampled(times, table[:, 0], table[:, 1:]), 2)
+    slopes = np.broadcast_to(np.vstack([np.eye(2), -np.eye(2)]), (len(times), 4, 2))
+    margins = np.hstack([slack - wanted, slack + wanted])
+    still, speeds = np.zeros((len(times) - 1, 2)), np.full((len(times) - 1, 2), 0.1)
+    for _ in range(_ROUNDS):
+        problem = PathProblem(times, 2)
+        problem.near(-wanted, np.ones(2))
+        problem.gentle(still, np.full(2, _GENTLE))
+        problem.slow(still, _REST / (2 * speeds + _CREEP))
+        path = problem.solved_within(slopes, margins, np.full(4, _KEPT_IN))
+        speeds = np.abs(np.diff(path, axis=0)) / steps_of(times)[:, None]
+    return path
+
+
+def gaze_rotation(gaze: Array) -> Rotation:
+    return Rotation.from_euler("YX", gaze)

@@ -1,0 +1,170 @@
+"""How the real camera moved through a whole shot: from the pictures, and from a gyro where one matches them."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+from scipy.ndimage import binary_closing, find_objects, gaussian_filter1d, label
+from scipy.spatial.transform import Rotation
+
+from streamcorrect.arrays import Array
+from streamcorrect.lens.model import Lens
+from streamcorrect.media.orientation import Orientation
+from streamcorrect.observe.gyro.log import GyroLog, resampled
+from streamcorrect.observe.records import Motion
+from streamcorrect.plan.camera import residual
+from streamcorrect.plan.camera.readout import Readout, find_readout, kinks_of
+from streamcorrect.plan.pose import MOMENTS, Shutter
+from streamcorrect.warp.mesh import to_pixels
+
+Angles = Callable[[Array], Array]  # the integral of the camera's rates (..., 3), at any times
+
+_INSTANT = 1e-3  # seconds
+_BRIDGE = 5  # frames on each side of a gap, whose mean turn carries the camera across it
+_STRAY, _LONGEST_HITCH = np.radians(0.2), 8  # between a gyro's turn and the pictures'; frames
+
+
+class Logged(NamedTuple):
+    """A log, and the seconds of the recording that it is for."""
+
+    log: GyroLog
+    start: float
+    end: float
+
+
+class CameraMotion:
+    """`lens_at` gives the upright lens. `readout` is in seconds, or None to find it."""
+
+    def __init__(
+        self,
+        motions: Sequence[Motion],
+        lens_at: Callable[[float], Lens],
+        orientation: Orientation,
+        readout: float | None,
+        logs: Sequence[Logged] = (),
+    ) -> None:
+        self._motions, self._lens_at, self._orientation = motions, lens_at, orientation
+        self.times = np.array([motion.time for motion in motions])
+        self._known = np.array([index > 0 and motion.turn is not None for index, motion in enumerate(motions)])
+        self._seen = _bridged(motions, self._known)
+        #: Each frame's rotation vector since the one before.
+        self.turns = self._seen
+        #: Gravity in each frame's camera, or zero.
+        self.downs = np.zeros_like(self.turns)
+        self.notes: list[str] = []
+        self.readout = None if readout is None else Readout.down_the_sensor(readout, orientation)
+        self._finds_readout = readout is None
+        self._rolled = np.zeros((len(motions), len(MOMENTS), 3), np.float32)
+        self._residuals: Array | None = None
+        if self.turns.any():
+            self._from_pictures()
+        for logged in logs:
+            self._from_gyro(logged)
+
+    def poses(self) -> Rotation:
+        """From each frame's camera to the first one's."""
+        return Rotation.from_matrix(list(accumulate(Rotation.from_rotvec(self.turns).as_matrix(), np.matmul)))
+
+    def shutter(self, index: int) -> Shutter | None:
+        return Shutter(self.readout.direction, self._rolled[index]) if self.readout and self.readout.seconds else None
+
+    def residual(self, index: int) -> Array | None:
+        if not self.turns.any():
+            return None
+        if self._residuals is None:
+            self._residuals = residual.residuals(self.times, self._kinks_left())
+        return residual.bounded(self._residuals[index], self._lens_at(self.times[index]))
+
+    def _from_pictures(self) -> None:
+        """A turn was seen at the moment when its points were read, and is moved to the middle of the readout."""
+        centres = np.array([motion.centre for motion in self._motions])
+        for attempt in range(3):
+            rates = _rates(self._interpolated(), self.times)
+            if self._finds_readout and attempt < 2:
+                self.readout = find_readout(self._motions, rates, self._lens_at)
+            if not self.readout:
+                self.turns = self._seen
+                return
+            delays = self.readout.seconds * centres @ self.readout.direction / 2
+            self.turns = self._seen - delays[:, None] * np.diff(rates, axis=0, prepend=rates[:1])
+        self._roll(self._interpolated(), np.arange(len(self.times)))
+
+    def _from_gyro(self, logged: Logged) -> None:
+        from streamcorrect.plan.camera.sync import Unmatched, synchronised  # slow to import
+
+        frames = np.flatnonzero((logged.start <= self.times) & (self.times < logged.end))
+        if len(frames) < 2:
+            return
+        times = self.times[frames]
+        try:
+            gyro = synchronised(logged.log, logged.start, times, self.turns[frames], self._known[frames])
+        except Unmatched as reason:
+            self.notes.append(f"Only the pictures were used: {logged.log.name} {reason}")
+            return
+        covered = gyro.covers(times)
+        turns = gyro.turns(times)
+        spanned = covered[1:] & covered[:-1]
+        spanned &= ~_mistimed((turns - self.turns[frames[1:]]) * (spanned & self._known[frames[1:]])[:, None])
+        self.turns = self.turns.copy()
+        self.turns[frames[1:][spanned]] = turns[spanned]
+        if (downs := gyro.downs(times)) is not None:
+            self.downs[frames[covered]] = downs[covered]
+        if self._finds_readout and not self.readout and logged.log.readout:
+            self.readout = Readout.down_the_sensor(logged.log.readout, self._orientation)
+        self._roll(gyro.angles, frames[covered])
+
+    def _interpolated(self) -> Angles:
+        """A quintic follows a hand's tremor up to about a third of the frame rate."""
+        angles = np.cumsum(self.turns, axis=0)
+        if len(angles) < 6:
+            return make_interp_spline(self.times, angles, 1)
+        natural = [(order, np.zeros(3)) for order in (3, 4)]
+        return make_interp_spline(self.times, angles, 5, bc_type=(natural, natural))
+
+    def _roll(self, angles: Angles, frames: Array) -> None:
+        if self.readout:
+            times = self.times[frames, None]
+            self._rolled[frames] = angles(times + self.readout.seconds * MOMENTS) - angles(times)
+
+    def _kinks_left(self) -> Array:
+        """The points' kinks were measured against the turns as first seen, with no shutter."""
+        fields = np.zeros((len(self.times), *residual.NO_KINK.shape))
+        changed = kinks_of(np.cumsum(self.turns - self._seen, axis=0)[:, None] + self._rolled, self.times)
+        direction = self.readout.direction if self.readout else np.zeros(2)
+        for index in range(1, len(self.times) - 1):
+            places, kinks = self._motions[index + 1].places_and_kinks()
+            lens = self._lens_at(self.times[index])
+            turns = Shutter(direction, changed[index]).turns_at(places)
+            fields[index] = residual.kink_field(
+                places, kinks + np.cross(turns, lens.rays(to_pixels(places, lens.size)))
+            )
+        return fields
+
+
+def _bridged(motions: Sequence[Motion], known: Array) -> Array:
+    """Where the pictures say nothing the camera is taken to go on smoothly, so that nothing is corrected."""
+    turns = np.zeros((len(motions), 3))
+    if known.any():
+        turns[known] = [motion.turn for motion in motions[1:] if motion.turn is not None]
+        means = gaussian_filter1d(turns[known], _BRIDGE, axis=0)
+        turns[~known] = resampled(np.flatnonzero(~known), np.flatnonzero(known), means)
+    turns[0] = 0
+    return turns
+
+
+def _mistimed(misses: Array) -> Array:
+    """Frames that were repeated or came late. There the pictures leave the gyro for a moment and come back to it, and
+    it is they that are shown."""
+    sizes = np.linalg.norm(misses, axis=1)
+    strays = sizes > max(6 * np.median(sizes), _STRAY)
+    mistimed = np.zeros(len(misses), bool)
+    for (run,) in find_objects(label(binary_closing(strays, np.ones(5)))[0]):
+        is_brief = run.stop - run.start <= _LONGEST_HITCH
+        mistimed[run] = is_brief and np.linalg.norm(misses[run].sum(axis=0)) < sizes[run].sum() / 4
+    return mistimed
+
+
+def _rates(angles: Angles, times: Array) -> Array:
+    return (angles(times + _INSTANT) - angles(times - _INSTANT)) / (2 * _INSTANT)

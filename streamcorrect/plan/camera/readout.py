@@ -1,0 +1,86 @@
+"""A rolling shutter's readout, from how the picture shears when the camera's turning changes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamcorrect.arrays import Array, Rays
+from streamcorrect.lens.model import Lens
+from streamcorrect.media.orientation import Orientation
+from streamcorrect.observe.records import Motion
+from streamcorrect.plan.camera.banded import steps_of
+from streamcorrect.plan.camera.residual import robust_weights
+from streamcorrect.warp.mesh import to_pixels
+
+_MOST_FRAMES, _FEWEST_FRAMES, _FEWEST_POINTS = 150, 8, 24
+_SIGNIFICANT = 4  # standard errors
+_LEAST_NOISE = 2e-3  # radians a second
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    seconds: float
+    direction: Array  # (2,), across the upright frame
+
+    @classmethod
+    def down_the_sensor(cls, seconds: float, orientation: Orientation) -> "Readout":
+        return cls(seconds, orientation.upright_vectors(np.array([0.0, 1.0])))
+
+
+def kinks_of(values: Array, times: Array) -> Array:
+    """The change of velocity at each frame; none at the first and last."""
+    velocities = np.diff(values, axis=0) / steps_of(times).reshape(-1, *[1] * (values.ndim - 1))
+    kinks = np.zeros_like(values)
+    kinks[1:-1] = np.diff(velocities, axis=0)
+    return kinks
+
+
+def find_readout(motions: Sequence[Motion], rates: Array, lens_at: Callable[[float], Lens]) -> Readout | None:
+    """From the liveliest frames, given the camera's `rates` at each. None unless they agree: a wrong readout is worse
+    than none. Footage that was turned upright rolls sideways, so both ways are tried."""
+    times = np.array([motion.time for motion in motions])
+    jerks = kinks_of(rates, times)
+    usable = [index for index in range(1, len(motions) - 1) if len(motions[index + 1].kinks) >= _FEWEST_POINTS]
+    lively = sorted(usable, key=lambda index: -np.linalg.norm(jerks[index]))[:_MOST_FRAMES]
+    if len(lively) < _FEWEST_FRAMES:
+        return None
+    estimates, weights = np.stack([_shear(motions[i + 1], jerks[i], lens_at(times[i])) for i in lively], axis=1)
+
+    found = [_agreed(estimates[:, axis], weights[:, axis]) for axis in range(2)]
+    axis = int(found[1][1] * 2 >= found[0][1])
+    seconds, significance = found[axis]
+    period = float(np.median(np.diff(times)))
+    if significance < _SIGNIFICANT or abs(seconds) > 1.3 * period:
+        return None
+    return Readout(float(np.clip(seconds, -period, period)), np.eye(2)[axis])
+
+
+def _shear(motion: Motion, jerk: Array, lens: Lens) -> tuple[Array, Array]:
+    """One frame's readout across and down, and the weight of each."""
+    places, kinks = motion.places_and_kinks()
+    rays = lens.rays(to_pixels(places, lens.size))
+    shears = [places[:, axis, None] / 2 * np.cross(rays, jerk) for axis in range(2)]
+    design = np.concatenate([np.stack(shears, axis=-1), _turning(rays)], axis=-1)  # (points, 3, 5)
+    misses = kinks
+    for _ in range(3):
+        weighted = (design * robust_weights(misses)[:, None, None]).reshape(-1, 5).T
+        covariance = np.linalg.inv(weighted @ design.reshape(-1, 5) + 1e-12 * np.eye(5))
+        fitted = covariance @ weighted @ kinks.ravel()
+        misses = kinks - design @ fitted
+    noise = np.median(np.linalg.norm(misses, axis=1)) + _LEAST_NOISE
+    return fitted[:2], 1 / np.sqrt(np.abs(covariance.diagonal()[:2])) / noise
+
+
+def _turning(rays: Rays) -> Array:
+    """How each ray moves (points, 3, 3) for a turn about each axis."""
+    return np.cross(np.eye(3), rays[:, None]).swapaxes(1, 2)
+
+
+def _agreed(estimates: Array, weights: Array) -> tuple[float, float]:
+    """Their weighted median, and its size in standard errors."""
+    weights = np.minimum(weights, np.percentile(weights, 75))  # a few wild frames must not outvote the rest
+    middle = float(np.quantile(estimates, 0.5, weights=weights, method="inverted_cdf"))
+    spread = float(np.quantile(np.abs(estimates - middle), 0.5, weights=weights, method="inverted_cdf"))
+    count = weights.sum() ** 2 / np.square(weights).sum()
+    return middle, abs(middle) * np.sqrt(count) / (1.9 * spread + 1e-9)

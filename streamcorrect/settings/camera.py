@@ -1,0 +1,97 @@
+"""The virtual camera: how steady it is, and where it looks."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from streamcorrect.settings.values import AnyCase, Number, Section, keyword
+
+OTHER_SPELLINGS = {"stabilise": "stabilize"}
+STABILISER_TUNING = ("smoothness", "readout")
+_LONGEST_READOUT = 100  # milliseconds
+
+
+class CameraSettings(Section):
+    stabilise: Annotated[Literal["off", "smooth", "locked"], AnyCase] = Field(
+        "off", description="smooth keeps pans and drops shake; locked holds one direction for as long as it can"
+    )
+    smoothness: Number = Field(1, ge=0.05, le=10, description="the seconds over which the camera's path is smoothed")
+    horizon: bool = Field(False, description="level the horizon, from gravity or from the picture")
+    gyro: Literal["auto", "off"] | Path = Field(
+        "auto", description="a .gcsv log; auto is the one beside the clip, or else the camera's own"
+    )
+    readout: Literal["auto"] | float = Field(
+        "auto", description="the rolling shutter's milliseconds from the top row to the bottom one"
+    )
+    aim: tuple[float, float, float] | None = Field(
+        None, description="YAW,PITCH[,ROLL] of the view, in degrees right, up and clockwise"
+    )
+    zoom: Number = Field(1, ge=1, le=100, description="1 is the widest view with no blank")
+    follow: bool = Field(False, description="keep the main people in a narrower frame, such as --size 9:16")
+
+    @property
+    def reframes(self) -> bool:
+        return any(self.aim or ()) or self.zoom > 1
+
+    @property
+    def tracks_camera(self) -> bool:
+        return self.stabilise != "off" or self.horizon
+
+    @property
+    def moves_view(self) -> bool:
+        return self.tracks_camera or self.follow
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelling(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        respelt = {name: values[other] for name, other in OTHER_SPELLINGS.items() if other in values}
+        return {name: value for name, value in values.items() if name not in OTHER_SPELLINGS.values()} | respelt
+
+    @field_validator("gyro", mode="before")
+    @classmethod
+    def _gyro(cls, value: Any) -> Any:
+        if keyword(value) in ("auto", "off"):
+            return keyword(value)
+        if not isinstance(value, str | Path) or not str(value).strip():
+            raise ValueError("it takes auto, off or a .gcsv file")
+        return Path(value).expanduser()
+
+    @field_validator("readout", mode="before")
+    @classmethod
+    def _readout(cls, value: Any) -> Any:
+        if keyword(value) == "auto":
+            return "auto"
+        milliseconds = _number(str(keyword(value)).removesuffix("ms"))
+        if milliseconds is None or not abs(milliseconds) <= _LONGEST_READOUT:
+            raise ValueError(f"it takes auto, or up to {_LONGEST_READOUT} milliseconds")
+        return milliseconds
+
+    @field_validator("aim", mode="before")
+    @classmethod
+    def _aim(cls, value: Any) -> Any:
+        if value is None:
+            return None
+        parts = value.strip("()[] ").split(",") if isinstance(value, str) else value
+        angles = [_number(str(part).strip("° ")) for part in parts] if isinstance(parts, list | tuple) else []
+        if len(angles) not in (2, 3) or any(angle is None or abs(angle) > 360 for angle in angles):
+            raise ValueError("an aim is YAW,PITCH or YAW,PITCH,ROLL in degrees, such as 25,-5")
+        return (*angles, 0)[:3]
+
+    @model_validator(mode="after")
+    def _camera_is_sound(self) -> Self:
+        for name in STABILISER_TUNING if self.stabilise == "off" else ():
+            if getattr(self, name) != CameraSettings.model_fields[name].default:
+                raise ValueError(f"--{name} needs --stabilise smooth or locked")
+        if isinstance(self.gyro, Path) and not self.tracks_camera:
+            raise ValueError("--gyro needs --stabilise or --horizon")
+        if self.follow and self.stabilise == "locked":
+            raise ValueError("--follow turns the view, which --stabilise locked holds still; use --stabilise smooth")
+        return self
+
+
+def _number(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*", text) else None

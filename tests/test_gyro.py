@@ -1,0 +1,152 @@
+"""Gyro logs as they come, and their match with the pictures."""
+
+import struct
+
+import numpy as np
+import pytest
+
+from streamcorrect import Corrector, MediaError, Settings, SettingsError
+from streamcorrect.jobs.state import fingerprint
+from streamcorrect.media.orientation import Orientation
+from streamcorrect.observe.gyro.find import gyro_of
+from streamcorrect.observe.gyro.gcsv import read_gcsv
+from streamcorrect.observe.gyro.gopro import Payload, gopro_log
+from streamcorrect.observe.gyro.log import GyroLog
+from streamcorrect.observe.records import Motion
+from streamcorrect.plan.camera.motion import CameraMotion, Logged
+from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
+from tests.clips import record, write_clip
+from tests.scenes import LENS
+from tests.shaky import PANNING, TILTED, corrected, frames, shake_left
+
+ROWS = [f"{5 * index},{index},-2.5,30,0,1,{index % 2}" for index in range(10)]
+CLEAN = "\n".join(["GYROFLOW IMU LOG", "tscale,0.002", "gscale,0.5", "t,gx,gy,gz,ax,ay,az", *ROWS, ""])
+
+
+def read(tmp_path, content):
+    (path := tmp_path / "log.gcsv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_gcsv(path)
+
+
+def matched(camera, log, seconds, hitch=False):
+    """The true turns, and the motion from pictures that are a little off."""
+    times = np.arange(seconds * RATE) / RATE
+    shown = np.where((times > 1) & (times < 1.12) & hitch, 1, times)
+    poses = camera.poses(shown)
+    turns = (poses[np.r_[0, : len(times) - 1]].inv() * poses).as_rotvec()
+    seen = turns + np.random.default_rng(0).normal(0, 2e-4, turns.shape)
+    motions = list(map(Motion, times, seen))
+    return turns, CameraMotion(motions, lambda time: LENS, Orientation(), 0, [Logged(log, 0, np.inf)])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").upper(),
+        CLEAN.replace(",", " , ").replace("\n", "\n\n"),
+        CLEAN.replace("0.002", "0.002,,,,,").replace("t,gx", '"t","gx"') + ",,,,,,\n",
+        ("note,caf\xe9\n" + CLEAN).encode("latin-1"),
+        CLEAN + ROWS[-1] + "\n50,3",
+    ],
+    ids=range(8),
+)
+def test_logs_as_people_save_them(tmp_path, content):
+    log = read(tmp_path, content)
+    assert log.times[-1] == pytest.approx(0.09) and log.gravity[-1].tolist() == [0, 1, 1]
+    assert log.angles[-1] == pytest.approx(0.09 * 0.5 * np.array([4.5, -2.5, 30]))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "no line of t,gx"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.replace("gz", "hz"), "no column gz"),
+        (CLEAN.replace("-2.5", "-2,5"), "line 5 has more values"),
+        (CLEAN.replace(",", ";").replace("-2.5", "1,250"), "ambiguous"),
+        (CLEAN.replace("10,2,", "10,nan,"), "line 7: 'nan' is not a number"),
+        (CLEAN.replace("10,2,", "10,,"), "line 7 lacks a value"),
+        (CLEAN.replace("0.002", "0"), "only 1 samples"),
+    ],
+    ids=range(8),
+)
+def test_mistakes_in_a_log_are_named(tmp_path, content, words):
+    with pytest.raises(MediaError, match=words):
+        read(tmp_path, content)
+
+
+def test_a_log_beside_the_clip_carries_through_darkness_and_levels_it(tmp_path):
+    pictures = [frame * (not 22 <= index < 36) for index, frame in enumerate(frames(TILTED, 90)[:60])]
+    clip = write_clip(tmp_path / "in.mp4", pictures)
+    TILTED.write_gcsv(tmp_path / "in.gcsv", 2)
+    meshes = corrected(clip, stabilise="smooth", horizon=True)[1]
+    assert shake_left(TILTED, meshes) < 0.06 and np.abs(TILTED.tilts(meshes)).max() < 0.5
+
+
+def test_a_log_of_other_motion_is_set_aside_with_a_word(tmp_path):
+    clip = write_clip(tmp_path / "in.mp4", frames(PANNING)[:40])
+    log = ShakyCamera(LENS, lambda times: tremor(1.45 * times)).write_gcsv(tmp_path / "other.gcsv", 2)
+    report, meshes = corrected(clip, stabilise="smooth", gyro=log)
+    assert "other.gcsv does not match" in report.notes[0] and shake_left(PANNING, meshes) < 0.06
+
+
+def test_a_drifting_clock_in_mirrored_axes_and_other_units():
+    camera = ShakyCamera(LENS, lambda times: tremor(times) * (1.2 + np.sin(times / 2))[:, None])
+    times, rates, _ = camera.gyro(-5, 40)
+    angles = GyroLog.angles_of_rates(times, np.degrees(rates[:, [1, 0, 2]]) + 0.5)
+    turns, motion = matched(camera, GyroLog("log", 77 + 1.0005 * times, angles), 32)
+    assert not motion.notes and np.abs(motion.turns - turns).max() < 2e-4
+
+
+def test_repeated_frames_are_believed_over_the_gyro():
+    times, rates, _ = PANNING.gyro(-1, 5)
+    turns, motion = matched(PANNING, GyroLog("log", times, GyroLog.angles_of_rates(times, rates)), 4, hitch=True)
+    assert not motion.notes and np.abs(motion.turns - turns).max() < 1e-3
+
+
+def numbers(key, scale, values):
+    body = np.round(scale * values).astype(">i2").tobytes()
+    heading = struct.pack(">4sBBH", key.encode(), ord("s"), 2 * values.shape[1], len(values))
+    return record("STRM", [record("SCAL", (scale,)), heading + body + bytes(-len(body) % 4)])
+
+
+@pytest.mark.parametrize("stabilised", [False, True])
+def test_a_gopros_telemetry_gives_the_pictures_turns_and_gravity(stabilised):
+    body = ShakyCamera(LENS, lambda times: tremor(1.3 * times)) if stabilised else TILTED
+    payloads = []
+    for second in range(3):
+        _, rates, forces = body.gyro(second, second + 1)
+        streams = [numbers("ACCL", 418, forces[:, [1, 0, 2]] * -9.8), numbers("GYRO", 3755, -rates[:, [1, 0, 2]])]
+        times = second + np.arange(RATE) / RATE
+        camera, picture = body.poses(times), TILTED.poses(times)
+        for key, pose in (("CORI", camera.inv()), ("IORI", picture.inv() * camera)):
+            streams.append(numbers(key, 32767, pose.as_quat(scalar_first=True)))
+        streams.append(numbers("GRAV", 32767, camera.inv().apply([0, 1, 0])))
+        payloads.append(Payload(second, second + 1, b"".join(streams)))
+    turns, motion = matched(TILTED, gopro_log(payloads), 3)
+    assert not motion.notes and np.abs(motion.turns - turns)[2:-1].max() < 3e-4
+    assert np.abs(motion.downs - TILTED.poses(motion.times).inv().apply([0, 1, 0]))[2:-1].max() < 0.005
+
+
+@pytest.mark.parametrize(("name", "rate"), [("hero7.mp4", 200), ("karma.mp4", 400)])
+def test_real_telemetry(shared, name, rate):
+    log = gyro_of(shared / "eval" / "clips" / name, None)
+    assert 1 / np.diff(log.times).mean() == pytest.approx(rate, rel=0.02)
+    assert np.median(np.linalg.norm(log.gravity, axis=1)) == pytest.approx(9.8, rel=0.15)
+
+
+def test_a_changed_log_outdates_a_batchs_work(clip):
+    settings, prints = Settings(stabilise="smooth"), []
+    for content in (CLEAN, CLEAN.replace("30", "31")):
+        clip.with_suffix(".gcsv").write_text(content)
+        prints.append((fingerprint([clip], settings), fingerprint([clip], Settings())))
+    assert prints[0][0] != prints[1][0] and prints[0][1] == prints[1][1]
+
+
+def test_a_log_needs_a_whole_file(cli, clip):
+    assert cli("correct", clip, "--lens", "hero10", "--horizon", "--gyro", "absent.gcsv").refused("absent.gcsv")
+    with pytest.raises(SettingsError, match="whole file"):
+        Corrector(LENS.size, lens=LENS, stabilise="smooth", gyro="log.gcsv")(frames(PANNING)[0])

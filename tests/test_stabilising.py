@@ -1,0 +1,140 @@
+"""Shake goes, and the pan, the view and a tripod's stillness stay."""
+
+import numpy as np
+import pytest
+
+from streamcorrect import Corrector, Settings
+from streamcorrect.driver import Driver
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.media.picture import from_array
+from streamcorrect.observe.records import Cut, Motion, Observation
+from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
+from tests.clips import write_clip
+from tests.scenes import COURTYARD, LENS, noisy, selfie
+from tests.shaky import PANNING, TILTED, corrected, frames, is_sound, kept, shake_left
+
+
+def yaws(camera, meshes):
+    x, _, z = camera.world_rays(meshes)[:, 4, 4].T
+    return np.degrees(np.arctan2(x, z))
+
+
+def planned(angles, count, cuts=(), **settings):
+    """A camera with these angles, and its meshes from perfect records."""
+    camera, times = ShakyCamera(LENS, angles), np.arange(count) / RATE
+    poses = camera.poses(times)
+    turns = (poses[np.r_[0, : count - 1]].inv() * poses).as_rotvec()
+    records = []
+    for index, time in enumerate(times):
+        records += [Cut(time - 0.01)] * (index in cuts) + [Motion(time, turns[index])]
+        records += [Observation(time, 0, down=poses[index].inv().apply([0, 1, 0]))] * (index % RATE == 0)
+    settings = Settings.of(**{"people": "off", "stabilise": "smooth"} | settings)
+    driver = Driver(Footage(LENS.size), LensChoice(LENS, "given", ""), settings)
+    plan = driver.planned(records)
+    return camera, np.array([driver.mesh(plan.geometry(time)) for time in times])
+
+
+def test_a_selfie_with_a_rolling_shutter_and_a_handlebar(tmp_path):
+    pictures = [COURTYARD.with_person(frame, 25)[0] for frame in frames(PANNING)]
+    for picture in pictures:
+        picture[-50:] = noisy(frames(TILTED)[0], 0)[60:110]
+    meshes = corrected(write_clip(tmp_path / "in.mp4", pictures), stabilise="smooth")[1]
+    assert shake_left(PANNING, meshes) < 0.08
+    assert np.ptp(yaws(PANNING, meshes)) == pytest.approx(14, abs=2)
+    assert kept(meshes).min() > 0.66 and is_sound(meshes)
+
+
+def test_footage_stored_on_its_side(tmp_path):
+    clip = write_clip(tmp_path / "in.mp4", frames(PANNING)[:30], matrix=(0, 1, -1, 0))
+    assert shake_left(PANNING, corrected(clip, stabilise="smooth")[1]) < 0.06
+
+
+def test_a_tripod_loses_nothing_though_someone_passes(tmp_path):
+    pictures = [noisy(selfie(40 - 3 * index)[0], index) for index in range(16)]
+    clip = write_clip(tmp_path / "in.mp4", pictures)
+    assert np.array_equal(corrected(clip, stabilise="smooth")[1], corrected(clip)[1])
+    live, plain = (Corrector(LENS.size, lens=LENS, people="off", stabilise=way) for way in ("smooth", "off"))
+    for picture in pictures:
+        live(picture), plain(picture)
+    assert np.abs(live.mesh - plain.mesh).max() < 0.01
+
+
+def test_chapters_are_one_path_whether_joined_or_not(tmp_path):
+    names = [tmp_path / f"GX0{chapter}0001.MP4" for chapter in (1, 2)]
+    for name, part in zip(names, (frames(PANNING)[:15], frames(PANNING)[15:30]), strict=True):
+        write_clip(name, part)
+    apart = np.concatenate([corrected(name, stabilise="smooth")[1] for name in names])
+    assert shake_left(PANNING, apart) < 0.06
+    assert np.abs(corrected(names[0], stabilise="smooth", join=True)[1] - apart).max() < 0.01
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7])
+def test_a_few_blank_frames(tmp_path, count):
+    clip = write_clip(tmp_path / "in.mp4", [np.zeros((270, 480, 3), np.uint8)] * count)
+    report, meshes = corrected(clip, stabilise="locked", horizon=True)
+    assert np.array_equal(meshes, corrected(clip)[1]) and "Not levelled" in report.notes[0]
+
+
+def test_frames_as_they_come_are_steadied_once_the_crop_has_grown():
+    corrector, meshes = Corrector(LENS.size, lens=LENS, people="off", stabilise="smooth", horizon=True), []
+    for frame in frames(TILTED, 90):
+        corrector(frame)
+        meshes.append(corrector.mesh)
+    meshes = np.array(meshes)
+    assert shake_left(TILTED, meshes, start=55) < 0.2 and is_sound(meshes)
+    assert np.abs(TILTED.tilts(meshes)[55:]).max() < 1
+
+
+def test_upright_lines_level_a_clip_and_a_photo(tmp_path):
+    meshes = corrected(write_clip(tmp_path / "in.mp4", frames(TILTED)[:20]), horizon=True)[1]
+    assert np.abs(TILTED.tilts(meshes)).max() < 0.6
+    tripod = ShakyCamera(LENS, lambda times: np.outer(times * 0 + 1, [-11, 12, 20]))
+    corrector = Corrector(LENS.size, lens=LENS, people="off", horizon=True)
+    corrector.still(next(tripod.frames(1)))
+    assert abs(tripod.tilts(corrector.mesh[None])[0]) < 0.5 and is_sound(corrector.mesh[None])
+
+
+def test_a_sea_horizon_levels_a_photo():
+    down = np.array([np.sin(0.1), np.cos(0.1), 0.15])
+    heights = LENS.rays(np.dstack(np.meshgrid(*map(np.arange, LENS.size))).astype(float)) @ down
+    corrector = Corrector(LENS.size, lens=LENS, people="off", horizon=True)
+    sea = corrector.still((140 - 60 * np.tanh(heights * 300)).astype(np.uint8))
+    assert np.ptp((sea < 140).sum(axis=0)) <= 2
+
+
+def test_one_bump_does_not_cost_the_clip_its_view_and_the_zoom_does_not_pump():
+    def angles(times):
+        return 0.2 * tremor(times) + np.outer(np.exp(-(((times - 1) / 0.12) ** 2)), [3, 9, 2])
+
+    meshes = planned(angles, 240)[1]
+    widths = np.arccos((LENS.rays(meshes[:, 36, 0]) * LENS.rays(meshes[:, 36, -1])).sum(axis=-1))
+    assert kept(meshes[-30:]).min() > 0.74 and is_sound(meshes)
+    assert np.abs(np.diff(widths)).max() < 1e-3 and (np.diff(widths[60:]) > -1e-5).all()
+
+
+def test_locked_holds_one_direction_until_it_must_give_way():
+    camera, meshes = planned(lambda times: tremor(times) + np.outer(times, [0, 0, 2]), 60, stabilise="locked")
+    assert np.ptp(yaws(camera, meshes)) < 0.02
+    camera, meshes = planned(lambda times: np.outer(45 * np.tanh(times - 2), [0, 0, 1]), 120, stabilise="locked")
+    assert np.ptp(yaws(camera, meshes)[:15]) < 0.1 and np.ptp(yaws(camera, meshes)) > 40 and is_sound(meshes)
+
+
+def test_a_cut_starts_afresh():
+    meshes = planned(lambda times: 2 * tremor(times) * (times < 0.99)[:, None], 60, cuts=[30])[1]
+    assert kept(meshes[:30]).max() < 0.72 and kept(meshes[30:]).min() > 0.77
+
+
+@pytest.mark.parametrize("settings", [{"strength": 0.4}, {"frame": "rectangle"}, {"aim": "20,-5", "zoom": 2}], ids=str)
+def test_it_composes_with_strength_framing_and_aim(settings):
+    camera, meshes = planned(lambda times: tremor(times) + np.array([5, 0, 0]), 30, horizon=True, **settings)
+    assert shake_left(camera, meshes) < 0.03 and is_sound(meshes)
+    assert np.abs(camera.tilts(meshes)).max() < 0.3
+
+
+def test_a_locked_view_hides_no_change_of_the_peoples_mesh():
+    speeds = []
+    for way in ("off", "locked"):
+        settings = Settings(people="off", stabilise=way)
+        observe = Driver(Footage(LENS.size), LensChoice(LENS, "given", ""), settings).observer()
+        speeds += [observe(from_array(frames(PANNING)[index]), index / RATE, False).camera_speed for index in (0, 30)]
+    assert speeds[1] > 50 and speeds[3] == 0
