@@ -24,7 +24,7 @@ from streamcorrect.warp.mesh import invert, mask_at, nodes_for, regrid, to_units
 Restore = Callable[[Scene], Restoring]
 
 # Shares of a line's full weight.
-_PASSING = 0.02
+_PASSING = 0.05
 _UNSEEN = 1e-4  # of level and upright ones, which a bent view would otherwise keep bent
 _MASK_PIXELS, _INVERTED_NODES = 160 * 90, 1800
 
@@ -57,7 +57,7 @@ class Fitter:
         framed = self._framed(summary, people, lens)
         if not people or not self._restore:
             return Fit(framed, framed)
-        scene = _scene(framed, people, Lines.of(summary.line_sets, lens), lens)
+        scene = _scene(framed, people, Lines.of(summary.line_sets, lens, rows=len(summary.line_sets) > 1), lens)
         if not scene.people.any():
             return Fit(framed, framed)
         restoring = self._restore(scene)

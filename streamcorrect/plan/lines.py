@@ -7,11 +7,13 @@ import numpy as np
 
 from streamcorrect.arrays import Array, Rays, Units
 from streamcorrect.lens.model import Lens
-from streamcorrect.observe.lines import NO_LINES
+from streamcorrect.observe.lines import NO_LINES, WIDEST_OFFSET, merge
 from streamcorrect.views.curves import curves_of
+from streamcorrect.views.view import through_plane
 from streamcorrect.warp.mesh import to_pixels
 
 _MOST_POOLED = 60  # of each look's longest
+_ROW_GAP = 0.08  # of the diagonal
 _SAME_LINE = 0.004  # radians from one line's ends to another's plane
 
 
@@ -22,10 +24,12 @@ class Lines:
     looks: int
 
     @classmethod
-    def of(cls, line_sets: Sequence[Units], lens: Lens) -> "Lines":
-        """`line_sets` are as observations hold them, and `lens` is upright."""
-        sets = [lines[:_MOST_POOLED] if len(line_sets) > 1 else lines for lines in line_sets] or [NO_LINES]
-        ends = [lens.rays(to_pixels(lines, lens.size)) for lines in sets]
+    def of(cls, line_sets: Sequence[Units], lens: Lens, rows: bool = False) -> "Lines":
+        """`line_sets` are as observations hold them, and `lens` is upright. With `rows`, pieces far apart are joined
+        too, or a warp of the whole picture would arch a row of windows."""
+        ends = [lens.rays(to_pixels(lines, lens.size)) for lines in line_sets or [NO_LINES]]
+        ends = [_joined_into_rows(rays, lens) for rays in ends] if rows else ends
+        ends = [rays[:_MOST_POOLED] for rays in ends] if len(ends) > 1 else ends
         every = np.concatenate(ends)
         if len(ends) == 1:
             return cls(every, np.ones(len(every)), 1)
@@ -40,6 +44,13 @@ class Lines:
         """
         curves, shown = curves_of(self.ends, units_of)
         return curves, np.maximum(self.staying[shown] ** 4, passing) / self.looks
+
+
+def _joined_into_rows(ends: Rays, lens: Lens) -> Rays:
+    pieces = ends[..., :2] / np.maximum(ends[..., 2:], 0.05)
+    diagonal = 2 * np.tan(np.radians(min(lens.field_of_view()[2], 125)) / 2)
+    rays = through_plane(merge(pieces, _ROW_GAP * diagonal, WIDEST_OFFSET * diagonal))
+    return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
 
 
 def _found_among(lines: Rays, others: Rays) -> Array:

@@ -8,14 +8,12 @@ from streamcorrect.arrays import BackwardFlow, Size, Units
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.networks.rectangler import Rectangler
-from streamcorrect.observe.lines import WIDEST_OFFSET, merge
 from streamcorrect.plan.lines import Lines
 from streamcorrect.plan.rectangling import Rectangling
-from streamcorrect.views.view import View, through_plane
+from streamcorrect.views.view import View
 from streamcorrect.views.whole_frame import WholeFrame
-from streamcorrect.warp.mesh import invert, nodes_for, regrid, to_pixels, to_units, unfolded, unit_grid
+from streamcorrect.warp.mesh import invert, nodes_for, regrid, unfolded, unit_grid
 
-_GAP = 0.08  # of the diagonal, across which pieces are one line; or a row of windows would arch
 _PASSING = 0.02
 
 
@@ -33,7 +31,7 @@ class Rectangle:
 
     def view(self, line_sets: Sequence[Units], network: Rectangler | None, refine: bool) -> View:
         """Without a `network`, the solve starts from the frame as it is."""
-        lines = Lines.of([self._rejoined(lines) for lines in line_sets], self._lens)
+        lines = Lines.of(line_sets, self._lens, rows=True)
         curves, shares = lines.curves(self.whole.units_of_rays, _PASSING)
         flow = np.zeros_like(self._grid)
         if network:
@@ -48,9 +46,3 @@ class Rectangle:
     def through(self, flow: BackwardFlow) -> View:
         units = self._grid + unfolded(regrid(flow, self._grid.shape[1::-1]))
         return View(self._crop.reach, self.whole.rays(units))
-
-    def _rejoined(self, lines: Units) -> Units:
-        rays = self._lens.rays(to_pixels(lines, self._lens.size))
-        pieces, diagonal = rays[..., :2] / np.maximum(rays[..., 2:], 0.05), 2.5 * np.hypot(*self._crop.reach)
-        joined = merge(pieces, _GAP * diagonal, WIDEST_OFFSET * diagonal)
-        return to_units(self._lens.pixels(through_plane(joined)), self._lens.size)
