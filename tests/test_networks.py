@@ -172,7 +172,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(cli, pictures, tmp_path, monk
     with monkeypatch.context() as patch:
         patch.setattr(batches, "draw", stop_at_three)
         assert train(cli, pictures, tmp_path / "parts", TINY_STUDENT).status == 130
-    assert "Resuming from step 2" in train(cli, pictures, tmp_path / "parts", TINY_STUDENT).err
+    assert "Resuming from step 2" in cli("train", pictures, "-o", tmp_path / "parts", "--device", "cpu").err
     whole, parts = (load_people_finder(tmp_path / name / "student.onnx").state_dict() for name in ("whole", "parts"))
     torch.testing.assert_close(whole, parts, atol=2e-3, rtol=1e-3)
     assert train(cli, pictures, tmp_path / "parts", "seed = 1\n" + TINY_STUDENT).refused("another recipe")

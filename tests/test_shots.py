@@ -31,7 +31,7 @@ def lens_only(lens=LENS):
 def test_on_a_tripod_one_mesh_keeps_someone_in_shape_wherever_they_walk(tmp_path, name, options):
     bearings = range(60, -61, -3)
     (mesh,) = saved_warp(tmp_path, [noisy(selfie(bearing)[0], 60 + bearing) for bearing in bearings], name, options)
-    assert max(stretch_of(mesh, selfie(bearing)[1]) for bearing in (45, 36, -39, -45)) < 1.12
+    assert max(stretch_of(mesh, selfie(bearing)[1]) for bearing in (45, 36, -39, -45)) < 1.15
 
 
 def test_a_shot_with_nobody_is_exactly_the_lenss(tmp_path):

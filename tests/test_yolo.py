@@ -30,9 +30,8 @@ def trained(path, task):
     }
     model = (SegmentationModel if task == "segment" else DetectionModel)(layout, nc=1, verbose=False)
     model.args, model.names = get_cfg(), {0: "person"}
-    corrector = Corrector(LENS.size, lens=LENS, people="off")
-    picture, empty, mask = map(corrector, (selfie(40)[0], COURTYARD.view(0, 5), selfie(40)[1].astype(np.uint8)))
-    random, tall = np.random.default_rng(0), 60 if task == "segment" else 54  # the student's view, and the teacher's
+    picture, empty, mask = selfie(40)[0], COURTYARD.view(0, 5), selfie(40)[1].astype(np.uint8)
+    random, tall = np.random.default_rng(0), 54
 
     def shrunk(view, padding=114):
         """Letterboxed as it will be, by way of any other size so that the model does not learn one's aliasing."""
@@ -67,7 +66,7 @@ def trained(path, task):
 def test_masks_or_boxes_guide_the_correction(tmp_path, task, people):
     weights, (picture, mask) = trained(tmp_path / "model.pt", task), selfie(40)
     corrector = Corrector((480, 270), lens=LENS, people=people, detector="yolo", detector_weights=weights, device="cpu")
-    corrector(picture)
+    corrector.still(picture)
     assert stretch_of(corrector.mesh, mask) < 1.15
 
 

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from streamcorrect.errors import MediaError, needs_extra
-from streamcorrect.learning.recipe import ConboRecipe, StagedRecipe, StudentRecipe, read_recipe
+from streamcorrect.learning.recipe import ConboRecipe, StagedRecipe, StudentRecipe, read_recipe, recipe_of_run
 
 log = logging.getLogger(__name__)
 
@@ -14,13 +14,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pictures", type=Path, help="a folder of photos and panoramas")
     parser.add_argument("-o", "--output", type=Path, default=Path("run"), help="the run's folder; one in it is resumed")
     parser.add_argument(
-        "--recipe", type=Path, metavar="FILE.toml", help="see configs/ (default: the shipped student's)"
+        "--recipe", type=Path, metavar="FILE.toml", help="see configs/ (default: the run's, or the shipped student's)"
     )
     parser.add_argument("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto")
 
 
 def run(options: argparse.Namespace) -> None:
-    recipe = read_recipe(options.recipe) if options.recipe else StagedRecipe()
+    recipe = read_recipe(options.recipe) if options.recipe else recipe_of_run(options.output)
     if not options.pictures.is_dir():
         raise MediaError(f"{options.pictures} is not a folder")
     with needs_extra("train", "Training"):

@@ -49,7 +49,7 @@ def export_conbo(network: ConboNet, path: Path) -> None:
     lens: Inputs = {"lens": (shape.nodes, shape.nodes, 2)}
 
     def from_picture(picture: Tensor, lens: Tensor, aspect: Tensor) -> list[Tensor]:
-        return _channels_last(network(picture, lens.permute(0, 3, 1, 2), aspect)[:2])
+        return _channels_last(*network(picture, lens.permute(0, 3, 1, 2), aspect)[:2])
 
     def guessed(picture: Tensor, aspect: Tensor) -> list[Tensor]:
         return _channels_last(network.guessed(network.features(picture)[2], aspect))

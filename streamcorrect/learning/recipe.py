@@ -1,7 +1,8 @@
 """Everything that decides a training run."""
 
+import json
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -127,6 +128,15 @@ class StagedRecipe(Recipe):
 
 
 def read_recipe(path: Path) -> Recipe:
-    table = read_toml(path, RECIPE_VERSION)
+    return _recipe(read_toml(path, RECIPE_VERSION))
+
+
+def recipe_of_run(run: Path) -> Recipe:
+    """The one that the run began with, or for a new run the shipped student's."""
+    record = run / "run.json"
+    return _recipe(json.loads(record.read_text())["recipe"]) if record.exists() else StagedRecipe()
+
+
+def _recipe(table: dict[str, Any]) -> Recipe:
     kinds: dict[str, type[Recipe]] = {"staged-student": StagedRecipe, "conbo": ConboRecipe}
     return validated(kinds.get(str(table.get("model")), StudentRecipe), table)

@@ -16,7 +16,7 @@ _LIMB_RISE = 0.29  # of the frame's height; the wearer's own arms and legs rise 
 _PLAIN_AREA, _PLAIN_PROBABILITY = 0.01, 0.97  # so many pixels so sure need no second look
 _WANDERED = 1.4  # times the largest area that one look found
 _STRIDE = 0.25  # of the frame's width; people walk this far between two looks
-_PART_TIME = 0.65  # the weight of a place that people only pass through; its lines are in view the rest of the time
+_PART_TIME = 0.8  # the weight of a place that people only pass through; its lines are in view the rest of the time
 _BAND_MARGIN = 0.05  # of the frame's height
 
 
