@@ -1,11 +1,16 @@
 """People in time, from pixels to meshes: the world behind them stands still."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
-from streamcorrect import Corrector, LensChoice, correct
+from streamcorrect import Corrector, LensChoice, Settings, correct
+from streamcorrect.driver import Driver
+from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_array
+from streamcorrect.media.spans import spans
 from streamcorrect.observe import motion
 from tests.clips import write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie, slide, stretch_of
@@ -45,6 +50,18 @@ def test_a_cut_between_keyframes_is_found_to_the_frame(tmp_path, name, cut):
     meshes = saved_warp(tmp_path, [selfie(40, yaw=i)[0] for i in range(cut)] + [ELSEWHERE] * (36 - cut), name)
     assert slide(meshes[:cut]) == 0 and stretch_of(meshes[0], selfie(40)[1]) < 1.1
     assert all(np.array_equal(mesh, lens_only()) for mesh in meshes[cut:])
+
+
+def test_a_pan_is_surveyed_at_its_keyframes(tmp_path):
+    pictures = [selfie(40 - index, yaw=2 * index)[0] for index in range(60)]
+    source, walked = write_clip(tmp_path / "in.mp4", pictures, rate=10, options=FIXED_KEYFRAMES), []
+
+    def watched(shortest):
+        for span in spans(source, shortest, Settings(), 0):
+            yield replace(span, frames=lambda span=span: walked.append(span.first.time) or span.frames())
+
+    Driver(Footage(LENS.size), LensChoice(LENS, "given", ""), Settings()).surveyed(watched)
+    assert walked and set(walked) <= {0, 5}  # before the camera is known to move, and after the last keyframe
 
 
 def test_a_trimmed_clip_is_planned_from_its_own_frames(tmp_path):

@@ -17,6 +17,7 @@ from streamcorrect.media.opening import open_video
 from streamcorrect.media.picture import Picture, from_frame
 from streamcorrect.media.reader import Clip, open_clip
 from streamcorrect.settings import Settings
+from streamcorrect.threads import ahead
 
 _INDEXED = ("mov", "matroska")  # in others a seek may miss its keyframe, and the clock may restart
 
@@ -44,9 +45,10 @@ def spans(path: Path, shortest: float, settings: Settings, offset: float) -> Ite
             until = inf if clip.until is None else offset + float(clip.until)
             keyframes, frames = (_Seeker(*opened, clip, offset, until) for opened in (skipping, reading))
             reading[1].codec_context.thread_type = "AUTO"
-            for here, there in pairwise(chain([first], keyframes.keyframes(first.time, shortest), [None])):
-                assert here
-                yield Span(here, there, partial(frames.between, here.time, there.time if there else inf))
+            with ahead(keyframes.keyframes(first.time, shortest), 2, "keyframes") as later:
+                for here, there in pairwise(chain([first], later, [None])):
+                    assert here
+                    yield Span(here, there, partial(frames.between, here.time, there.time if there else inf))
 
 
 def every_frame(path: Path, settings: Settings, offset: float, joined: Sequence[Path] = ()) -> Iterator[TimedPicture]:

@@ -6,10 +6,13 @@ import numpy as np
 from streamcorrect.arrays import Array
 from streamcorrect.media.picture import Picture
 from streamcorrect.observe.motion import sketch
+from streamcorrect.warp.mesh import to_pixels, unit_grid
+from streamcorrect.warp.thumbnail import Thumbnailer
 
 _SIGNATURE = (32, 18)
 _LEAST_CHANGE = 0.45  # 1 - correlation
 _TIMES_USUAL = 3
+_PALETTE_SAMPLES, _SHADES, _SAME_COLOURS = (64, 36), 6, 0.7
 _FLAT = 0.03  # of the peak; the noise in a picture with less contrast than this is not a change
 
 
@@ -33,6 +36,13 @@ class CutDetector:
 def may_be_cut_between(first: Picture, second: Picture) -> bool:
     """For frames some way apart."""
     return _change(_signature(first), _signature(second)) > 0.8 * _LEAST_CHANGE
+
+
+def have_same_colours(first: Picture, second: Picture) -> bool:
+    """As two views of one place have, however far the camera has turned."""
+    thumbnailer = Thumbnailer(to_pixels(unit_grid((3, 3)), first.size), _PALETTE_SAMPLES)
+    palettes = [cv2.calcHist([thumbnailer(x)], [0, 1, 2], None, [_SHADES] * 3, [0, 256] * 3) for x in (first, second)]
+    return bool(np.minimum(*palettes).sum() > _SAME_COLOURS * np.prod(_PALETTE_SAMPLES))
 
 
 def _signature(picture: Picture) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from streamcorrect.arrays import Mask
 from streamcorrect.media.picture import Picture
 from streamcorrect.media.spans import Span, TimedPicture
-from streamcorrect.observe.cuts import CutDetector, may_be_cut_between
+from streamcorrect.observe.cuts import CutDetector, have_same_colours, may_be_cut_between
 from streamcorrect.observe.records import Cut, Motion, Observation, Record
 
 Observe = Callable[[Picture, float, bool], Observation]  # a picture, its time, and whether it begins a shot
@@ -58,7 +58,8 @@ class _Walker:
 
     def leap(self, span: Span, landing: TimedPicture) -> Iterator[Record]:
         observation = self._observe(landing.picture, landing.time, False)
-        if may_be_cut_between(span.first.picture, landing.picture) and _would_differ(self.latest, observation):
+        pictures = span.first.picture, landing.picture
+        if may_be_cut_between(*pictures) and _would_differ(self.latest, observation, have_same_colours(*pictures)):
             yield from self.walk(span.frames(), until=landing.time)
         if self.latest.time < landing.time:
             yield observation
@@ -89,11 +90,13 @@ class _Walker:
         self._cuts.is_cut(frame.picture)
 
 
-def _would_differ(before: Observation, after: Observation) -> bool:
+def _would_differ(before: Observation, after: Observation, in_one_place: bool) -> bool:
     """Whether a cut between two looks would part shots that need meshes of their own."""
     if before.lines is not None and not before.camera_speed:  # a fixed camera's mesh fits its lines closely
         return True
     if before.people is None or after.people is None:
-        return after.lines is not None
+        return not in_one_place
+    if before.people.any() != after.people.any():
+        return True
     both, either = np.minimum(before.people, after.people).sum(), np.maximum(before.people, after.people).sum()
-    return bool(both < _ALIKE * either)
+    return bool(both < _ALIKE * either) and not in_one_place
