@@ -4,14 +4,16 @@ import struct
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from streamcorrect import Corrector, MediaError, Settings, SettingsError
 from streamcorrect.jobs.state import fingerprint
 from streamcorrect.media.orientation import Orientation
+from streamcorrect.observe.gyro.dji import dji_log
 from streamcorrect.observe.gyro.find import gyro_of
 from streamcorrect.observe.gyro.gcsv import read_gcsv
-from streamcorrect.observe.gyro.gopro import Payload, gopro_log
-from streamcorrect.observe.gyro.log import GyroLog
+from streamcorrect.observe.gyro.gopro import gopro_log
+from streamcorrect.observe.gyro.log import GyroLog, Payload
 from streamcorrect.observe.records import Motion
 from streamcorrect.plan.camera.motion import CameraMotion, Logged
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
@@ -129,6 +131,21 @@ def test_a_gopros_telemetry_gives_the_pictures_turns_and_gravity(stabilised):
     turns, motion = matched(TILTED, gopro_log(payloads), 3)
     assert not motion.notes and np.abs(motion.turns - turns)[2:-1].max() < 3e-4
     assert np.abs(motion.downs - TILTED.poses(motion.times).inv().apply([0, 1, 0]))[2:-1].max() < 0.005
+
+
+@pytest.mark.parametrize("fields", [(3, 2, 9), (3, 3, 2, 3)])
+def test_a_djis_attitudes(fields):
+    to_forward_right_down = Rotation.from_matrix([[0, 0, 1], [1, 0, 0], [0, 1, 0]])
+    times, payloads = np.arange(90) / RATE, []
+    attitudes = to_forward_right_down * TILTED.poses(times) * to_forward_right_down.inv()
+    for time, quaternion in zip(times, attitudes.as_quat(scalar_first=True), strict=True):
+        content = b"".join(struct.pack("<Bf", number << 3 | 5, part) for number, part in enumerate(quaternion, 1))
+        for number in reversed(fields):
+            content = bytes([number << 3 | 2, len(content)]) + content
+        payloads.append(Payload(time, time + 1 / RATE, content))
+    turns, motion = matched(TILTED, dji_log([*payloads, Payload(3, 4, b"damaged")]), 3)
+    assert not motion.notes and np.abs(motion.turns - turns)[2:-1].max() < 3e-4
+    assert np.abs(motion.downs - TILTED.poses(times).inv().apply([0, 1, 0]))[2:-1].max() < 0.005
 
 
 @pytest.mark.parametrize(("name", "rate"), [("hero7.mp4", 200), ("karma.mp4", 400)])

@@ -7,14 +7,17 @@ from pathlib import Path
 import av
 
 from streamcorrect.media.opening import open_video
+from streamcorrect.observe.gyro.dji import dji_log
 from streamcorrect.observe.gyro.gcsv import read_gcsv
-from streamcorrect.observe.gyro.gopro import Payload, gopro_log
-from streamcorrect.observe.gyro.log import GyroLog
+from streamcorrect.observe.gyro.gopro import gopro_log
+from streamcorrect.observe.gyro.log import GyroLog, Payload
 
 
 def gyro_of(clip: Path, beside: Path | None) -> GyroLog | None:
     """The log `beside` it, or else the camera's own."""
-    return read_gcsv(beside) if beside else gopro_log(_payloads(clip, ("GoPro MET",)))
+    if beside:
+        return read_gcsv(beside)
+    return gopro_log(_payloads(clip, ("GoPro MET",))) or dji_log(_payloads(clip, ("DJI meta", "CAM meta")))
 
 
 def _payloads(clip: Path, track_names: tuple[str, ...]) -> Iterator[Payload]:

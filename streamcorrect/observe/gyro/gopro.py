@@ -9,17 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
 from streamcorrect.lens import gpmf
-from streamcorrect.observe.gyro.log import FEWEST_SAMPLES, GyroLog, resampled
+from streamcorrect.observe.gyro.log import FEWEST_SAMPLES, GyroLog, Payload, resampled
 
 _NAME = "the GoPro's gyro"
 _WIDTHS = {"GYRO": 3, "ACCL": 3, "CORI": 4, "IORI": 4, "GRAV": 3}
 _UNTURNED = 1e-3  # radians
-
-
-class Payload(NamedTuple):
-    start: float
-    end: float
-    content: bytes
 
 
 class _Stream(NamedTuple):

@@ -1,6 +1,7 @@
 """One form for every gyro's record."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
@@ -9,6 +10,14 @@ from scipy.spatial.transform import Rotation
 from streamcorrect.arrays import Array
 
 FEWEST_SAMPLES = 8
+
+
+class Payload(NamedTuple):
+    """A packet of a clip's telemetry track."""
+
+    start: float
+    end: float
+    content: bytes
 
 
 @dataclass(frozen=True, eq=False)
