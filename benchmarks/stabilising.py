@@ -51,8 +51,7 @@ def rendered(folder: Path) -> list[Row]:
 
     def live() -> Array:
         corrector = Corrector(LENS.size, lens=LENS, people="off", stabilise="smooth")
-        with av.open(str(clear)) as container:
-            return np.array([corrector.mesh for _ in map(corrector, container.decode(video=0))])
+        return np.array([corrector.mesh for _ in map(corrector, decoded(clear))])
 
     plain, log = from_file(clear).repeat(FRAMES, axis=0), camera.write_gcsv(folder / "log.gcsv", FRAMES / RATE)
     runs = {
@@ -73,10 +72,14 @@ def rendered(folder: Path) -> list[Row]:
     ]
 
 
-def tremor_of(path: Path) -> float:
-    """From the pixels alone: the RMS over frames of corners' median second difference, in pixels of 1080p."""
+def decoded(path: Path) -> list[av.VideoFrame]:
     with av.open(str(path)) as container:
-        greys = [frame.to_ndarray(format="gray") for frame in container.decode(video=0)]
+        return list(container.decode(video=0))
+
+
+def tremor_of(frames: Iterable[av.VideoFrame]) -> float:
+    """From the pixels alone: the RMS over frames of corners' median second difference, in pixels of 1080p."""
+    greys = [frame.to_ndarray(format="gray") for frame in frames]
     medians = []
     for index, grey in enumerate(greys[1:-1], 1):
         corners = cv2.goodFeaturesToTrack(grey, 200, 0.005, grey.shape[1] / 30)
@@ -100,9 +103,19 @@ def beside_vidstab(clip: Path, folder: Path) -> Row:
         subprocess.run(
             ["ffmpeg", "-nostdin", "-v", "error", "-y", "-i", flat.name, "-vf", *rest], check=True, cwd=folder
         )
-    before, peer, after = map(tremor_of, (flat, theirs, ours))
+    before, peer, after = (tremor_of(decoded(path)) for path in (flat, theirs, ours))
+    corrector = Corrector(plain.lens.lens.size, lens=plain.lens, stabilise="smooth", people="off")
+    live = tremor_of(list(map(corrector, decoded(clip)[:FRAMES]))[SETTLED:])
     kept = 100 * steady.view_kept / plain.view_kept
-    return {"clip": clip.stem, "before": before, "vid.stab": peer, "ours": after, "gain": peer / after, "view, %": kept}
+    return {
+        "clip": clip.stem,
+        "before": before,
+        "vid.stab": peer,
+        "ours": after,
+        "gain": peer / after,
+        "view, %": kept,
+        "live": live,
+    }
 
 
 def main() -> None:

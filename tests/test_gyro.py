@@ -38,7 +38,7 @@ def matched(camera, log, seconds, hitch=False):
     turns = (poses[np.r_[0, : len(times) - 1]].inv() * poses).as_rotvec()
     seen = turns + np.random.default_rng(0).normal(0, 2e-4, turns.shape)
     motions = list(map(Motion, times, seen))
-    return turns, CameraMotion(motions, lambda time: LENS, Orientation(), 0, [Logged(log, 0, np.inf)])
+    return turns, CameraMotion(motions, lambda time: LENS, Orientation(), None, [Logged(log, 0, np.inf)])
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,15 @@ def test_frames_as_they_come_are_steadied_once_the_crop_has_grown():
     assert np.abs(TILTED.tilts(meshes)[55:]).max() < 1
 
 
+def test_a_stream_starts_afresh_at_a_cut_and_takes_a_given_readout():
+    pictures = [*frames(PANNING), *[selfie(0, 120)[0][::-1]] * 4]
+    corrector = Corrector(LENS.size, lens=LENS, people="off", stabilise="smooth", readout=16)
+    times = np.minimum(np.arange(len(pictures)), 59) / RATE  # a clock that sticks
+    meshes = np.array([corrector.mesh for _ in corrector.stream(pictures, times)])
+    assert shake_left(PANNING, meshes[:60], start=42) < 0.25 and is_sound(meshes)
+    assert kept(meshes)[59] < 0.75 < kept(meshes)[60:].min()
+
+
 def test_upright_lines_level_a_clip_and_a_photo(tmp_path):
     meshes = corrected(write_clip(tmp_path / "in.mp4", frames(TILTED)[:20]), horizon=True)[1]
     assert np.abs(TILTED.tilts(meshes)).max() < 0.6

@@ -8,12 +8,14 @@ from scipy.spatial.transform import Rotation
 from streamcorrect.arrays import Array
 from streamcorrect.observe.gyro.log import resampled
 from streamcorrect.plan.camera.banded import PathProblem, steps_of
+from streamcorrect.plan.camera.spring import Spring
 from streamcorrect.plan.camera.subject import Sighting
 
 # Weights, against the 1 of a pull toward the subject.
 _GENTLE, _REST, _KEPT_IN = 1.5, 0.6, 1500.0
 _CREEP = 1e-5  # radians a second
 _ROUNDS = 6
+_EAGERNESS = 4.5  # radians a second
 
 
 def gaze_path(times: Array, sightings: Sequence[Sighting]) -> Array:
@@ -33,6 +35,25 @@ def gaze_path(times: Array, sightings: Sequence[Sighting]) -> Array:
         path = problem.solved_within(slopes, margins, np.full(4, _KEPT_IN))
         speeds = np.abs(np.diff(path, axis=0)) / steps_of(times)[:, None]
     return path
+
+
+class OpenGaze:
+    """The same with no sight of the future. It sets off once the subject has strayed, and then aims a little ahead."""
+
+    def __init__(self) -> None:
+        self._spring: Spring | None = None
+        self._wanted, self._has_subject = np.zeros(2), False
+
+    def see(self, sighting: Sighting) -> None:
+        strayed = np.abs(sighting.gaze - self._wanted) > sighting.slack
+        is_moving = np.abs(self._spring.velocity if self._spring else 0) > sighting.slack / 2
+        lead = (sighting.gaze - self._wanted).clip(-sighting.slack, sighting.slack) * (strayed & is_moving)
+        wanted = np.where(strayed | is_moving | (not self._has_subject), sighting.gaze + lead, self._wanted)
+        self._wanted, self._has_subject = wanted.clip(*sighting.bounds), True
+
+    def advance(self, step: float) -> Rotation:
+        self._spring = self._spring or Spring(self._wanted)
+        return gaze_rotation(self._spring.toward(self._wanted, _EAGERNESS, step))
 
 
 def gaze_rotation(gaze: Array) -> Rotation:

@@ -2,13 +2,17 @@
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array, Rays
 from streamcorrect.observe.gyro.log import resampled
+from streamcorrect.plan.camera.spring import Spring
 
-STRAY = np.radians(2)  # a sighting of the vertical counts half when it is this far from the others
+_STRAY = np.radians(2)  # a sighting of the vertical counts half when it is this far from the others
 _MEMORY, _BIN = 2.5, 0.25  # seconds of motion
 _STEEP = np.cos(np.radians([80, 60]))  # between these pitches, level loses its meaning
+_KEPT = 0.8  # of the earlier sightings' weight, at each new one
+_EASING = 2.0  # radians a second
 
 
 def world_downs(moving: Array, sightings: Rays, by_eye: bool) -> Rays:
@@ -19,7 +23,7 @@ def world_downs(moving: Array, sightings: Rays, by_eye: bool) -> Rays:
     """
     bins = (moving / _BIN).round().astype(int)
     weights = np.ones(len(bins))
-    for stray in (8 * STRAY, 3 * STRAY, STRAY, STRAY) if by_eye else (STRAY,):
+    for stray in _STRAY * np.array([8, 3, 1, 1] if by_eye else [1]):
         sums = np.zeros((bins[-1] + 1, 3))
         np.add.at(sums, bins, sightings * weights[:, None])
         sums = gaussian_filter1d(sums, _MEMORY / _BIN, axis=0, mode="constant", truncate=6)
@@ -27,6 +31,35 @@ def world_downs(moving: Array, sightings: Rays, by_eye: bool) -> Rays:
         downs = _unit(resampled(moving / _BIN, seen, sums[seen] / np.linalg.norm(sums[seen], axis=1, keepdims=True)))
         weights = 1 / (1 + np.square(_unit(sightings) - downs).sum(axis=1) / stray**2) ** 2
     return downs
+
+
+class OpenLevel:
+    """The same with no sight of the future."""
+
+    def __init__(self) -> None:
+        self._seen, self._has_begun = np.zeros(3), False
+        self._down: Spring | None = None
+
+    def see(self, down: Rays, is_fixed: bool) -> None:
+        if self._seen.any():
+            apart = np.linalg.norm(_unit(down) - _unit(self._seen))
+            if is_fixed and apart < _STRAY:  # a fixed camera's horizon must not wander
+                return
+            down = down / (1 + (apart / _STRAY) ** 2)
+        self._seen = _KEPT * self._seen + down
+
+    def advance(self, shown: Rotation, step: float) -> None:
+        """If down is first found after the shot has begun, the view eases over from the pose that is `shown`."""
+        if self._seen.any():
+            self._down = self._down or Spring(shown.apply([0, 1, 0]) if self._has_begun else _unit(self._seen))
+            self._down.toward(_unit(self._seen), _EASING, step)
+        self._has_begun = True
+
+    def levelled(self, pose: Rotation, gaze: Rotation) -> Rotation:
+        if not self._down:
+            return pose
+        roll, _, matters = tilt((pose * gaze).inv().apply(self._down.value))
+        return pose * Rotation.from_rotvec(-roll * matters * gaze.apply([0, 0, 1]))
 
 
 def tilt(downs: Rays) -> tuple[Array, Array, Array]:

@@ -35,14 +35,14 @@ class Logged(NamedTuple):
 
 
 class CameraMotion:
-    """`lens_at` gives the upright lens. `readout` is in seconds, or None to find it."""
+    """`lens_at` gives the upright lens. With no `readout`, it is found."""
 
     def __init__(
         self,
         motions: Sequence[Motion],
         lens_at: Callable[[float], Lens],
         orientation: Orientation,
-        readout: float | None,
+        readout: Readout | None,
         logs: Sequence[Logged] = (),
     ) -> None:
         self._motions, self._lens_at, self._orientation = motions, lens_at, orientation
@@ -54,7 +54,7 @@ class CameraMotion:
         #: Gravity in each frame's camera, or zero.
         self.downs = np.zeros_like(self.turns)
         self.notes: list[str] = []
-        self.readout = None if readout is None else Readout.down_the_sensor(readout, orientation)
+        self.readout = readout
         self._finds_readout = readout is None
         self._rolled = np.zeros((len(motions), len(MOMENTS), 3), np.float32)
         self._residuals: Array | None = None

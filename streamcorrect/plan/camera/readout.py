@@ -11,6 +11,7 @@ from streamcorrect.media.orientation import Orientation
 from streamcorrect.observe.records import Motion
 from streamcorrect.plan.camera.banded import steps_of
 from streamcorrect.plan.camera.residual import robust_weights
+from streamcorrect.settings import Settings
 from streamcorrect.warp.mesh import to_pixels
 
 _MOST_FRAMES, _FEWEST_FRAMES, _FEWEST_POINTS = 150, 8, 24
@@ -26,6 +27,10 @@ class Readout:
     @classmethod
     def down_the_sensor(cls, seconds: float, orientation: Orientation) -> "Readout":
         return cls(seconds, orientation.upright_vectors(np.array([0.0, 1.0])))
+
+    @classmethod
+    def given(cls, settings: Settings, orientation: Orientation) -> "Readout | None":
+        return None if settings.readout == "auto" else cls.down_the_sensor(settings.readout / 1000, orientation)
 
 
 def kinks_of(values: Array, times: Array) -> Array:

@@ -16,6 +16,7 @@ from streamcorrect.plan.camera.level import world_downs
 from streamcorrect.plan.camera.motion import CameraMotion, Logged
 from streamcorrect.plan.camera.outline import Outline
 from streamcorrect.plan.camera.path import Shot, plan_path
+from streamcorrect.plan.camera.readout import Readout
 from streamcorrect.plan.camera.subject import Sighting, Subject
 from streamcorrect.plan.compose import Composer, Geometry
 from streamcorrect.plan.pose import Pose
@@ -73,8 +74,8 @@ class WholeCamera:
     def _planned(self, records: _Records, geometry_at: GeometryAt, logs: Sequence[Logged]) -> PoseAt:
         settings, heading = self._settings, self._layout.heading
         is_stabilised = settings.stabilise != "off"
-        readout = None if settings.readout == "auto" else settings.readout / 1000
-        motion = CameraMotion(records.motions, self._lens_at, self._layout.footage.orientation, readout, logs)
+        orientation = self._layout.footage.orientation
+        motion = CameraMotion(records.motions, self._lens_at, orientation, Readout.given(settings, orientation), logs)
         times, poses = motion.times, motion.poses()
         self.notes += motion.notes
         downs = self._downs(records, motion, poses) if settings.horizon else None
