@@ -23,10 +23,10 @@ from streamcorrect.plan.compose import Composer, Geometry
 from streamcorrect.plan.pose import Pose
 from streamcorrect.settings import Settings
 
-_ZOOMING = 3.0  # radians a second
+_ZOOMING = 3.5  # radians a second
 _WOBBLE_CROP = 0.04  # that leaves room for the shutter and the residual
-_HEADROOM = 1.5  # times the crop that shake has lately needed
-_ATTACK, _RELEASE = 0.25, 12.0  # seconds in which that rises and falls
+_HEADROOM = 2.0  # times the crop that shake has lately needed
+_ATTACK, _RELEASE = 0.1, 12.0  # seconds in which that rises and falls
 _LONGEST_STEP = 0.25  # seconds
 _REMEMBERED = 5.0  # seconds after which no look at a frame will come
 
@@ -128,7 +128,8 @@ class _OpenShot:
         wanted = 1.1 * bare + float(np.clip(_HEADROOM * (needed - bare), 0, SHAKE_CROP))
         if self._is_fixed and not self._settings.follow:
             wanted = max(needed, 0)
-        self._crop_wanted += (wanted - self._crop_wanted) * step / (_ATTACK if wanted > self._crop_wanted else _RELEASE)
+        pace = _ATTACK if wanted > self._crop_wanted else _RELEASE
+        self._crop_wanted += (wanted - self._crop_wanted) * min(step / pace, 1)
         if shown > self._crop.value[0]:
             self._crop.value, self._crop_wanted = np.array([shown]), max(self._crop_wanted, shown)
         self._crop.value = self._crop.toward(self._crop_wanted, _ZOOMING, step).clip(0, MOST_CROP)
