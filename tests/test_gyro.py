@@ -132,6 +132,9 @@ def test_a_gopros_telemetry_gives_the_pictures_turns_and_gravity(stabilised):
     assert not motion.notes and np.abs(motion.turns - turns)[2:-1].max() < 3e-4
     assert np.abs(motion.downs - TILTED.poses(motion.times).inv().apply([0, 1, 0]))[2:-1].max() < 0.005
 
+    fixed = matched(ShakyCamera(LENS, lambda times: 0 * tremor(times)), gopro_log(payloads), 3)[1]
+    assert fixed.notes and np.array_equal(fixed.downs, motion.downs)  # its gravity needs no match
+
 
 @pytest.mark.parametrize("fields", [(3, 2, 9), (3, 3, 2, 3)])
 def test_a_djis_attitudes(fields):

@@ -35,7 +35,7 @@ def gyro_logs(files: dict[Path, float], settings: Settings) -> tuple[list["Logge
             if _is_sought(settings) and (log := gyro_of(clip, _beside(clip))):
                 logs.append(Logged(log, start, end))
         except MediaError as error:
-            notes.append(f"Only the pictures were used: {error}")
+            notes.append(f"Motion was taken from the pictures alone: {error}")
     return logs, notes
 
 

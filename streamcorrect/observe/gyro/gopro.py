@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,29 +23,31 @@ class _Stream(NamedTuple):
 
 
 def gopro_log(payloads: Iterable[Payload]) -> GyroLog | None:
+    """CORI takes the world to the camera, and IORI that to the picture, which the camera may have stabilised."""
     streams = _streams(payloads)
-    if log := _as_stabilised(streams):
+    camera, picture = _rotations(streams.get("CORI")), _rotations(streams.get("IORI"))
+    if camera is None or picture is None:
+        return _from_gyro(streams)
+    count = min(len(camera), len(picture))
+    times, camera, picture = streams["CORI"].times[:count], camera[:count], picture[:count]
+    log = _from_gyro(streams) if picture.magnitude().max() < _UNTURNED else None
+    log = log or GyroLog(_NAME, times, GyroLog.angles_of_poses((picture * camera).inv()), is_built_in=True)
+    if "GRAV" not in streams or not streams["GRAV"].values.any():
         return log
+    return replace(log, picture_downs=(times, picture.apply(resampled(times, *streams["GRAV"]))))
+
+
+def _from_gyro(streams: dict[str, _Stream]) -> GyroLog | None:
     if not (gyro := streams.get("GYRO")):
         return None
     gravity = resampled(gyro.times, *streams["ACCL"]) if "ACCL" in streams else None
     return GyroLog(_NAME, gyro.times, GyroLog.angles_of_rates(*gyro), gravity, is_built_in=True)
 
 
-def _as_stabilised(streams: dict[str, _Stream]) -> GyroLog | None:
-    """The picture's own pose, if the camera turned it. CORI takes the world to the camera, and IORI that to the
-    picture."""
-    if "CORI" not in streams or "IORI" not in streams:
+def _rotations(stream: _Stream | None) -> Rotation | None:
+    if not stream or np.linalg.norm(stream.values, axis=1).min() < 0.5:
         return None
-    count = min(len(streams[key].times) for key in ("CORI", "IORI"))
-    times, quaternions = streams["CORI"].times[:count], [streams[key].values[:count] for key in ("CORI", "IORI")]
-    if np.linalg.norm(quaternions, axis=-1).min() < 0.5:
-        return None
-    camera, picture = (Rotation.from_quat(each, scalar_first=True) for each in quaternions)
-    if "GYRO" in streams and picture.magnitude().max() < _UNTURNED:
-        return None
-    gravity = picture.apply(resampled(times, *streams["GRAV"])) if "GRAV" in streams else None
-    return GyroLog(_NAME, times, GyroLog.angles_of_poses((picture * camera).inv()), gravity, is_built_in=True)
+    return Rotation.from_quat(stream.values, scalar_first=True)
 
 
 def _streams(payloads: Iterable[Payload]) -> dict[str, _Stream]:

@@ -30,6 +30,8 @@ class GyroLog:
     gravity: Array | None = None  # (n, 3), of any scale or sign, with whatever else shook the camera
     is_built_in: bool = False  # so that its clock starts with the clip's, and its axes lie along the sensor's
     readout: float | None = None  # seconds, if it says
+    # Times on its clip's clock, and down in the stored picture's own axes. These need no matching.
+    picture_downs: tuple[Array, Array] | None = None
 
     @staticmethod
     def angles_of_rates(times: Array, rates: Array) -> Array:

@@ -61,7 +61,15 @@ class CameraMotion:
         if self.turns.any():
             self._from_pictures()
         for logged in logs:
-            self._from_gyro(logged)
+            frames = np.flatnonzero((logged.start <= self.times) & (self.times < logged.end))
+            if len(frames) > 1:
+                self._from_gyro(logged, frames)
+            if len(frames) and logged.log.picture_downs:
+                downs = orientation.upright_vectors(
+                    resampled(self.times[frames] - logged.start, *logged.log.picture_downs)
+                )
+                is_inverted = downs[:, 1].sum() < 0  # a camera that hangs upside down turns its picture over
+                self.downs[frames] = downs * (-1, -1, 1) if is_inverted else downs
 
     def poses(self) -> Rotation:
         """From each frame's camera to the first one's."""
@@ -91,17 +99,14 @@ class CameraMotion:
             self.turns = self._seen - delays[:, None] * np.diff(rates, axis=0, prepend=rates[:1])
         self._roll(self._interpolated(), np.arange(len(self.times)))
 
-    def _from_gyro(self, logged: Logged) -> None:
+    def _from_gyro(self, logged: Logged, frames: Array) -> None:
         from streamcorrect.plan.camera.sync import Unmatched, synchronised  # slow to import
 
-        frames = np.flatnonzero((logged.start <= self.times) & (self.times < logged.end))
-        if len(frames) < 2:
-            return
         times = self.times[frames]
         try:
             gyro = synchronised(logged.log, logged.start, times, self.turns[frames], self._known[frames])
         except Unmatched as reason:
-            self.notes.append(f"Only the pictures were used: {logged.log.name} {reason}")
+            self.notes.append(f"Motion was taken from the pictures alone: {logged.log.name} {reason}")
             return
         covered = gyro.covers(times)
         turns = gyro.turns(times)
