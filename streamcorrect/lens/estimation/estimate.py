@@ -114,5 +114,4 @@ def _stretched(evidence: Evidence, cues: list[Cue], plain: Fit) -> Canvas | None
 
 
 def _basis(cues: list[Cue]) -> str:
-    edges, pairs = len(cues[0].weights), sum(len(cue.weights) for cue in cues[1:])
-    return f"{edges} edges" + (f" and the motion in {pairs} pair{'s' * (pairs > 1)} of frames" if pairs else "")
+    return "the picture's lines and motion" if len(cues) > 1 else "the picture's lines"
