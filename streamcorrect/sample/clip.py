@@ -1,10 +1,11 @@
-"""The sample clip."""
+"""The sample clips."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import av
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.atomic import atomic_path
@@ -13,10 +14,13 @@ from streamcorrect.lens.footage import Footage
 from streamcorrect.media.encoders import REPEATABLE_X264
 from streamcorrect.media.opening import file_url
 from streamcorrect.sample.courtyard import Courtyard
+from streamcorrect.sample.shaky import RATE, tremor
 
 CAMERA = "GoPro HERO10 Black wide"
 SIZE = (960, 540)
-_RATE = 30
+HANDHELD_FRAMES = 60
+_TILT = 4  # degrees off level
+_SHAKE = 0.8  # of a hand's tremor
 _BT709 = 1
 
 
@@ -24,19 +28,37 @@ def sample_frames(indices: Iterable[int], size: Size = SIZE) -> Iterator[Array]:
     """A pan, with a person near the edge, as in a selfie."""
     courtyard = Courtyard(choose_lens(CAMERA, Footage(size)).lens)
     for index in indices:
-        time = index / _RATE
+        time = index / RATE
         view = courtyard.view(yaw=24 * time - 22, pitch=6 + 3 * np.sin(2 * time))
         yield courtyard.with_person(view, 33 + 2 * np.sin(1.5 * time))[0]
 
 
+def handheld_frames(size: Size = SIZE) -> Iterator[Array]:
+    """A shaking, tilted camera. The person sways once to and fro, so that the clip can loop."""
+    courtyard = Courtyard(choose_lens(CAMERA, Footage(size)).lens)
+    for index in range(HANDHELD_FRAMES):
+        sway = np.sin(2 * np.pi * index / HANDHELD_FRAMES)
+        angles = _SHAKE * tremor(np.array(index / RATE)) + (_TILT, 0, 0)
+        jolted = courtyard.jolted(Rotation.from_euler("zxy", angles, degrees=True))
+        yield jolted.with_person(jolted.view(yaw=-8, pitch=6), 27 + 2 * sway)[0]
+
+
 def write_sample(path: Path, count: int = 60, size: Size = SIZE) -> None:
+    _write(path, sample_frames(range(count), size), size)
+
+
+def write_handheld(path: Path, size: Size = SIZE) -> None:
+    _write(path, handheld_frames(size), size)
+
+
+def _write(path: Path, pictures: Iterable[Array], size: Size) -> None:
     """It carries no lens tags, so its lens has to be found from the pictures."""
     with atomic_path(path) as partial, av.open(file_url(partial), "w", format="mp4") as container:
-        stream = container.add_stream("libx264", _RATE, {"crf": "17", "preset": "veryfast"} | REPEATABLE_X264)
+        stream = container.add_stream("libx264", RATE, {"crf": "17", "preset": "veryfast"} | REPEATABLE_X264)
         context = stream.codec_context
         context.width, context.height = size
         context.colorspace = context.color_primaries = context.color_trc = _BT709
-        for picture in sample_frames(range(count), size):
+        for picture in pictures:
             frame = av.VideoFrame.from_ndarray(picture, "rgb24").reformat(format="yuv420p", dst_colorspace="ITU709")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -1,5 +1,6 @@
 """A courtyard full of straight lines, ray-traced through any lens. Lengths are metres; y points down."""
 
+from copy import copy
 from functools import cache
 from importlib.resources import files
 
@@ -20,7 +21,13 @@ _PERSON_HEIGHT = 0.95  # at a distance of one metre
 
 class Courtyard:
     def __init__(self, lens: Lens) -> None:
-        self._rays = lens.rays(to_pixels(unit_grid(lens.size), lens.size)).astype(np.float32)
+        self._rays: Array = lens.rays(to_pixels(unit_grid(lens.size), lens.size)).astype(np.float32)
+
+    def jolted(self, turn: Rotation) -> "Courtyard":
+        """Through a camera that is turned off its course, so that the person moves in the frame too."""
+        jolted = copy(self)
+        jolted._rays = cv2.transform(self._rays, turn.as_matrix())
+        return jolted
 
     def view(self, yaw: float = 0, pitch: float = 0, advance: float = 0) -> Array:
         """RGB, turned right and up by so many degrees, from `advance` metres toward the far wall."""
