@@ -8,11 +8,13 @@ from streamcorrect.errors import LensError, MediaError, SettingsError, Streamcor
 if TYPE_CHECKING:
     from streamcorrect.corrector import Corrector
     from streamcorrect.jobs.batch import Outcome, correct_all
-    from streamcorrect.jobs.files import correct, find_lens
+    from streamcorrect.jobs.files import correct
+    from streamcorrect.jobs.finding import find_lens
     from streamcorrect.jobs.report import Report
     from streamcorrect.lens.footage import LensChoice
     from streamcorrect.lens.model import Lens
     from streamcorrect.settings import Settings
+    from streamcorrect.vision.warp import Warp
 
 __all__ = [
     "Corrector",
@@ -25,6 +27,7 @@ __all__ = [
     "Settings",
     "SettingsError",
     "StreamcorrectError",
+    "Warp",
     "correct",
     "correct_all",
     "find_lens",
@@ -38,9 +41,10 @@ _HOMES = {
     "Outcome": "jobs.batch",
     "Report": "jobs.report",
     "Settings": "settings",
+    "Warp": "vision.warp",
     "correct": "jobs.files",
     "correct_all": "jobs.batch",
-    "find_lens": "jobs.files",
+    "find_lens": "jobs.finding",
 }
 
 

@@ -1,6 +1,7 @@
 """Checked values from TOML files and keyword arguments, with mistakes reported in one line."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,8 @@ from pydantic import BaseModel, ValidationError
 from streamcorrect.errors import SettingsError
 
 Model = TypeVar("Model", bound=BaseModel)
+
+_LONGEST_SHOWN = 80  # characters
 
 
 def read_toml(path: Path, version: int) -> dict[str, Any]:
@@ -40,4 +43,10 @@ def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
             hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
             raise SettingsError(f"unknown setting '{name}'{hint}") from error
         reason = problem["msg"].removeprefix("Value error, ")
-        raise SettingsError(f"{name} = {problem['input']!r}: {reason}" if name else reason) from error
+        raise SettingsError(f"{name} = {_shown(problem['input'])}: {reason}" if name else reason) from error
+
+
+def _shown(value: object) -> str:
+    """On one line, though it be an array."""
+    text = re.sub(r"\n\s*", " ", repr(value))
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."

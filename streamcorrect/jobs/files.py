@@ -9,8 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from streamcorrect.arrays import Size
 from streamcorrect.atomic import atomic_path
-from streamcorrect.errors import SettingsError, enough_memory
+from streamcorrect.errors import LensError, SettingsError, enough_memory
 from streamcorrect.jobs.chapters import Chapters, chapters_of
 from streamcorrect.jobs.joining import NOT_JOINED, following
 from streamcorrect.jobs.outputs import beside, check_outputs, output_name, write_errors
@@ -19,9 +20,8 @@ from streamcorrect.jobs.sidecars import SidecarFinder, neighbours
 from streamcorrect.jobs.sources import read_footage
 from streamcorrect.jobs.still import correct_still
 from streamcorrect.jobs.video import correct_video
-from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import LensChoice
-from streamcorrect.lens.model import Lens
+from streamcorrect.lens.given import AnyLens, given_lens, lens_setting
 from streamcorrect.media.opening import PIPE, is_stream
 from streamcorrect.media.stills import is_still
 from streamcorrect.settings import Settings
@@ -38,7 +38,7 @@ def correct(
     output: AnyPath | None = None,
     settings: Settings | None = None,
     *,
-    lens: AnyPath | Lens | LensChoice | None = None,
+    lens: AnyLens | None = None,
     save_warp: AnyPath | None = None,
     progress: Progress | None = None,
     followed_by: Sequence[AnyPath] = (),
@@ -51,7 +51,7 @@ def correct(
     `followed_by` are joined to it, in that order.
     """
     source, warp = Path(source), None if save_warp is None else Path(save_warp)
-    settings = Settings.of(settings, **changes, **({"lens": lens} if isinstance(lens, str | PathLike) else {}))
+    settings = Settings.of(settings, **changes, **lens_setting(lens))
     settings = Settings.of(settings, join=True) if followed_by else settings
     if output is None and is_stream(source):
         raise SettingsError("a pipe has no name, so name the output with -o")
@@ -66,8 +66,7 @@ def correct(
         chapters = replace(chapters_of(source), after=later) if settings.join else chapters_of(source)
         read = [source, *later, Path(settings.lens), *filter(None, [settings.weights])]
         check_outputs(read, [path for path in (output, warp) if path and path != PIPE], settings.overwrite)
-        choice = LensChoice(lens, "given", "as given") if isinstance(lens, Lens) else lens
-        given = choice if isinstance(choice, LensChoice) else None
+        given = given_lens(lens, lambda: _frame_size(source))
         with atomic_path(warp, settings.overwrite) if warp else nullcontext() as meshes:
             report = correct_file(source, output, settings, given, meshes, progress, chapters)
         if output != PIPE and not is_stream(source):
@@ -117,7 +116,7 @@ def _copy_sidecars(clips: list[Path], output: Path, settings: Settings, recut: b
     return notes
 
 
-def find_lens(source: AnyPath, lens: AnyPath = "auto", profiles: AnyPath | None = None) -> LensChoice:
-    """The lens that `correct` would use for a file, and why."""
-    settings = Settings.of(lens=lens, profiles=profiles)
-    return choose_lens(settings.lens, read_footage(Path(source)), settings.profiles)
+def _frame_size(source: Path) -> Size:
+    if is_stream(source):
+        raise LensError("a pipe's frame size is not known beforehand; add image_width and image_height")
+    return read_footage(source).size

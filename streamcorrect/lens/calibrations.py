@@ -11,6 +11,7 @@ import yaml
 
 from streamcorrect.arrays import Size
 from streamcorrect.errors import LensError
+from streamcorrect.lens.model import Lens
 from streamcorrect.lens.opencv import lens_from_opencv
 from streamcorrect.lens.profiles import Profile, Variant, load_profile, read_lens_file
 
@@ -33,8 +34,8 @@ class Calibration:
     model: str
     size: Size | None
 
-    def profile(self, name: str, frames: Size | None) -> Profile:
-        """A file that states no size is taken to be for these `frames`, if its optical centre agrees."""
+    def lens(self, frames: Size | None) -> Lens:
+        """One that states no size is taken to be for these `frames`, if its optical centre agrees."""
         centre = (self.matrix[2] or self.matrix[6], self.matrix[5] or self.matrix[7])
         size = self.size or frames or (round(2 * centre[0]), round(2 * centre[1]))
         if not self.size and any(
@@ -44,7 +45,14 @@ class Calibration:
                 f"it states no frame size, and its optical centre does not suit {size[0]}x{size[1]}; add image_width "
                 "and image_height"
             )
-        return Profile(name, False, (Variant(lens_from_opencv(self.matrix, self.coefficients, size, self.model)),))
+        return lens_from_opencv(self.matrix, self.coefficients, size, self.model)
+
+
+def calibration_in(table: Table) -> Calibration:
+    """From what a calibration file holds."""
+    if not (cameras := _cameras_in(_plain_keys(table))):
+        raise LensError("it has no camera_matrix")
+    return _calibration(cameras)
 
 
 def load_lens_file(path: Path, frames: Size | None = None) -> Profile:
@@ -53,7 +61,7 @@ def load_lens_file(path: Path, frames: Size | None = None) -> Profile:
     claims_calibration = path.suffix.lower() in SUFFIXES[1:]
     try:
         if cameras := _cameras(content, claims_calibration):
-            return _calibration(cameras).profile(path.name, frames)
+            return Profile(path.name, False, (Variant(_calibration(cameras).lens(frames)),))
     except LensError as error:
         raise LensError(f"{path} cannot be used: {error}") from error
     if claims_calibration:
@@ -62,15 +70,17 @@ def load_lens_file(path: Path, frames: Size | None = None) -> Profile:
 
 
 def _cameras(content: bytes, strict: bool) -> list[Table]:
-    """The tables that hold a camera matrix: the file's own, or those just inside it, as Kalibr's `cam0` is."""
     try:
         table = _plain_keys(_parsed(content.decode(json.detect_encoding(content))))
     except (ValueError, RecursionError, yaml.YAMLError, ElementTree.ParseError) as error:
         if strict:
             raise LensError(f"it is not YAML or XML: {' '.join(str(error).split())}") from error
         return []
-    if "fisheyeparams" in table:
-        return []
+    return [] if "fisheyeparams" in table else _cameras_in(table)
+
+
+def _cameras_in(table: Table) -> list[Table]:
+    """The tables that hold a camera matrix: the file's own, or those just inside it, as Kalibr's `cam0` is."""
     tables = [table] if _first(table, _MATRIX) else [table | _plain_keys(inner) for inner in table.values()]
     return [table for table in tables if _first(table, _MATRIX)]
 

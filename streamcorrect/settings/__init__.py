@@ -37,6 +37,10 @@ class Settings(FileSettings, EncodingSettings, CameraSettings, PeopleSettings, G
     @classmethod
     def of(cls, base: "Settings | None" = None, /, **changes: Any) -> Self:
         """`base`, or the defaults, with changes; a bad one raises `SettingsError`."""
+        if base is not None and not isinstance(base, Settings):
+            raise SettingsError(
+                f"settings are a Settings or keywords, as in lens=..., and not this {type(base).__name__}"
+            )
         return validated(cls, (base.model_dump(exclude_unset=True) if base else {}) | changes)
 
     @classmethod

@@ -33,7 +33,9 @@ class GeometrySettings(Section):
     @field_validator("lens", mode="before")
     @classmethod
     def _lens_text(cls, value: Any) -> Any:
-        return fspath(value) if isinstance(value, PathLike) else value
+        if not isinstance(value, str | PathLike):
+            raise ValueError("here it is a name or a path; a calibration can be saved as a .json file")
+        return fspath(value)
 
     @field_validator("size", mode="before")
     @classmethod

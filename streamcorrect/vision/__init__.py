@@ -1,0 +1,1 @@
+"""What vision work needs of a warp: points, boxes, masks, tensors and the camera matrix."""
