@@ -12,15 +12,21 @@ from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 
 from streamcorrect.media.picture import Picture, Plane, blank_frame, blank_picture, from_frame
+from streamcorrect.warp.kernel.rows import PROCESSOR
 from streamcorrect.warp.mesh import to_pixels, unit_grid
 from streamcorrect.warp.resample import resample
 
+LESSER = {
+    "this processor": PROCESSOR,
+    "without AVX-512": PROCESSOR._replace(features=PROCESSOR.features.replace("+avx512", "-avx512")),
+    "a generic one": PROCESSOR._replace(name="", features=""),
+}
 
-@pytest.fixture(autouse=True, scope="module", params=["this processor", "a generic one"])
+
+@pytest.fixture(autouse=True, scope="module", params=LESSER)
 def processor(request):
     with pytest.MonkeyPatch.context() as patch:
-        if request.param == "a generic one":
-            patch.setattr("streamcorrect.warp.kernel.rows.FEATURES", "")
+        patch.setattr("streamcorrect.warp.kernel.rows.PROCESSOR", LESSER[request.param])
         yield
 
 
@@ -106,6 +112,15 @@ def test_chroma_stays_on_its_luma(layout, siting):
     resample(source, target, to_pixels(unit_grid((3, 3)), (48, 32)) / 3 + 10)
     for plane in target.planes:
         assert plane.samples == pytest.approx((positions(plane) / 3 + 10) @ (12, 10), abs=0.6)
+
+
+@pytest.mark.parametrize("zoom", [0.8, 1.2, 3])
+def test_planes_that_share_their_plan_come_out_as_they_do_alone(zoom):
+    samples, mesh = noise((203, 3 * 117), 255).planes[0].samples.reshape(3, 117, 203), barrel((203, 117), zoom)
+    source = Picture(tuple(map(Plane, samples, (0, 16, 128))), 255, np.ones((3, 4)))
+    resample(source, target := blank_picture(source, (211, 121)), mesh)
+    for theirs, ours in zip(source.planes, target.planes, strict=True):
+        assert np.array_equal(ours.samples, warped(Picture((theirs,), 255, np.ones((3, 2))), (211, 121), mesh))
 
 
 def fenced(size, dtype, at_end):

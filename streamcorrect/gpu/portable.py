@@ -11,7 +11,7 @@ from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK, 
 
 
 def warp_plane(source: Tensor, mesh: Tensor, node_x: Tensor, node_y: Tensor, black: int, peak: int) -> Tensor:
-    """As `warp.kernel.rows.warp_rows`, returning the target."""
+    """As `warp.kernel.rows.warp_rows` for one plane, returning the target."""
     plane, size = code_values(source)[None, None], mesh.new_tensor(source.shape[::-1])
     rows, cols = mesh.shape[:2]
     left, top = node_x.long().clamp(0, cols - 2), node_y.long().clamp(0, rows - 2)

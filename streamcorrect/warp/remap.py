@@ -1,6 +1,6 @@
 """The resampler in OpenCV, for machines on which ours cannot be compiled. Its bicubic is a little sharper."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 
 import cv2
@@ -27,7 +27,7 @@ def spread(values: Array, node_x: Array, node_y: Array) -> Array:
 
 
 def warp_rows(
-    source: Array, target: Array, mesh: Array, node_x: Array, node_y: Array, black: int, peak: int
+    planes: Sequence[tuple[Array, Array, int]], mesh: Array, node_x: Array, node_y: Array, peak: int
 ) -> Callable[[int, int], None]:
     """As `warp.kernel.rows.warp_rows`."""
     mesh = np.nan_to_num(mesh, nan=-_FAR).clip(-_FAR, _FAR)
@@ -45,9 +45,11 @@ def warp_rows(
             if rows.start == rows.stop:
                 continue
             moved = (mesh + right * across + lower * down for right, lower in product(*offsets))
-            samples = [_sampled(source, where, node_x, node_y[rows], black) for where in moved]
-            mean = samples[0] if len(samples) == 1 else np.mean(samples, axis=0, dtype=np.float32).round()
-            target[rows] = np.minimum(mean, peak)
+            maps = [[spread(where[..., axis], node_x, node_y[rows]) for axis in range(2)] for where in moved]
+            for source, target, black in planes:
+                samples = [_sampled(source, x, y, black) for x, y in maps]
+                mean = samples[0] if len(samples) == 1 else np.mean(samples, axis=0, dtype=np.float32).round()
+                target[rows] = np.minimum(mean, peak)
 
     return fill
 
@@ -66,8 +68,7 @@ def _offsets(shrink: Array) -> Array:
     return (np.arange(count) - (count - 1) / 2) / count
 
 
-def _sampled(source: Array, mesh: Array, node_x: Array, node_y: Array, black: int) -> Array:
-    x, y = (spread(mesh[..., axis], node_x, node_y) for axis in range(2))
+def _sampled(source: Array, x: Array, y: Array, black: int) -> Array:
     samples = cv2.remap(source, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     height, width = source.shape
     shown = np.minimum(np.minimum(x, width - 1 - x), np.minimum(y, height - 1 - y)) + 2

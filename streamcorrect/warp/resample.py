@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -17,7 +17,7 @@ from streamcorrect.warp.mesh import nodes_of
 
 log = logging.getLogger(__name__)
 
-WarpRows = Callable[[Array, Array, Array, Array, Array, int, int], Callable[[int, int], None]]
+WarpRows = Callable[[Sequence[tuple[Array, Array, int]], Array, Array, Array, int], Callable[[int, int], None]]
 
 _PIXELS_A_THREAD = 400_000
 
@@ -25,13 +25,12 @@ _PIXELS_A_THREAD = 400_000
 def resample(source: Picture, target: Picture, mesh: Array, threads: int | None = None) -> None:
     """Fill `target`, which has the same planes as `source`. Where the mesh leaves the source it is black."""
     threads = min(threads or cores(), 1 + target.size[0] * target.size[1] // _PIXELS_A_THREAD)
-    planes = [
-        (_filler(theirs, ours, mesh, target.size, source.peak), len(ours.samples))
-        for theirs, ours in zip(source.planes, target.planes, strict=True)
+    fillers = [
+        (_filler(pairs, mesh, target.size, source.peak), len(pairs[0][1].samples)) for pairs in _alike(source, target)
     ]
 
     def fill(shares: tuple[float, float]) -> None:
-        for fill_rows, rows in planes:
+        for fill_rows, rows in fillers:
             fill_rows(round(shares[0] * rows), round(shares[1] * rows))
 
     first, *others = pairwise(np.linspace(0, 1, threads + 1).tolist())
@@ -41,21 +40,33 @@ def resample(source: Picture, target: Picture, mesh: Array, threads: int | None 
         job.result()
 
 
-def _filler(source: Plane, target: Plane, mesh: Array, size: Size, peak: int) -> Callable[[int, int], None]:
+def _alike(source: Picture, target: Picture) -> list[list[tuple[Plane, Plane]]]:
+    """Source and target planes, in groups that can share the work of finding their samples."""
+    groups: dict[object, list[tuple[Plane, Plane]]] = {}
+    for pair in zip(source.planes, target.planes, strict=True):
+        geometry = tuple((plane.samples.shape, plane.samples.strides, plane.step, plane.offset) for plane in pair)
+        groups.setdefault(geometry, []).append(pair)
+    return list(groups.values())
+
+
+def _filler(pairs: list[tuple[Plane, Plane]], mesh: Array, size: Size, peak: int) -> Callable[[int, int], None]:
+    source, target = pairs[0]
     positions = np.empty(mesh.shape, np.float32)  # in the plane's own samples
     for axis in range(2):
         positions[..., axis] = (mesh[..., axis] - source.offset[axis]) * (1 / source.step[axis])
     indices = node_indices(nodes_of(target.samples), target.step, target.offset, nodes_of(mesh), size)
-    warp_rows = _kernel(source.samples.dtype.name, peak)
-    return warp_rows(source.samples, target.samples, positions, *indices, source.black, peak)
+    planes = [(theirs.samples, ours.samples, theirs.black) for theirs, ours in pairs]
+    return _kernel(source.samples.dtype.name, peak)(planes, positions, *indices, peak)
 
 
 def kernel_name() -> str:
     if _kernel("uint8", 255) is remap.warp_rows:
         return "OpenCV's remap, since llvmlite is missing or cannot compile"
-    from streamcorrect.warp.kernel.rows import FEATURES
+    from streamcorrect.warp.kernel.instructions import instructions_of
+    from streamcorrect.warp.kernel.rows import PROCESSOR
 
-    return "LLVM, AVX2" if "+avx2" in FEATURES else "LLVM, portable vectors"
+    cpu = instructions_of(PROCESSOR)
+    return f"LLVM, {cpu.name if cpu else 'portable vectors'}"
 
 
 @cache
@@ -68,7 +79,7 @@ def _kernel(kind: str, peak: int) -> WarpRows:
 
         check_jit_execution()  # where memory may not be run, LLVM would end the process
         plane, nodes = np.zeros((2, 2), kind), np.arange(2, dtype=np.float32)
-        warp_rows(plane, plane.copy(), np.zeros((2, 2, 2), np.float32), nodes, nodes, 0, peak)
+        warp_rows([(plane, plane.copy(), 0)], np.zeros((2, 2, 2), np.float32), nodes, nodes, peak)
     except MemoryError:
         raise
     except Exception:  # no wheel, a library that does not load, or an API that has changed

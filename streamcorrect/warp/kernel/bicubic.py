@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, Variable, counting, when
 
-LANES = 8
 
+class Layout(NamedTuple):
+    """Of a plane in memory."""
 
-class Source(NamedTuple):
-    origin: Value
     stride: Value  # bytes
     width: Value
     height: Value
@@ -17,13 +16,19 @@ class Source(NamedTuple):
     def offset(self, column: Value, row: Value) -> Value:
         return row * self.stride.to(INT) + column * (self.bits // 8)
 
-    def address(self, column: Value, row: Value) -> Value:
-        return self.offset(column, row).to(LONG) + self.origin
-
     def holds(self, left: Value, top: Value, columns: int, rows: int) -> Value:
         """Whether blocks of this size, with their corners there, are all inside."""
         across, down = (self.width - (columns - 1)).at_least(0), (self.height - (rows - 1)).at_least(0)
         return (left.within(across) & top.within(down)).all()
+
+
+class Source(NamedTuple):
+    layout: Layout
+    origin: Value
+    black: Value
+
+    def address(self, column: Value, row: Value) -> Value:
+        return self.layout.offset(column, row).to(LONG) + self.origin
 
 
 class Taps(NamedTuple):
@@ -56,26 +61,27 @@ def dot(values: list[Value], shares: list[Value]) -> Value:
 
 
 def inside(source: Source, taps: Taps) -> Value:
-    """For samples that the source `holds`. Each row of four is one short load, or two."""
-    corners, across, rows = source.offset(taps.left, taps.top), weights(taps.across), []
+    """For samples that its layout `holds`. Each row of four is one short load, or two."""
+    layout = source.layout
+    corners, across, rows = layout.offset(taps.left, taps.top), weights(taps.across), []
     for row in range(4):
         words = [
-            (source.origin + source.stride * row + skip).gather(INT, corners) for skip in range(0, source.bits // 2, 4)
+            (source.origin + layout.stride * row + skip).gather(INT, corners) for skip in range(0, layout.bits // 2, 4)
         ]
-        codes = [(word >> shift) & (1 << source.bits) - 1 for word in words for shift in range(0, 32, source.bits)]
+        codes = [(word >> shift) & (1 << layout.bits) - 1 for word in words for shift in range(0, 32, layout.bits)]
         rows.append(dot([code.to(FLOAT) for code in codes], across))
     return dot(rows, weights(taps.down))
 
 
-def anywhere(source: Source, x: Value, y: Value, margin: Value, black: Value) -> Value:
+def anywhere(source: Source, x: Value, y: Value, margin: Value) -> Value:
     """The slow way, which repeats the border's samples for a `margin`, and fades to black over one sample more."""
-    total = Variable(x.like(0))
-    to_right, to_bottom = (source.width - 1).to(FLOAT) - x, (source.height - 1).to(FLOAT) - y
+    layout, black, total = source.layout, source.black, Variable(x.like(0))
+    to_right, to_bottom = (layout.width - 1).to(FLOAT) - x, (layout.height - 1).to(FLOAT) - y
     shown = (x.at_most(y).at_most(to_right).at_most(to_bottom) + margin + 1).at_most(1)
-    with when((shown > 0).any()), counting(0, source.width.like(16)) as tap:
+    with when((shown > 0).any()), counting(0, layout.width.like(16)) as tap:
         column, row = _floor(x) + ((tap & 3) - 1), _floor(y) + ((tap >> 2) - 1)
-        at = source.offset(column.at_least(0).at_most(source.width - 1), row.at_least(0).at_most(source.height - 1))
-        codes = source.origin.gather(BYTE if source.bits == 8 else SHORT, at).to(INT, signed=False).to(FLOAT)
+        at = layout.offset(column.at_least(0).at_most(layout.width - 1), row.at_least(0).at_most(layout.height - 1))
+        codes = source.origin.gather(BYTE if layout.bits == 8 else SHORT, at).to(INT, signed=False).to(FLOAT)
         total.set(total.get() + codes * _weight(x - column.to(FLOAT)) * _weight(y - row.to(FLOAT)))
     return ((total.get() - black) * shown + black).unless(~(shown > 0), black)
 
@@ -86,5 +92,5 @@ def _floor(value: Value) -> Value:
 
 
 def _weight(offset: Value) -> Value:
-    t = offset.at_least(0 - offset)
+    t = abs(offset)
     return ((t * 1.5 - 2.5) * t * t + 1).unless(t > 1, ((2.5 - t * 0.5) * t - 4) * t + 2)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partialmethod
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from llvmlite import binding, ir
 
@@ -16,6 +16,14 @@ Operand: TypeAlias = "Value | float"
 
 _compiling = threading.Lock()
 _engines: list[Any] = []  # a function's code lasts only as long as its engine
+
+
+class Processor(NamedTuple):
+    """As LLVM names them."""
+
+    triple: str
+    name: str = ""
+    features: str = ""
 
 
 class Value:
@@ -36,7 +44,10 @@ class Value:
             return self._new(ir.Constant(self.raw.type, [other] * self.lanes if self.lanes else other))
         if other.lanes or not self.lanes:
             return other
-        return other.reread(other.kind, 1).pick([0] * self.lanes)
+        return other.repeated(self.lanes)
+
+    def repeated(self, lanes: int) -> "Value":
+        return self.reread(self.kind, 1).pick([0] * lanes)
 
     def _pair(self, other: Operand) -> tuple[ir.Value, ir.Value]:
         other = self.like(other)
@@ -57,6 +68,7 @@ class Value:
     __truediv__ = partialmethod["Value"](_arithmetic, "sdiv", "fdiv")
     __and__ = partialmethod["Value"](_arithmetic, "and_", "")
     __or__ = partialmethod["Value"](_arithmetic, "or_", "")
+    __xor__ = partialmethod["Value"](_arithmetic, "xor", "")
     __lshift__ = partialmethod["Value"](_arithmetic, "shl", "")
     __rshift__ = partialmethod["Value"](_arithmetic, "lshr", "")
     __lt__ = partialmethod["Value"](_compare, "<")
@@ -66,6 +78,9 @@ class Value:
 
     def __invert__(self) -> "Value":
         return self._new(self.builder.not_(self.raw))
+
+    def __abs__(self) -> "Value":
+        return self.at_least(0 - self)
 
     def __getitem__(self, lane: int) -> "Value":
         return self._new(self.builder.extract_element(self.raw, INT(lane)))
@@ -100,6 +115,9 @@ class Value:
             return self._new(frozen)
         resize = builder.trunc if kind.width < self.kind.width else builder.sext if signed else builder.zext
         return self._new(resize(self.raw, target))
+
+    def root(self) -> "Value":
+        return self.call(f"sqrt.v{self.lanes}f32")
 
     def reread(self, kind: ir.Type, lanes: int) -> "Value":
         """The same bits."""
@@ -162,6 +180,13 @@ def vector(kind: ir.Type, lanes: int) -> ir.Type:
     return ir.VectorType(kind, lanes) if lanes else kind
 
 
+def joined(vectors: list[Value]) -> Value:
+    """End to end. Their number is a power of two."""
+    while len(vectors) > 1:
+        vectors = [a.pick(range(2 * a.lanes), b) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+    return vectors[0]
+
+
 def when(condition: Value, likely: bool | None = None) -> AbstractContextManager[object]:
     return condition.builder.if_then(condition.raw, likely)
 
@@ -179,12 +204,14 @@ def counting(start: Operand, stop: Value, step: int = 1) -> Iterator[Value]:
         builder.branch(test)
 
 
-def host_features() -> str:
-    return str(binding.get_host_cpu_features().flatten())
+def host() -> Processor:
+    return Processor(
+        binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    )
 
 
-def compiled(write: Callable[..., None], count: int, features: str) -> Callable[..., None]:
-    """The function that `write` describes when given `count` values of `LONG`. A call to it releases the GIL."""
+def written(write: Callable[..., None], count: int) -> str:
+    """LLVM's text for the function "kernel" that `write` describes when given `count` values of `LONG`."""
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [LONG] * count), "kernel")
     builder = ir.IRBuilder(function.append_basic_block())
@@ -192,17 +219,26 @@ def compiled(write: Callable[..., None], count: int, features: str) -> Callable[
     builder.position_at_end(body)
     write(*(Value(builder, argument) for argument in function.args))
     builder.ret_void()
+    return str(module)
+
+
+def optimised(text: str, machine: binding.TargetMachine) -> binding.ModuleRef:
+    code, passes = binding.parse_assembly(text), binding.create_new_module_pass_manager()
+    code.verify()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(code, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
+    return code
+
+
+def compiled(text: str, count: int, processor: Processor) -> Callable[..., None]:
+    """What was `written`, for this process to call. A call releases the GIL."""
     with _compiling:
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
-        target, cpu = binding.Target.from_triple(binding.get_process_triple()), binding.get_host_cpu_name()
-        machine = target.create_target_machine(cpu if features else "", features, jit=True)
-        code, passes = binding.parse_assembly(str(module)), binding.create_new_module_pass_manager()
-        code.verify()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(code, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
-        _engines.append(engine := binding.create_mcjit_compiler(code, machine))
+        target = binding.Target.from_triple(processor.triple)
+        machine = target.create_target_machine(processor.name, processor.features, jit=True)
+        _engines.append(engine := binding.create_mcjit_compiler(optimised(text, machine), machine))
         engine.finalize_object()
         return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * count)(engine.get_function_address("kernel"))

@@ -6,23 +6,25 @@ of its pixels' positions on the upper row to the least on the lower, and windows
 
 from collections.abc import Iterator
 
-from streamcorrect.warp.kernel import avx2
 from streamcorrect.warp.kernel.band import Band
-from streamcorrect.warp.kernel.bicubic import LANES, Source
+from streamcorrect.warp.kernel.bicubic import Layout, Source
+from streamcorrect.warp.kernel.instructions import Instructions
 from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, counting
+from streamcorrect.warp.kernel.windows import FLOATS_A_WINDOW, Windows, in_floats, in_shorts
 
 _FRACTION_BITS = 12  # of a place in a window, where it is a short
 _SLACK, _FARTHEST = 0.01, 1 << 15  # pixels of rounding error to allow for, which holds up to there
 
 
 class Plan:
-    """A group of `span` pixels has two windows. Pairs are x and y."""
+    """A group of `span` pixels has a vector of windows. Pairs are x and y."""
 
-    def __init__(self, source: Source, width: Value, lines: Iterator[Value]) -> None:
+    def __init__(self, cpu: Instructions, source: Layout, width: Value, lines: Iterator[Value]) -> None:
         self._source, self._width, self._in_shorts = source, width, source.bits == 8
-        self.span = 2 * LANES if self._in_shorts else LANES
+        self._cpu, self._lanes = cpu, cpu.windows * FLOATS_A_WINDOW
+        self.span = 2 * self._lanes if self._in_shorts else self._lanes
         self.row_counts = (5, 7) if self._in_shorts else (5,)
-        self._half = self.span // 2
+        self._pixels_a_window = self.span // cpu.windows
         # Of each window's corner and each pixel's place in it: on the upper row, and the change to the lower.
         self._corners, self._corner_drops, self._places, self._place_drops = (
             [next(lines), next(lines)] for _ in range(4)
@@ -37,7 +39,7 @@ class Plan:
             ends = zip(band.positions(start, 0.0, self.span), band.positions(start, 1.0, self.span), strict=True)
             (x_reach, x_low, x_high), (y_reach, y_low, y_high) = (self._split(*each, start) for each in enumerate(ends))
             usable = _fits(x_reach, x_low, x_high, columns, source.width)
-            for lane in range(0, self.span, LANES):
+            for lane in range(0, self.span, self._lanes):
                 usable &= band.is_plain(start + lane)
             rows = start.like(0)
             for count in reversed(self.row_counts):
@@ -48,7 +50,7 @@ class Plan:
         """Stores corners and places. Returns the farthest places, and the least and greatest corners."""
         corners = [self._least(positions) for positions in ends]
         places = [positions - corner for positions, corner in zip(ends, corners, strict=True)]
-        upper, lower = (corner.pick([0, self._half]) for corner in corners)
+        upper, lower = (corner.pick(range(0, self.span, self._pixels_a_window)) for corner in corners)
         self._of_window(self._corners[axis], start).store(upper)
         self._of_window(self._corner_drops[axis], start).store(lower - upper)
         first, last = ((p * (1 << _FRACTION_BITS) + 0.5).to(INT).to(SHORT) if self._in_shorts else p for p in places)
@@ -59,21 +61,21 @@ class Plan:
         return places[0].at_least(places[1]).unless(~is_sound, _FARTHEST), upper.at_most(lower), upper.at_least(lower)
 
     def _least(self, values: Value) -> Value:
-        """Each half's least, in all of its lanes."""
-        for bit in range(self._half.bit_length() - 1):
+        """Each window's least, in all of its lanes."""
+        for bit in range(self._pixels_a_window.bit_length() - 1):
             values = values.at_most(values.pick(lane ^ 1 << bit for lane in range(self.span)))
         return values
 
     def _of_window(self, line: Value, column: Value) -> Value:
         """Its entry of four bytes."""
-        return line + (column >> self._half.bit_length() - 3)
+        return line + (column >> self._pixels_a_window.bit_length() - 3)
 
     def move_to(self, down: Value) -> None:
         """Place the corners for a row that is a share `down` of the way to the lower one."""
-        with counting(0, self._width, LANES * self._half) as start:
+        with counting(0, self._width, self._lanes * self._pixels_a_window) as start:
             floors = []
             for corners, drops, fractions in zip(self._corners, self._corner_drops, self._fractions, strict=True):
-                top, drop = (self._of_window(line, start).load(FLOAT, LANES) for line in (corners, drops))
+                top, drop = (self._of_window(line, start).load(FLOAT, self._lanes) for line in (corners, drops))
                 position = drop * down + top
                 floors.append(position.to(INT))
                 fraction = position - floors[-1].to(FLOAT)
@@ -83,11 +85,14 @@ class Plan:
             self._of_window(self._offsets, start).store(self._source.offset(floors[0] - 1, floors[1] - 1))
         # In a loop of their own, or each group's sampling would begin by waiting for them.
         share = (down * 32767 + 0.5).to(INT).to(SHORT)
+        window_of_lane = [lane // FLOATS_A_WINDOW for lane in range(self._lanes)]
         with counting(0, self._width, self.span) as start:
             for axis in range(2):
                 top, drop = (self._of_pixels(lines[axis], start) for lines in (self._places, self._place_drops))
-                fraction = self._of_window(self._fractions[axis], start).load(FLOAT, 2).pick([0] * 4 + [1] * 4)
-                moved = avx2.times(drop, drop.like(share)) if self._in_shorts else drop * down
+                fraction = (
+                    self._of_window(self._fractions[axis], start).load(FLOAT, self._cpu.windows).pick(window_of_lane)
+                )
+                moved = self._cpu.times(drop, drop.like(share)) if self._in_shorts else drop * down
                 (self._row_places[axis] + start * 4).store(moved + top + fraction.reread(top.kind, self.span))
 
     def _of_pixels(self, line: Value, start: Value) -> Value:
@@ -97,13 +102,13 @@ class Plan:
         """By a group's windows; 0 if they cannot be used."""
         return (self._rows_needed + start).load(BYTE)
 
-    def samples(self, start: Value, rows: int) -> Value:
+    def samples(self, source: Source, start: Value, rows: int) -> Value:
         """Bytes where the source has bytes, and otherwise floats."""
         offsets = self._of_window(self._offsets, start)
-        first, second = ((offsets + skip).load(INT).to(LONG) + self._source.origin for skip in (0, 4))
+        addresses = [(offsets + 4 * window).load(INT).to(LONG) + source.origin for window in range(self._cpu.windows)]
         (right, across), (lower, down) = (self._parts(self._of_pixels(line, start)) for line in self._row_places)
-        windows = avx2.Windows(first, second, right, lower, across, down)
-        return (avx2.sixteen if self._in_shorts else avx2.eight)(self._source, windows, rows)
+        windows = Windows(addresses, right, lower, across, down)
+        return (in_shorts if self._in_shorts else in_floats)(self._cpu, source, windows, rows)
 
     def _parts(self, place: Value) -> tuple[Value, Value]:
         """Whole samples, and the fraction left."""
