@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from streamcorrect import MediaError, correct
+from streamcorrect.lens.choose import choose_lens
 from tests.clips import LENS_FLAGS, LENS_ONLY, frames_of, pattern, write_clip
 from tests.conftest import COMMAND
 from tests.waiting import eventually
@@ -159,3 +160,14 @@ def test_a_lens_name_that_the_locale_cannot_spell(clip, command):
     ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     done = subprocess.run(line, capture_output=True, env=os.environ | ascii_only)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("flag", "name"), [("-o", "camera.json"), ("--plot", "edges.png")])
+def test_the_lens_command_keeps_a_file_that_appears_meanwhile(flag, name, cli, clip, monkeypatch):
+    def slowly_chosen(*arguments):
+        clip.with_name(name).write_text("mine")
+        return choose_lens(*arguments)
+
+    monkeypatch.setattr("streamcorrect.cli.lens.choose_lens", slowly_chosen)
+    assert cli("lens", clip, "--lens", "fisheye:120", flag, clip.with_name(name)).refused("has appeared")
+    assert clip.with_name(name).read_text() == "mine"

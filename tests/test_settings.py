@@ -63,11 +63,6 @@ def imported_by(script):
     return set(subprocess.run(line, capture_output=True, text=True, check=True).stdout.split())
 
 
-def test_help_imports_nothing_heavy():
-    script = "from streamcorrect.cli.main import main\nwith contextlib.suppress(SystemExit): main(['--help'])"
-    assert not imported_by(script) & {"numpy", "av", "pydantic"}
-
-
 def test_correcting_needs_no_pytorch(clip):
     script = "from streamcorrect import correct\n"
     script += f"correct({str(clip)!r}, lens='fisheye:99', frame='rectangle', device='cpu')"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import streamcorrect
-from streamcorrect.cli.flags import add_settings, read_settings
+from streamcorrect.cli.flags import RESEARCH, TUNING, add_settings, read_settings
 from streamcorrect.cli.progress import progress_bar
 from streamcorrect.cli.stalls import ending_on_signals
 from streamcorrect.errors import SettingsError
@@ -33,15 +33,17 @@ _MARGIN = 13
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s INPUT... [-o OUTPUT] [flags]"
     parser.add_argument(
         "inputs", nargs="+", type=Path, metavar="INPUT", help="videos, photos, folders, or - for a pipe"
     )
-    parser.add_argument("-o", "--output", help="a file, a folder or - (default NAME_corrected, beside the input)")
-    parser.add_argument("--save-warp", type=Path, metavar="FILE.npy", help="also save each frame's mesh")
+    outputs = "a file, a folder or -; a photo's name gets the video's frame at --start (default NAME_corrected)"
+    parser.add_argument("-o", "--output", help=outputs)
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="files to correct side by side")
     parser.add_argument("--json", action="store_true", help="print a report")
-    parser.add_argument("--jobs", type=int, default=1, help="files to correct side by side")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster to correct them on")
-    add_settings(parser)
+    groups = add_settings(parser)
+    groups[TUNING].add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster to correct the files on")
+    groups[RESEARCH].add_argument("--save-warp", type=Path, metavar="FILE.npy", help="also save each frame's mesh")
 
 
 def run(options: argparse.Namespace) -> int:

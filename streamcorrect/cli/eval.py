@@ -21,7 +21,10 @@ _MOST_SHOWN = 40
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, help="pictures; see docs/evaluation.md for their masks, lenses and faces")
+    parser.usage = "%(prog)s FOLDER [-o OUTPUT] [flags]"
+    parser.add_argument(
+        "folder", type=Path, metavar="FOLDER", help="pictures; see docs/evaluation.md for their masks, lenses and faces"
+    )
     parser.add_argument("-o", "--output", type=Path, default=Path("eval"), help="a folder for the table and the sheet")
     parser.add_argument("--task", choices=("people", "rectangle", "downstream"), default="people")
     parser.add_argument("--method", action="append", choices=people.METHODS, help="people: only this; may be repeated")

@@ -29,7 +29,10 @@ _DEFAULT_NAMES = {"obs": "streamcorrect.lua", "stmap": "stmap.exr", "remap": "re
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", nargs="?", type=Path, help="a clip or photo from the camera; or pass --lens alone")
+    parser.usage = "%(prog)s [INPUT] --obs|--stmap|--remap [-o OUTPUT] [flags]"
+    parser.add_argument(
+        "input", nargs="?", type=Path, metavar="INPUT", help="a clip or photo from the camera; or pass --lens alone"
+    )
     kinds = parser.add_mutually_exclusive_group(required=True)
     kinds.add_argument("--obs", dest="kind", action="store_const", const="obs", help="a Lua script that adds a filter")
     kinds.add_argument("--stmap", dest="kind", action="store_const", const="stmap", help="EXR, for Resolve and Nuke")

@@ -27,6 +27,7 @@ _BOARD_STRIDE = 10  # frames
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [INPUT...] [-o PROFILE.json] [flags]"
     parser.add_argument("inputs", nargs="*", type=Path, metavar="INPUT", help="a clip or photo; several for a board")
     parser.add_argument("-o", "--output", type=Path, metavar="PROFILE.json", help="save it, for us and for Gyroflow")
     parser.add_argument("--plot", type=Path, metavar="FILE.png", help="draw the edges, before and after")
@@ -69,12 +70,12 @@ def _describe(options: argparse.Namespace) -> None:
         choice = choose_lens(settings.lens, footage, settings.profiles)
     print(json.dumps(choice.as_json(), indent=2) if options.json else f"Lens: {choice}")
     if options.plot:
-        with write_errors(options.plot), atomic_path(options.plot) as partial:
+        with write_errors(options.plot), atomic_path(options.plot, settings.overwrite) as partial:
             Image.fromarray(plot_lens(footage, choice.lens)).save(partial, plot_format)
     if options.output:
         if choice.source == "none" or choice.reshaped:
             raise LensError("no lens was found, so no profile was saved")
-        with write_errors(options.output), atomic_path(options.output) as partial:
+        with write_errors(options.output), atomic_path(options.output, settings.overwrite) as partial:
             partial.write_text(profile_json(choice.lens, options.output.stem), encoding="utf-8")
 
 

@@ -18,8 +18,11 @@ _SETTINGS = (*WARP_SETTINGS, "crf", "bitrate", "preset", "overwrite")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SOURCE [--to TARGET] [flags]"
     parser.add_argument(
-        "source", help="a camera's index or name; an rtsp, rtmp, http or udp address; a file; or - for a pipe"
+        "source",
+        metavar="SOURCE",
+        help="a camera's index or name; an rtsp, rtmp, http or udp address; a file; or - for a pipe",
     )
     targets = "also send it to an address, a recording, - or virtualcam; may be repeated"
     parser.add_argument("--to", action="append", default=[], metavar="TARGET", help=targets)

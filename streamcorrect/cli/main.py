@@ -10,10 +10,11 @@ import sys
 from importlib import import_module
 from types import FrameType
 
+from streamcorrect.cli.examples import EXAMPLES, OVERVIEW, listed
 from streamcorrect.errors import SettingsError, StreamcorrectError, enough_memory
 
 _COMMANDS = {
-    "correct": "correct a video or a photo",
+    "correct": "correct videos, photos or a whole card",
     "lens": "show the lens of a clip or photo, save it, or calibrate one",
     "live": "correct a camera or stream, with a preview page",
     "demo": "try it in a web page",
@@ -41,17 +42,7 @@ def launch() -> int:
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser(
-        prog="streamcorrect", description="Straighten action-camera video, and keep people in shape."
-    )
-    parser.add_argument("--version", action="store_true", help="print the version")
-    commands = parser.add_subparsers(metavar="COMMAND")
-    for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
-        if arguments[:1] == [name]:
-            module = import_module(f"streamcorrect.cli.{name}")
-            module.configure(command)
-            command.set_defaults(run=module.run)
+    parser = parser_for(arguments[0] if arguments else "")
     options = parser.parse_args(arguments)
     if options.version:
         print("streamcorrect", import_module("importlib.metadata").version("streamcorrect"))
@@ -78,6 +69,28 @@ def main(arguments: list[str] | None = None) -> int:
         for number, action in earlier.items():
             signal.signal(number, action)
         log.removeHandler(handler)
+
+
+def parser_for(chosen: str) -> argparse.ArgumentParser:
+    """It knows every command's name, and the flags of the `chosen` one."""
+    parser = argparse.ArgumentParser(
+        prog="streamcorrect",
+        description=f"Straighten wide-angle video, and keep people in shape.\n\n{listed('streamcorrect', OVERVIEW)}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, formatter_class=parser.formatter_class, allow_abbrev=False)
+        if name != chosen:
+            continue
+        command.description = f"{summary[0].upper()}{summary[1:]}."
+        if name in EXAMPLES:
+            command.description += f"\n\n{listed(command.prog, EXAMPLES[name])}"
+        module = import_module(f"streamcorrect.cli.{name}")
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    return parser
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:

@@ -14,7 +14,8 @@ from streamcorrect.atomic import atomic_path
 from streamcorrect.errors import LensError, SettingsError, enough_memory
 from streamcorrect.jobs.chapters import Chapters, chapters_of
 from streamcorrect.jobs.joining import NOT_JOINED, following
-from streamcorrect.jobs.outputs import beside, check_outputs, output_name, write_errors
+from streamcorrect.jobs.one_frame import correct_one_frame
+from streamcorrect.jobs.outputs import beside, check_outputs, names_a_still, output_name, write_errors
 from streamcorrect.jobs.report import Progress, Report
 from streamcorrect.jobs.sidecars import SidecarFinder, neighbours
 from streamcorrect.jobs.sources import read_footage
@@ -48,7 +49,7 @@ def correct(
 
     `output` is a file or an existing folder; left out, it is `NAME_corrected` beside the source. It appears only when
     complete. `progress(done, total)` is called after each frame, and cancels the job by raising. Videos that it is
-    `followed_by` are joined to it, in that order.
+    `followed_by` are joined to it, in that order. If `output` names a photo, it gets a video's frame at `start`.
     """
     source, warp = Path(source), None if save_warp is None else Path(save_warp)
     settings = Settings.of(settings, **changes, **lens_setting(lens))
@@ -69,7 +70,8 @@ def correct(
         given = given_lens(lens, lambda: _frame_size(source))
         with atomic_path(warp, settings.overwrite) if warp else nullcontext() as meshes:
             report = correct_file(source, output, settings, given, meshes, progress, chapters)
-        if output != PIPE and not is_stream(source):
+        is_one_frame = names_a_still(output) and not still
+        if output != PIPE and not is_stream(source) and not is_one_frame:
             recut = bool(later or settings.start or settings.end) and not still
             report.notes += _copy_sidecars([source, *later], output, settings, recut)
     for note in report.notes:
@@ -91,6 +93,8 @@ def correct_file(
     with enough_memory(f"correcting {source}"):
         if is_still(source):
             report = correct_still(source, output, settings, lens, save_warp, progress)
+        elif names_a_still(output):
+            report = correct_one_frame(source, output, settings, lens, save_warp, progress, chapters)
         else:
             report = correct_video(source, output, settings, lens, save_warp, progress, chapters)
             report.notes += [NOT_JOINED] if settings.join and not chapters.after else []

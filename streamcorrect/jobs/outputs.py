@@ -23,6 +23,10 @@ def output_name(source: Path, still: bool, codec: str | None) -> str:
     return source.name if fits else source.stem + (".mov" if codec in FOR_EDITING else ".mp4")
 
 
+def names_a_still(output: Path) -> bool:
+    return output.suffix.lower() in STILL_FORMATS
+
+
 def beside(source: Path, name: str) -> Path:
     return source.with_name(f"{Path(name).stem}{SUFFIX}{Path(name).suffix}")
 

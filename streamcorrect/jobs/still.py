@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Array, Mesh
 from streamcorrect.atomic import atomic_path, copy_times
 from streamcorrect.errors import SettingsError
 from streamcorrect.jobs.planning import still_driver
@@ -40,17 +40,23 @@ def correct_still(
     content, dropped = encode_still(still, corrected, kind, mark_of(driver), settings.strip_location)
     if progress:
         progress(1, 1)
+    write_still(content, mesh, source, output, settings, save_warp)
+    if still.gain_map and kind == "JPEG" and STILL_FORMATS.get(source.suffix.lower()) == "HEIC":
+        notes.append("Written as JPEG, which keeps the HDR gain map")
+    size, frames = still.orientation.pair(corrected.size), 1 + len(still.later_frames)
+    view_kept = share_kept(mesh, driver.lens.lens)
+    return Report(source, output, driver.lens, size, frames, notes + still.notes, dropped, view_kept=view_kept)
+
+
+def write_still(
+    content: bytes, mesh: Mesh, source: Path, output: Path, settings: Settings, save_warp: Path | None
+) -> None:
     with atomic_path(output, settings.overwrite) as partial:
         partial.write_bytes(content)
         copy_times(source, partial)
         if save_warp:
             with recording(save_warp) as recorder:
                 recorder.add(mesh)
-    if still.gain_map and kind == "JPEG" and STILL_FORMATS.get(source.suffix.lower()) == "HEIC":
-        notes.append("Written as JPEG, which keeps the HDR gain map")
-    size, frames = still.orientation.pair(corrected.size), 1 + len(still.later_frames)
-    view_kept = share_kept(mesh, driver.lens.lens)
-    return Report(source, output, driver.lens, size, frames, notes + still.notes, dropped, view_kept=view_kept)
 
 
 def _graded(still: Still, grader: Grader) -> Still:

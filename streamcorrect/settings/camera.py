@@ -15,9 +15,9 @@ _LONGEST_READOUT = 100  # milliseconds
 
 class CameraSettings(Section):
     stabilise: Annotated[Literal["off", "smooth", "locked"], AnyCase] = Field(
-        "off", description="smooth keeps pans and drops shake; locked holds one direction for as long as it can"
+        "off", description="smooth keeps pans and drops shake; locked looks like a tripod; both crop the view a little"
     )
-    smoothness: Number = Field(1, ge=0.05, le=10, description="the seconds over which the camera's path is smoothed")
+    smoothness: Number = Field(1, ge=0.05, le=10, description="more gives a calmer path and a tighter crop")
     horizon: bool = Field(False, description="level the horizon, from gravity or from the picture")
     gyro: Literal["auto", "off"] | Path = Field(
         "auto", description="a .gcsv log; auto is the one beside the clip, or else the camera's own"
@@ -26,9 +26,9 @@ class CameraSettings(Section):
         "auto", description="the rolling shutter's milliseconds from the top row to the bottom one"
     )
     aim: tuple[float, float, float] | None = Field(
-        None, description="YAW,PITCH[,ROLL] of the view, in degrees right, up and clockwise"
+        None, description="turn the view by so many degrees right, up and clockwise"
     )
-    zoom: Number = Field(1, ge=1, le=100, description="1 is the widest view with no blank")
+    zoom: Number = Field(1, ge=1, le=100, description="magnify the view; 1 is the widest with no blank")
     follow: bool = Field(False, description="keep the main people in a narrower frame, such as --size 9:16")
 
     @property

@@ -15,15 +15,19 @@ _LEAST_BITRATE, _MOST_BITRATE = 100_000, 1_000_000_000
 
 class EncodingSettings(Section):
     codec: Annotated[Literal["h264", "hevc", "av1", "prores", "dnxhr"], AnyCase] | None = Field(
-        None, description="the source's unless given"
+        None,
+        description="h264 plays anywhere; hevc and av1 are smaller; prores and dnxhr are large, for editing "
+        "(default the source's)",
     )
     encoder: Annotated[Literal["auto", "software", "hardware"], AnyCase] = Field(
         "auto", description="auto takes the machine's own codecs where they pass a trial"
     )
-    crf: Number | None = Field(None, ge=0, le=63, description="the encoder's quality; lower is better")
+    crf: Number | None = Field(None, ge=0, le=63, description="lower keeps more detail, in a larger file")
     bitrate: int | None = Field(None, description="the video's bits a second, such as 12M, in place of --crf")
-    preset: Annotated[str, AnyCase] | None = Field(None, description="the encoder's speed, ultrafast to veryslow")
-    lut: Path | None = Field(None, description="a .cube file that turns log footage into Rec. 709")
+    preset: Annotated[str, AnyCase] | None = Field(
+        None, description="ultrafast to veryslow; slower makes a smaller file"
+    )
+    lut: Path | None = Field(None, description="grade flat log footage into Rec. 709 colour")
 
     @field_validator("bitrate", mode="before")
     @classmethod

@@ -17,17 +17,20 @@ _LONGEST_SHAPE = 10
 class GeometrySettings(Section):
     lens: str = Field(
         "auto",
-        description="auto, none, a camera's name, a profile, calibration or folder, fisheye:FOV or rectilinear:FOV",
+        description="the bend to undo: auto finds it from the file; or a camera such as hero10, a profile, calibration "
+        "or folder, fisheye:FOV or rectilinear:FOV; none only reshapes people",
     )
     profiles: Path | None = Field(None, description="a folder of Gyroflow profiles in which to look names up")
     frame: Annotated[Literal["crop", "rectangle", "full"], AnyCase] = Field(
-        "crop", description="the widest straight view; all of it, bent to fill the frame; or all of it, in black"
+        "crop",
+        description="crop makes every line straight, and loses about a fifth of an action camera's view; rectangle "
+        "keeps all of the view, and leaves a little bend; full keeps all of it straight, with black around",
     )
-    strength: Number = Field(1, ge=0, le=1, description="from 0, no change, to 1, the full correction")
+    strength: Number = Field(1, ge=0, le=1, description="less than 1 keeps some of the wide look and of the view")
     size: tuple[int, int] | str | None = Field(
         None,
-        description="WxH of the upright output; a shape such as 9:16; a short side such as 1080p; "
-        "or auto for the shape that keeps most of the view",
+        description="the output's size, its shape or its short side; auto is the shape that keeps most of the view "
+        "(default the source's)",
     )
 
     @field_validator("lens", mode="before")

@@ -12,14 +12,16 @@ MOST_LOOKS = 1000  # a second
 
 class PeopleSettings(Section):
     people: Annotated[Literal["student", "teacher", "off"], AnyCase] = Field(
-        "student", description="how people get their shape back"
+        "student",
+        description="student keeps people near the edge from being stretched; teacher does so far more slowly, with "
+        "large models; off leaves them stretched, in a true perspective view",
     )
     weights: Path | None = Field(None, description="a student from streamcorrect train, instead of the shipped one")
     detector: Annotated[Literal["builtin", "yolo", "detr"], AnyCase] | None = Field(
         None, description="what finds people: builtin for the student and detr for the teacher unless given"
     )
     detector_weights: Path | None = Field(None, description="a YOLO model's file, or a DETR model's folder")
-    refine: bool = Field(True, description="refine the networks' meshes with a quick solve that keeps lines straight")
+    refine: bool = Field(True, description="keep lines beside people straight, by a solve on the networks' mesh")
     looks: Number | None = Field(
         None,
         gt=0,
