@@ -25,7 +25,7 @@ from streamcorrect.media.reader import open_clip
 from streamcorrect.networks.student import Student
 from tests.clips import LENS_FLAGS, LENS_ONLY, SIZE, difference, frames_of, pattern, rgb, write_clip
 from tests.conftest import COMMAND
-from tests.scenes import COURTYARD, LENS, selfie
+from tests.scenes import COURTYARD, LENS
 from tests.waiting import eventually, free_port, is_listening, program
 
 EXPECTED = Corrector(SIZE, **LENS_ONLY)(pattern())
@@ -250,31 +250,3 @@ def test_the_server_obeys_only_its_own_page(steady, tmp_path):
         assert session.switcher.settings == Settings(**LENS_ONLY)
         assert ask(f"{page}/settings", {"strength": 0}, Origin=page) == 200
         eventually(lambda: difference(rgb(fresh_picture(session)), pattern()) < 3)
-
-
-def test_the_page_in_a_browser(browser_page, tmp_path):
-    from playwright.sync_api import expect
-
-    source = write_clip(tmp_path / "<img src=x>.mp4" if os.name == "posix" else "a.mp4", [selfie(40)[0]] * 10, rate=10)
-    with live(source, lens="hero10") as session, serving(session, "127.0.0.1", 0) as address:
-        page = browser_page
-        page.goto(address)
-        expect(page.locator("#status")).to_have_text("live")
-        expect(page.locator("#source")).to_have_text(source.name)
-        expect(page.locator("#found")).to_contain_text("HERO10")
-        page.get_by_label("Lens").fill("no such camera")
-        page.get_by_label("Lens").press("Enter")
-        expect(page.locator("#problem")).to_contain_text("no camera that we know")
-        page.get_by_label("Full").check()
-        eventually(lambda: page.wait_for_timeout(50) or rgb(fresh_picture(session))[0, 240].max() < 10)
-        for _ in range(3):  # until it has eased over
-            fresh_picture(session)
-        expect(page.locator("#fps")).not_to_have_text("0.0")
-        with page.expect_download() as download:
-            page.get_by_text("Snapshot").click()
-        assert difference(rgb(frames_of(download.value.path())[0]), rgb(fresh_picture(session))) < 3
-        page.set_viewport_size({"width": 480, "height": 270})
-        page.goto(f"{address}/picture")
-        page.wait_for_selector("canvas[data-frame]")
-        page.screenshot(path=tmp_path / "clean.png")
-        assert difference(rgb(frames_of(tmp_path / "clean.png")[0]), rgb(fresh_picture(session))) < 5

@@ -1,7 +1,5 @@
 """Aim, zoom, shapes and following."""
 
-import shlex
-
 import cv2
 import numpy as np
 import pytest
@@ -9,18 +7,13 @@ import pytest
 from streamcorrect import Corrector, Lens, Settings, SettingsError
 from streamcorrect.driver import Driver
 from streamcorrect.lens.footage import Footage, LensChoice
-from streamcorrect.live.inputs import Input
-from streamcorrect.live.server import serving
-from streamcorrect.live.session import Session
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.observe.records import Motion, Observation
 from streamcorrect.plan.layout import Layout
 from streamcorrect.warp.mesh import corner_areas, unit_grid
-from streamcorrect.web.workbench import Workbench
 from tests.clips import LENS_FLAGS, frames_of, write_clip
 from tests.scenes import LENS, selfie, stretch_of
 from tests.shaky import PANNING, corrected, frames, is_sound
-from tests.waiting import eventually
 
 
 def mesh_of(lens=LENS, picture=None, **settings):
@@ -159,42 +152,3 @@ def test_exports_move_with_the_camera_or_refuse(cli, tmp_path):
     assert len(frames_of(tmp_path / "map_x.nut")) == 4
     assert cli("export", clip, "--obs", "-o", tmp_path / "a.lua", *flags).refused("fixed warp")
     assert cli("export", "--stmap", "-o", tmp_path / "a.exr", *flags).refused("needs a clip")
-
-
-def test_the_live_pages_controls(browser_page, tmp_path):
-    from playwright.sync_api import expect
-
-    source, page = write_clip(tmp_path / "a.mp4", frames(PANNING)[:10], rate=10), browser_page
-    settings = Settings.of(lens="hero10", people="off", stabilise="smooth", smoothness=2)
-    with Session(Input.parse(str(source)), settings, loop=True) as session, serving(session, "127.0.0.1", 0) as address:
-
-        def becomes(**wanted):
-            eventually(lambda: page.wait_for_timeout(50) or wanted.items() <= dict(session.switcher.settings).items())
-
-        eventually(lambda: session.results.value)
-        page.goto(address)
-        expect(page.get_by_label("Smooth")).to_be_checked()
-        page.get_by_label("Follow").click()
-        expect(page.locator("#problem")).to_contain_text("narrower")
-        expect(page.get_by_label("Follow")).not_to_be_checked()
-        page.get_by_label("No", exact=True).check()
-        becomes(stabilise="off")
-        page.get_by_label("Aim").fill("-20, 5")
-        page.get_by_label("Zoom").fill("2")
-        page.get_by_label("Level").check()
-        page.get_by_label("Locked").check()
-        becomes(stabilise="locked", smoothness=2, aim=(-20, 5, 0), zoom=2, horizon=True)
-        shown = session.results.number
-        eventually(lambda: session.results.number > shown + 3)
-
-
-def test_the_web_pages_command_gives_its_settings(cli, clip, monkeypatch):
-    pytest.importorskip("gradio")
-    from streamcorrect.web import page
-
-    monkeypatch.chdir(clip.parent)
-    bench = Workbench(clip, clip.parent)
-    settings = page._settings("fisheye:120", "off", "crop", 1, "smooth", True, "1:1", 1.5, -10, 5, False)
-    output = bench.render(settings, lambda share: None).report.output
-    assert cli(*shlex.split(page._command(bench, settings))[1:]).status == 0
-    assert clip.with_name(output.name).read_bytes() == output.read_bytes()

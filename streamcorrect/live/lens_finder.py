@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 
-from streamcorrect.arrays import Size
+from streamcorrect.arrays import Array, Size
+from streamcorrect.jobs.apart import run_apart
 from streamcorrect.jobs.sources import read_footage
 from streamcorrect.lens.choose import choose_lens, is_auto, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.pictured import straight_lens
 from streamcorrect.lens.survey import survey_size
 from streamcorrect.live.source import Source
-from streamcorrect.media.picture import Picture, from_array, from_frame
+from streamcorrect.media.picture import from_array, from_frame
 from streamcorrect.settings import Settings
 
 _WATCH, _GAP = 2.5, 1 / 16  # seconds of frames, and between them
@@ -37,16 +39,27 @@ def first_live_lens(source: Source, settings: Settings, size: Size, on_disk: boo
 def find_live_lens(source: Source, settings: Settings, cancel: Event, found: Callable[[LensChoice], None]) -> None:
     """Call `found` with each verdict, until one is a lens or `cancel` is set."""
     if source.input.kind == "file":
-        footage = replace(read_footage(Path(source.input.address)), frames=None)  # a live run has one lens
-        found(_as_shown(choose_lens(settings.lens, footage, settings.profiles, on_disk=False), footage))
+        if choice := run_apart(partial(_lens_of_file, Path(source.input.address), settings), cancel):
+            found(choice)
         return
     for pause in _RETRIES:
-        if cancel.wait(pause) or not (run := _watch(source, cancel)):
+        if cancel.wait(pause) or not (greys := _watch(source, cancel)):
             return
-        choice = choose_lens(settings.lens, Footage(run[0].size, sample=lambda run=run: [run]))  # type: ignore[misc]
+        if not (choice := run_apart(partial(_lens_of_frames, greys, settings), cancel)):
+            return
         found(choice)
         if choice.source != "none":
             return
+
+
+def _lens_of_file(path: Path, settings: Settings) -> LensChoice:
+    footage = replace(read_footage(path), frames=None)  # a live run has one lens
+    return _as_shown(choose_lens(settings.lens, footage, settings.profiles, on_disk=False), footage)
+
+
+def _lens_of_frames(greys: list[Array], settings: Settings) -> LensChoice:
+    run = [from_array(grey) for grey in greys]
+    return choose_lens(settings.lens, Footage(run[0].size, sample=lambda: [run]))
 
 
 def _as_shown(choice: LensChoice, footage: Footage) -> LensChoice:
@@ -55,8 +68,8 @@ def _as_shown(choice: LensChoice, footage: Footage) -> LensChoice:
     return replace(choice, lens=lens.turned(footage.orientation))
 
 
-def _watch(source: Source, cancel: Event) -> list[Picture]:
-    run: list[Picture] = []
+def _watch(source: Source, cancel: Event) -> list[Array]:
+    run: list[Array] = []
     number, size = 0, list[Size]()
     while len(run) < _WATCH / _GAP:
         if cancel.wait(_GAP * 0.75):
@@ -64,5 +77,5 @@ def _watch(source: Source, cancel: Event) -> list[Picture]:
         if newest := source.frames.after(number, 0.2):
             number, picture = newest[0], from_frame(newest[1].frame)
             size = size or [survey_size(Footage(picture.size))]
-            run.append(from_array(picture.grey(size[0])))
+            run.append(picture.grey(size[0]))
     return run

@@ -7,9 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 
-import cv2
 import uvicorn
-from av.video.reformatter import VideoReformatter
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
@@ -18,20 +16,32 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from streamcorrect.arrays import Array
 from streamcorrect.errors import StreamcorrectError
 from streamcorrect.lens import catalogue
-from streamcorrect.live.session import Result, Session
+from streamcorrect.live.pictures import Pictures
+from streamcorrect.live.session import Session
 
-_CONTROLS = {"lens", "strength", "people", "frame", "stabilise", "horizon", "aim", "zoom", "follow"}
+_CONTROLS = {
+    "lens",
+    "strength",
+    "people",
+    "frame",
+    "size",
+    "stabilise",
+    "smoothness",
+    "horizon",
+    "aim",
+    "zoom",
+    "follow",
+}
 _LONGEST_REQUEST = 2000  # bytes
 _PAGES = {
-    "/": ("index.html", "text/html"),
-    "/picture": ("picture.html", "text/html"),
-    "/live.css": ("live.css", "text/css"),
-    "/frames.js": ("frames.js", "text/javascript"),
-    "/controls.js": ("controls.js", "text/javascript"),
+    "/": "live/pages/index.html",
+    "/picture": "live/pages/picture.html",
+    **{f"/{name}": f"live/pages/{name}" for name in ("live.css", "frames.js", "form.js", "controls.js")},
+    **{f"/{name}": f"web/static/{name}" for name in ("stage.css", "stage.js", "wording.js")},  # the demo's too
 }
+_KINDS = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 # Other sites may not show, frame or script a page that shows someone's camera.
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -63,7 +73,7 @@ def serving(session: Session, host: str, port: int) -> Iterator[str]:
 
 def _application(session: Session, host: str) -> Starlette:
     names = {"localhost", host.lower(), socket.gethostname().lower(), f"{socket.gethostname().lower()}.local"}
-    pictures = _Pictures()
+    pictures = Pictures()
 
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
         # A name that is not ours is a site that has pointed its DNS at this machine.
@@ -76,8 +86,8 @@ def _application(session: Session, host: str) -> Starlette:
         return response
 
     def page(request: Request) -> Response:
-        name, kind = _PAGES[request.url.path]
-        return Response(files(__package__).joinpath("pages", name).read_bytes(), media_type=kind)
+        name = _PAGES[request.url.path]
+        return Response(files("streamcorrect").joinpath(name).read_bytes(), media_type=_KINDS[name.split(".")[-1]])
 
     def frame(request: Request) -> Response:
         try:
@@ -96,7 +106,10 @@ def _application(session: Session, host: str) -> Starlette:
         return Response(pictures.png(result), media_type="image/png", headers=download)
 
     def state(request: Request) -> Response:
-        return JSONResponse(session.state() | {"settings": session.switcher.settings.model_dump(include=_CONTROLS)})
+        switcher = session.switcher
+        controls = switcher.settings.model_dump(include=_CONTROLS)
+        for_controls = {"settings": controls, "angles": switcher.angles, "keeps_size": switcher.keeps_size}
+        return JSONResponse(session.state() | for_controls)
 
     async def settings(request: Request) -> Response:
         changes = None
@@ -110,7 +123,7 @@ def _application(session: Session, host: str) -> Starlette:
             await run_in_threadpool(session.switcher.update, **changes)
         except StreamcorrectError as error:
             return PlainTextResponse(str(error), 400)
-        return state(request)
+        return await run_in_threadpool(state, request)
 
     routes = [
         *(Route(path, page) for path in _PAGES),
@@ -129,33 +142,3 @@ def _is_address(host: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-class _Pictures:
-    """Viewers of one frame share its JPEG."""
-
-    def __init__(self) -> None:
-        self._lock, self._before, self._after = threading.Lock(), VideoReformatter(), VideoReformatter()
-        self._last: tuple[object, dict[float, bytes]] = (None, {})
-
-    def jpeg(self, result: Result, split: float) -> bytes:
-        with self._lock:
-            if self._last[0] is not result.after or len(self._last[1]) > 8:
-                self._last = (result.after, {})
-            if split not in self._last[1]:
-                encoded = cv2.imencode(".jpg", self._bgr(result, split), [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
-                self._last[1][split] = encoded.tobytes()
-            return self._last[1][split]
-
-    def png(self, result: Result) -> bytes:
-        with self._lock:
-            picture = self._bgr(result, 0)
-        return cv2.imencode(".png", picture)[1].tobytes()
-
-    def _bgr(self, result: Result, split: float) -> Array:
-        """The original on the left of `split`, a share of the width."""
-        picture = self._after.reformat(result.after, format="bgr24").to_ndarray()
-        if edge := round(split * picture.shape[1]):
-            before = self._before.reformat(result.before, result.after.width, result.after.height, "bgr24")
-            picture[:, :edge] = before.to_ndarray()[:, :edge]
-        return picture

@@ -53,7 +53,7 @@ class Session:
         self._sounds: deque[tuple[av.AudioFrame, float]] = deque(maxlen=_SOUNDS)
         self.source = Source(given, self._stop, None if microphone else self._hear, loop)
         self._has_microphone = microphone is not None
-        self.switcher, self.meter = Switcher(self.source, settings), Meter()
+        self.switcher, self.meter = Switcher(self.source, settings, keeps_size=bool(targets)), Meter()
         self.results: Latest[Result] = Latest()
         self.sinks = [PacketSink(target) for target in targets if target != VIRTUAL_CAMERA]
         read = [Path(given.address)] if given.kind == "file" else []

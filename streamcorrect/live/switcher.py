@@ -3,13 +3,14 @@
 import logging
 import threading
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import av
 
 from streamcorrect.arrays import Mesh, Size
 from streamcorrect.driver import Driver
-from streamcorrect.errors import LensError, StreamcorrectError
+from streamcorrect.errors import LensError, SettingsError, StreamcorrectError
 from streamcorrect.follower import Follower
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.live.lens_finder import find_live_lens, first_live_lens
@@ -33,11 +34,20 @@ class _Current:
     size: Size
     ease: float
 
+    @cached_property
+    def angles(self) -> dict[str, tuple[float, ...]]:
+        driver = self.follower.driver
+        lens = driver.lens.lens
+        return {"reach": driver.layout.plain_view(lens).reach, "seen": lens.field_of_view()[:2]}
+
 
 class Switcher:
-    """Each change makes a new plan from what has been seen, on the caller's thread; the frames then ease over to it."""
+    """Each change makes a new plan from what has been seen, on the caller's thread; the frames then ease over to it.
 
-    def __init__(self, source: Source, settings: Settings) -> None:
+    A sink cannot change its size, so for one the output `keeps_size`."""
+
+    def __init__(self, source: Source, settings: Settings, keeps_size: bool) -> None:
+        self.keeps_size = keeps_size
         self.settings, self._source, self._given_lens = settings, source, settings.lens
         self._tuning = settings.model_dump(include=set(STABILISER_TUNING))
         self.lens: LensChoice | None = None
@@ -47,7 +57,12 @@ class Switcher:
         self._easing: tuple[float, Mesh] | None = None
         self._searches: list[threading.Thread] = []
         self._found: dict[str, LensChoice] = {}
-        self._output_size: Size | None = None  # sinks cannot change theirs
+        self._output_size: Size | None = None
+
+    @property
+    def angles(self) -> dict[str, tuple[float, ...]] | None:
+        """For aiming by hand: the tangents of half the view, and the degrees that the lens sees, across and down."""
+        return self._current.angles if self._current else None
 
     def correct(self, arrival: Arrival) -> av.VideoFrame:
         size = (arrival.frame.width, arrival.frame.height)
@@ -57,7 +72,9 @@ class Switcher:
         frame = driver.uploaded(source_frame(arrival.frame, arrival.time))
         mesh = current.follower.now(frame.picture, frame.time)
         if self._shown and self._shown[0] is not current:
-            self._easing = (frame.time, self._shown[1]) if self._shown[0].size == size else None
+            earlier, earlier_mesh = self._shown
+            is_alike = earlier.size == size and earlier.follower.driver.layout.size == driver.layout.size
+            self._easing = (frame.time, earlier_mesh) if is_alike else None
         if self._easing and (share := abs(frame.time - self._easing[0]) / current.ease) < 1:
             mesh = eased(self._easing[1], mesh, share)
         self._shown = current, mesh
@@ -72,8 +89,11 @@ class Switcher:
             settings, arrival = Settings.of(self.settings, **tuning | changes), self._source.frames.value
             if not arrival:
                 raise StreamcorrectError("there is no picture yet")
+            if self.keeps_size and settings.size != self.settings.size:
+                raise SettingsError("the size cannot change while the picture is sent or recorded")
             same_lens = settings.lens == self.settings.lens
             self._switch(settings, self.lens if same_lens else None, arrival, _CONTROL_EASE)
+            self._tuning = self._tuning if is_off else settings.model_dump(include=set(STABILISER_TUNING))
 
     def close(self) -> None:
         self._cancel_search.set()
@@ -100,7 +120,8 @@ class Switcher:
             if not (lens and lens.lens.fitted(footage.size)):
                 lens, search = first_live_lens(self._source, settings, footage.size, settings.lens == self._given_lens)
         assert lens
-        sized = Settings.of(settings, size=self._output_size) if self._output_size else settings
+        is_sized = self._output_size and settings.size == self.settings.size
+        sized = Settings.of(settings, size=self._output_size) if is_sized else settings
         seen = self._current.follower.seen if self._current and self._current.size == footage.size else None
         # A file's changes of lens are on its own clock, which a live run does not keep.
         follower = Follower(Driver(footage, replace(lens, changes=()), sized, _EVEN), hurried=True, seen=seen)
@@ -117,7 +138,7 @@ class Switcher:
                 target=self._search, args=(settings, self._cancel_search), name="lens", daemon=True
             )
             thread.start()
-            self._searches.append(thread)
+            self._searches = [*filter(threading.Thread.is_alive, self._searches), thread]
         return self._current
 
     def _search(self, settings: Settings, cancel: threading.Event) -> None:

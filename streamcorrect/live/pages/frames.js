@@ -13,6 +13,7 @@ async function follow() {
       const bitmap = await createImageBitmap(await response.blob());
       picture.width = bitmap.width;
       picture.height = bitmap.height;
+      picture.parentElement.style.setProperty("--shape", bitmap.width / bitmap.height);
       picture.getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
       picture.dataset.frame = seen;
     } catch {
