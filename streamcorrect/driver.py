@@ -137,7 +137,8 @@ class Driver:
         """For a view that does not move, given the footage's spans of at least so many seconds."""
         planner, interval = self.planner(inf), self.interval(1.0)
         if self.looks_at_frames:
-            for record in survey(spans(max(0.9 * interval, 0.45)), self._survey_observer(), interval):
+            shortest = max(0.9 * interval, 0.45)
+            for record in survey(spans(shortest), self._survey_observer(), interval, relaxes=not self._looks):
                 if not isinstance(record, Motion):
                     planner.add(record)
         return Plan(planner.geometry)

@@ -1,6 +1,7 @@
 """People in time, from pixels to meshes: the world behind them stands still."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -10,8 +11,10 @@ from streamcorrect import Corrector, LensChoice, Settings, correct
 from streamcorrect.driver import Driver
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_array
-from streamcorrect.media.spans import spans
+from streamcorrect.media.spans import Span, TimedPicture, spans
 from streamcorrect.observe import motion
+from streamcorrect.observe.records import Observation
+from streamcorrect.observe.survey import survey
 from tests.clips import write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie, slide, stretch_of
 
@@ -62,6 +65,26 @@ def test_a_pan_is_surveyed_at_its_keyframes(tmp_path):
 
     Driver(Footage(LENS.size), LensChoice(LENS, "given", ""), Settings()).surveyed(watched)
     assert walked and set(walked) <= {0, 5}  # before the camera is known to move, and after the last keyframe
+
+
+@pytest.mark.parametrize(
+    ("bearings", "passed_over"),
+    [([35] * 8, [2, 4, 6]), ([-35, -20, -5, 10, 25, 40], []), ([None] * 6, []), ([35, 35, 35, -35, -20, -5], [2])],
+    ids=["in one place", "walking", "nobody", "a newcomer"],
+)
+def test_a_survey_relaxes_only_while_people_keep_their_places(bearings, passed_over):
+    frames = [TimedPicture(time, from_array(COURTYARD.view(0, 5))) for time in range(len(bearings))]
+    spans_ = [Span(first, second, list) for first, second in pairwise(frames)]
+
+    def observe(picture, time, begins_shot):
+        mask = selfie(bearings[time] or 0)[1].astype(np.float32)
+        return Observation(time, 0.0, mask * (bearings[time] is not None))
+
+    def times(relaxes):
+        return {record.time for record in survey(spans_, observe, 1, relaxes)}
+
+    assert times(False) == set(range(len(bearings)))
+    assert sorted(times(False) - times(True)) == passed_over
 
 
 def test_a_trimmed_clip_is_planned_from_its_own_frames(tmp_path):

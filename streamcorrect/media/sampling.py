@@ -1,4 +1,4 @@
-"""Frames for finding a lens: a few from all over a clip, at a cost that does not grow with its length, or all."""
+"""Frames for finding a lens: a few from all over a clip, at a bounded cost, or all."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
@@ -6,21 +6,24 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 import av
+import numpy as np
 
 from streamcorrect.media.opening import open_video
 from streamcorrect.media.picture import Picture, from_frame, to_planar
 
-_PIXEL_BUDGET = 144 * 1920 * 1080  # decoded in all
-_MOST_FRAMES = 360
+_SHARE = 1 / 8  # of a clip's frames are decoded, within the next two bounds
+_PIXELS, _FRAMES = (72 * 1920 * 1080, 288 * 1920 * 1080), (24, 360)
+_SHORTEST_RUN = 12  # frames, in which a camera moves far enough to show its lens
 _LONGEST_GROUP = 12  # seconds between keyframes
 
 
 def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
-    """Runs of consecutive frames, each from a keyframe, spread over the clip. A run must be read before the next."""
+    """Runs of consecutive frames, each from a keyframe, spread over the clip. Where frames are dear, some are the
+    keyframe alone. A run must be read before the next."""
     with open_video(path) as (container, video):
         video.codec_context.thread_type = "AUTO"
-        budget = max(places, _PIXEL_BUDGET // max(1, video.codec_context.width * video.codec_context.height))
         times = _keyframe_times(container, video, places)
+        lengths = _run_lengths(_frame_budget(container, video), len(times))
         for index, time in enumerate(times):
             try:
                 if time is not None:
@@ -28,7 +31,7 @@ def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
             except av.FFmpegError:
                 return
             stop = times[index + 1] if index + 1 < len(times) else None
-            yield islice(_pictures(container, video, stop), min(budget, _MOST_FRAMES) // len(times))
+            yield islice(_pictures(container, video, stop), lengths[index])
 
 
 def timed_pictures(path: Path, start: float | None = None) -> Iterator[tuple[float, Picture]]:
@@ -53,6 +56,19 @@ def _timed_pictures(path: Path, place: float | None) -> Generator[tuple[float, P
         for frame in container.decode(video):
             if frame.pts is not None and frame.time_base:
                 yield float(frame.pts * frame.time_base), from_frame(to_planar(frame))
+
+
+def _frame_budget(container: av.container.InputContainer, video: av.VideoStream) -> int:
+    area = max(1, video.codec_context.width * video.codec_context.height)
+    frames = (container.duration or 0) / av.time_base * float(video.average_rate or 0)
+    return int(np.clip(np.clip(_SHARE * frames * area, *_PIXELS) / area, *_FRAMES))
+
+
+def _run_lengths(budget: int, count: int) -> list[int]:
+    spare = max(budget - count, 0)
+    long = min(max(spare // (_SHORTEST_RUN - 1), 1), count)
+    chosen = {count * (2 * place + 1) // (2 * long) for place in range(long)}
+    return [1 + spare // long if index in chosen else 1 for index in range(count)]
 
 
 def _keyframe_times(container: av.container.InputContainer, video: av.VideoStream, most: int) -> list[int | None]:

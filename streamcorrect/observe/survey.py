@@ -1,7 +1,9 @@
 """Observing a file before it is corrected. Keyframes cost little to decode, so the frames between two of them are
 read only if they are too far apart, or if a cut that matters may lie there."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,10 +18,12 @@ Track = Callable[[Picture, float, Mask | None], Motion]  # a picture, its time, 
 
 _LONGEST_SPAN = 1.6  # intervals between looks
 _ALIKE = 0.5  # the overlap of two masks that one mesh suits
+_REMEMBERED, _FAMILIAR = 8, 0.95  # looks; and the share of people, in places that those had, that is no news
 
 
-def survey(spans: Iterable[Span], observe: Observe, interval: float) -> Iterator[Record]:
-    """The records in order of time. Each span's first frame is looked at, and each shot's first and last."""
+def survey(spans: Iterable[Span], observe: Observe, interval: float, relaxes: bool = False) -> Iterator[Record]:
+    """The records in order of time. Each span's first frame is looked at, and each shot's first and last. One that
+    `relaxes` passes over every other span while people keep to places where they have been."""
     walker: _Walker | None = None
     for span in spans:
         if not walker:
@@ -30,7 +34,7 @@ def survey(spans: Iterable[Span], observe: Observe, interval: float) -> Iterator
         if span.next is None or span.next.time - span.first.time > _LONGEST_SPAN * interval:
             yield from walker.walk(span.frames())
         else:
-            yield from walker.leap(span, span.next)
+            yield from walker.leap(span, span.next, relaxes)
     if walker:
         yield from walker.look_at_last_frame()
 
@@ -54,12 +58,23 @@ class _Walker:
 
     def __init__(self, observe: Observe, interval: float, first: TimedPicture, track: Track | None = None) -> None:
         self._observe, self._interval, self._track = observe, interval, track
+        self._earlier: deque[Mask] = deque(maxlen=_REMEMBERED)
         self._arrive(first, observe(first.picture, first.time, True))
 
-    def leap(self, span: Span, landing: TimedPicture) -> Iterator[Record]:
-        observation = self._observe(landing.picture, landing.time, False)
+    def leap(self, span: Span, landing: TimedPicture, relaxes: bool) -> Iterator[Record]:
         pictures = span.first.picture, landing.picture
-        if may_be_cut_between(*pictures) and _would_differ(self.latest, observation, have_same_colours(*pictures)):
+        may_be_cut = may_be_cut_between(*pictures)
+        in_one_place = not may_be_cut or have_same_colours(*pictures)
+        goes_on = not may_be_cut or (in_one_place and self.latest.camera_speed > 0)
+        if relaxes and goes_on and self.latest.time == span.first.time and self._brought_no_news():
+            self._arrive(landing, self.latest)
+            return
+        observation = self._observe(landing.picture, landing.time, False)
+        if may_be_cut and goes_on and self.latest.time < span.first.time:  # it may have turned away and back
+            observation = replace(observation, camera_speed=observation.camera_speed or self.latest.camera_speed)
+        if self.latest.people is not None:
+            self._earlier.append(self.latest.people)
+        if may_be_cut and _would_differ(self.latest, observation, in_one_place):
             yield from self.walk(span.frames(), until=landing.time)
         if self.latest.time < landing.time:
             yield observation
@@ -74,6 +89,7 @@ class _Walker:
             if is_cut := self._cuts.is_cut(frame.picture) and not (motion and motion.is_continuous):
                 yield from self.look_at_last_frame()
                 yield Cut((self.frame.time + frame.time) / 2)
+                self._earlier.clear()
             if motion:
                 yield motion
             self.frame = frame
@@ -84,6 +100,14 @@ class _Walker:
     def look_at_last_frame(self) -> Iterator[Record]:
         if self.frame.time - self.latest.time > self._interval / 4:
             yield self._observe(self.frame.picture, self.frame.time, False)
+
+    def _brought_no_news(self) -> bool:
+        """With nobody in sight, the next look is the one that matters most."""
+        people = self.latest.people
+        if people is None or not self._earlier:
+            return False
+        familiar = np.max(self._earlier, axis=0)[people > 0.5] > 0.5
+        return bool(familiar.sum() > _FAMILIAR * len(familiar))
 
     def _arrive(self, frame: TimedPicture, observation: Observation) -> None:
         self.frame, self.latest, self._cuts = frame, observation, CutDetector()

@@ -1,5 +1,6 @@
 """Smooth sub-pixel edges, which a lens may have bent from straight lines."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -34,8 +35,8 @@ class Arcs:
     frames: Array  # (arcs,), the picture that each came from
 
     @classmethod
-    def of(cls, pictures: list[Array], usable: Array) -> "Arcs":
-        found = [find_arcs(picture, usable) for picture in pictures]
+    def of(cls, pictures: list[Array], usable: Array, each: Callable[..., Iterable[Array]] = map) -> "Arcs":
+        found = list(each(lambda picture: find_arcs(picture, usable), pictures))
         points = np.concatenate([np.zeros((0, SAMPLES, 2)), *found])
         return cls(points, np.repeat(np.arange(len(found)), [len(arcs) for arcs in found]))
 

@@ -13,11 +13,13 @@ from streamcorrect.lens.estimation.edges import Arcs, inside_bars
 from streamcorrect.lens.estimation.tracks import Pairs
 from streamcorrect.lens.estimation.views import views_of
 from streamcorrect.lens.survey import Survey
+from streamcorrect.threads import cores
 
 _TRIED_BENDS = (0, -0.15, -0.3, -0.45, -0.6, -0.8, -1.0)
 # A pair is rigid if, with some lens, 70% of its points fit within so many pixels.
 _TURNING_ERROR, _TRAVELLING_ERROR = 1.3, 0.6
 _LARGEST_ZOOM = 0.03
+_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,11 @@ class Evidence:
             rows, cols = np.ogrid[:height, :width]
             usable[np.hypot(cols - circle.centre[0], rows - circle.centre[1]) > 0.95 * circle.radius] = 0
             canvas = replace(canvas, middle=circle.centre, unit=circle.radius)
-        pictures = views_of([frame for run in survey.runs for frame in run])
-        with ThreadPoolExecutor(1) as pool:
+        pictures = views_of(survey.runs)
+        with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
             pairs = pool.submit(Pairs.of, survey.runs, usable)
-            return cls(canvas, bars, circle, pictures, Arcs.of(pictures, usable), pairs.result(), survey.sideways)
+            arcs = Arcs.of(pictures, usable, pool.map)
+        return cls(canvas, bars, circle, pictures, arcs, pairs.result(), survey.sideways)
 
     def views(self, canvas: Canvas) -> list[Lines]:
         """The lines of a few of the pictures, each on its own."""

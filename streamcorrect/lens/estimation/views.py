@@ -11,12 +11,15 @@ _PATCHES = np.linspace(0.1, 0.9, 6)  # shares of each side
 _MOST_GAIN = 2
 
 
-def views_of(frames: list[Array]) -> list[Array]:
+def views_of(runs: list[list[Array]]) -> list[Array]:
     """Sharp frames from all through, in order. A fixed camera's are averaged, which quiets noise and passers-by."""
-    stretches = np.array_split(np.arange(len(frames)), min(_MOST_PICTURES, len(frames))) if frames else []
+    stretches: dict[int, list[Array]] = {}
+    for number, run in enumerate(runs):  # each counts alike, however long it is
+        for index, frame in enumerate(run):
+            stretches.setdefault(int((number + index / len(run)) * _MOST_PICTURES / len(runs)), []).append(frame)
     groups: list[list[Array]] = []
-    for stretch in stretches:
-        picture = max((frames[index] for index in stretch[:: len(stretch) // 4 + 1]), key=_sharpness)
+    for stretch in stretches.values():
+        picture = max(stretch[:: len(stretch) // 4 + 1], key=_sharpness)
         if groups and _same_view(groups[-1][0], picture):
             groups[-1].append(picture)
         else:
