@@ -33,21 +33,29 @@ CPU = Device("cpu", "LLVM", lambda picture: picture, lambda student, footage: No
 
 @cache
 def device_for(name: str) -> Device:
-    """`auto` is CUDA where it works. PyTorch takes seconds to import, so it is left alone without NVIDIA's driver."""
-    if name == "cpu" or (name == "auto" and not shutil.which("nvidia-smi")):
+    if name == "auto":
+        return _cuda_or_cpu()
+    return CPU if name == "cpu" else _fastest(name)
+
+
+def _cuda_or_cpu() -> Device:
+    """PyTorch takes seconds to import, so it is left alone without NVIDIA's driver."""
+    if not shutil.which("nvidia-smi"):
         return CPU
-    if name == "auto" and not all(map(find_spec, ("torch", "timm", "onnx"))):
+    if not all(map(find_spec, ("torch", "timm", "onnx"))):
         log.info('There is an NVIDIA GPU here; pip install ".[gpu]" in the streamcorrect checkout would use it')
         return CPU
     try:
-        return next(working_devices("cuda" if name == "auto" else name))
-    except StopIteration:
-        if name != "auto":
-            raise SettingsError(f"the {name} device does not resample correctly; pass --device cpu") from None
-    except SettingsError:
-        if name != "auto":
-            raise
-    return CPU
+        return _fastest("cuda")
+    except Exception as error:  # also a PyTorch whose libraries do not load
+        log.warning("The NVIDIA GPU is not used: %s", error)
+        return CPU
+
+
+def _fastest(name: str) -> Device:
+    if not (device := next(working_devices(name), None)):
+        raise SettingsError(f"the {name} device does not resample correctly; pass --device cpu")
+    return device
 
 
 def working_devices(name: str) -> Iterator[Device]:

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 
 import av
 import numpy as np
 
 from streamcorrect.corrector import Corrector
 from streamcorrect.devices import device_for, working_devices
+from streamcorrect.errors import StreamcorrectError
 from streamcorrect.media import hardware, trials
 from streamcorrect.media.encoders import default_encoding
 from streamcorrect.media.form import Form
@@ -28,7 +30,6 @@ _ON_HARDWARE = {
 }
 _EXTRAS = {
     "gpu": "streamcorrect.networks.loading",
-    "mamba": "mamba_ssm",
     "teacher": "streamcorrect.observe.detr",
     "train": "streamcorrect.learning.export",
     "yolo": "streamcorrect.observe.yolo",
@@ -61,6 +62,7 @@ def run(options: argparse.Namespace) -> int:
             _show(name, partial(_kernels, name))
         for extra, module in _EXTRAS.items():
             _show(f"[{extra}]", partial(_imports, module))
+        _show("[mamba]", _scans_with_mamba_ssm)
     return 0 if all(base) else 1
 
 
@@ -97,6 +99,15 @@ def _kernels(device: str) -> str:
 
     tuning = working_tuning(SHIPPED_STUDENT, torch_device(device))
     return f"{kernels}; the student {f'in {tuning}' if tuning else 'stays on the CPU'}"
+
+
+def _scans_with_mamba_ssm() -> bool:
+    if not find_spec("mamba_ssm"):
+        raise StreamcorrectError("after that extra, run pip install --no-build-isolation mamba-ssm")
+    from streamcorrect.networks.devices import torch_device
+    from streamcorrect.networks.mamba import library_scan
+
+    return bool(library_scan(torch_device("cuda")))
 
 
 def _imports(module: str) -> bool:

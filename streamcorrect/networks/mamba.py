@@ -9,6 +9,7 @@ a picture has no arrow of time: the local convolution is 3×3 rather than causal
 x, B and C and have a Δ and an A each.
 """
 
+import logging
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
@@ -17,8 +18,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+log = logging.getLogger(__name__)
+
 _HEAD_CHANNELS = 48
 _CHUNK = 64
+_MOST_ERROR = 0.02  # as a share; on a GPU products keep only ten bits
 
 
 def two_way_scan(x: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
@@ -49,12 +53,31 @@ def chunked_two_way_scan(
 
 
 @cache
-def _cuda_scan() -> Callable[..., Tensor] | None:
+def library_scan(device: torch.device) -> Callable[..., Tensor] | None:
+    """mamba-ssm's, if it is installed and gives what ours does on this device."""
     if not find_spec("mamba_ssm"):
         return None
-    from mamba_ssm.ops.triton.ssd_combined import mamba_chunk_scan_combined
+    try:
+        from mamba_ssm.ops.triton.ssd_combined import mamba_chunk_scan_combined
 
-    return mamba_chunk_scan_combined
+        if (error := _scan_error(mamba_chunk_scan_combined, device)) <= _MOST_ERROR:
+            return mamba_chunk_scan_combined
+        fault = f"it is off by {error:.0%}"
+    except Exception as failure:  # most often it was built for another PyTorch
+        fault = " ".join(str(failure).split())
+    log.warning("mamba-ssm is not used: %s", fault)
+    return None
+
+
+def _scan_error(scan: Callable[..., Tensor], device: torch.device) -> float:
+    heads, tokens, state = 2, _CHUNK + 9, 16
+    shapes = (1, heads, tokens, _HEAD_CHANNELS), (1, 2, heads, tokens), (2, heads), *[(1, tokens, state)] * 2
+    random = torch.Generator().manual_seed(0)  # its own, so that training is repeatable
+    x, delta, a, b, c = (torch.rand(shape, generator=random).to(device) for shape in shapes)
+    inputs = x - 0.5, delta / 4, -a, b, c
+    with torch.autocast(device.type, enabled=False):
+        ours = two_way_scan(*inputs)
+        return float((chunked_two_way_scan(scan, *inputs) - ours).norm() / ours.norm())
 
 
 class MambaBlock(nn.Module):
@@ -87,7 +110,7 @@ class MambaBlock(nn.Module):
         x, b, c = mixed.permute(0, 2, 3, 1).flatten(1, 2).split(self.parts, dim=-1)
         x = x.reshape(batch, rows * cols, self.heads, -1).transpose(1, 2)  # (b, h, l, p)
         delta = functional.softplus(self.to_delta(grid)).reshape(batch, -1, 2, self.heads).permute(0, 2, 3, 1)
-        kernel, inputs = x.is_cuda and _cuda_scan(), (x, delta.float(), -self.log_a.exp(), b, c)
+        kernel, inputs = x.is_cuda and library_scan(x.device), (x, delta.float(), -self.log_a.exp(), b, c)
         y = (chunked_two_way_scan(kernel, *inputs) if kernel else two_way_scan(*inputs)) + self.skip * x
         y = y.transpose(1, 2).reshape(batch, rows, cols, -1)
         update: Tensor = self.out(self.out_norm(y * functional.silu(self.to_gate(grid))))

@@ -1,0 +1,106 @@
+"""Broken or absent parts of a GPU's software, each played by a stand-in."""
+
+import sys
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+
+from streamcorrect import devices
+from streamcorrect.errors import SettingsError
+from streamcorrect.lens.footage import Footage
+from streamcorrect.networks.student import SHIPPED_STUDENT, Student
+
+torch = pytest.importorskip("torch")
+
+from streamcorrect.gpu import checks  # noqa: E402
+from streamcorrect.gpu.replay import Replayed  # noqa: E402
+from streamcorrect.networks import mamba  # noqa: E402
+from streamcorrect.networks.devices import torch_device  # noqa: E402
+from tests.test_networks import recurrence  # noqa: E402
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def pytorch_without_cuda(monkeypatch):
+    """Beside NVIDIA's driver."""
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    for absent in ("cuda.is_available", "backends.cuda.is_built", "backends.mps.is_available"):
+        monkeypatch.setattr(f"torch.{absent}", lambda: False)
+
+
+def test_a_pytorch_without_cuda_is_named(pytorch_without_cuda, caplog):
+    assert devices.device_for.__wrapped__("auto") is devices.CPU and torch_device("auto") == CPU
+    assert [(r.levelname, "built without CUDA" in r.message) for r in caplog.records] == [("WARNING", True)] * 2
+    with pytest.raises(SettingsError, match="built without CUDA"):
+        devices.device_for.__wrapped__("cuda")
+
+
+def test_a_pytorch_that_does_not_load_leaves_the_cpu(pytorch_without_cuda, monkeypatch, caplog):
+    monkeypatch.setattr(devices, "working_devices", Mock(side_effect=OSError("Error loading c10_cuda.dll")))
+    assert devices.device_for.__wrapped__("auto") is devices.CPU and "c10_cuda.dll" in caplog.text
+
+
+def scan_found(monkeypatch, **contents):
+    """With a mamba-ssm whose module has these contents."""
+    monkeypatch.setitem(sys.modules, "mamba_ssm", SimpleNamespace(__spec__=ModuleSpec("mamba_ssm", None)))
+    monkeypatch.setitem(sys.modules, "mamba_ssm.ops.triton.ssd_combined", SimpleNamespace(**contents))
+    return mamba.library_scan.__wrapped__(CPU)
+
+
+def test_a_sound_mamba_ssm_is_used_and_training_stays_repeatable(monkeypatch):
+    before = torch.get_rng_state()
+    assert scan_found(monkeypatch, mamba_chunk_scan_combined=recurrence) is recurrence
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize(
+    "scan",
+    [
+        None,
+        Mock(side_effect=RuntimeError("PTX is too new")),
+        lambda *inputs: 0.9 * recurrence(*inputs),
+        lambda *inputs: torch.nan * recurrence(*inputs),
+    ],
+    ids=["does not import", "does not run", "wrong", "NaN"],
+)
+def test_a_broken_mamba_ssm_is_not_used(monkeypatch, caplog, scan):
+    contents = {"mamba_chunk_scan_combined": scan} if scan else {}
+    assert scan_found(monkeypatch, **contents) is None and "mamba-ssm is not used" in caplog.text
+
+
+def test_a_failed_capture_puts_the_stream_back(monkeypatch):
+    state = SimpleNamespace(current="default")
+
+    @contextmanager
+    def on_stream(stream):
+        before, state.current = state.current, stream
+        try:
+            yield
+        finally:
+            state.current = before
+
+    @contextmanager
+    def capture(graph, stream, **options):
+        """As PyTorch's, whose exit raises before it has left its stream."""
+        state.current = stream
+        yield
+        raise RuntimeError("operation failed due to a previous error during capture")
+
+    stand_ins = {"CUDAGraph": Mock, "Stream": Mock, "current_stream": Mock, "stream": on_stream, "graph": capture}
+    for name, stand_in in stand_ins.items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    with pytest.raises(RuntimeError, match="during capture"):
+        Replayed(lambda values: (values,))(torch.ones(1))
+    assert state.current == "default"
+
+
+def test_the_self_check_is_of_the_weights_in_use(tmp_path, monkeypatch):
+    (own := tmp_path / "own.onnx").write_bytes(SHIPPED_STUDENT.read_bytes())
+    monkeypatch.setattr(checks, "people_difference", lambda student, *where: float(student.path == own))
+    monkeypatch.setattr(checks, "working_tuning", checks.working_tuning.__wrapped__)
+    shipped, others = (checks.checked_people_finder(Student(path), Footage((480, 270)), CPU) for path in (None, own))
+    assert shipped is not None and others is None
