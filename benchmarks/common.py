@@ -38,16 +38,23 @@ def with_noise(picture: Array, random: np.random.Generator, level: float = 2) ->
     return (picture + (noise[..., None] if picture.ndim == 3 else noise)).clip(0, 255).astype(np.uint8)
 
 
-def write_selfie(path: Path, size: tuple[int, int], count: int, layout: str = "yuv420p", distinct: int = 30) -> Path:
-    """A pan to and fro with someone near the edge, and sensor noise, at 30 fps."""
+def selfie_views(size: tuple[int, int], distinct: int = 37) -> list[Array]:
+    """A pan to and fro with someone near the edge, and sensor noise. By default no two seconds of it begin alike."""
     courtyard, random = Courtyard(Lens.fisheye(size, FOV)), np.random.default_rng(0)
     views = [courtyard.with_person(courtyard.view(0.7 * i, 5), 42 - 0.3 * i)[0] for i in range(distinct)]
-    frames = [av.VideoFrame.from_ndarray(with_noise(view, random), "rgb24").reformat(format=layout) for view in views]
+    return [with_noise(view, random) for view in views + views[::-1]]
+
+
+def write_selfie(path: Path, size: tuple[int, int], count: int, layout: str = "yuv420p", distinct: int = 37) -> Path:
+    """At 30 fps, with a keyframe each second as cameras have."""
+    frames = [
+        av.VideoFrame.from_ndarray(view, "rgb24").reformat(format=layout) for view in selfie_views(size, distinct)
+    ]
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 30, {"crf": "18", "preset": "veryfast"}, pix_fmt=layout)
+        stream = container.add_stream("libx264", 30, {"crf": "18", "preset": "veryfast", "g": "30"}, pix_fmt=layout)
         stream.width, stream.height = size
         for index in range(count):
-            frame = (frames + frames[::-1])[index % (2 * distinct)]
+            frame = frames[index % len(frames)]
             frame.pts = index
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

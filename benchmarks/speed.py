@@ -12,7 +12,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from common import COMMAND, FOV, HD, UHD, milliseconds, show, write_selfie
+from common import COMMAND, FOV, HD, UHD, milliseconds, selfie_views, show, write_selfie
 
 from streamcorrect import Corrector, Lens, LensChoice, Settings, find_lens
 from streamcorrect.driver import Driver
@@ -25,10 +25,13 @@ from streamcorrect.sample.courtyard import Courtyard
 from streamcorrect.views.perspective import crop, mesh_nodes
 from streamcorrect.warp.resample import resample
 
+Line = list[object]
+
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
 LENS = Lens.fisheye(HD, FOV)
 GIVEN = ["--lens", f"fisheye:{FOV}"]
-OURS = ["--overwrite", "--codec", "h264", "--crf", "18", "--device", "cpu"]
+X264 = ["-c:v", "libx264", "-preset", "veryfast", "-crf", "18", "out.mp4"]
+OURS = ["-o", "out.mp4", "--overwrite", "--codec", "h264", "--crf", "18", "--device", "cpu"]
 
 
 def filters() -> dict[str, tuple[str, Lens]]:
@@ -46,30 +49,87 @@ def filters() -> dict[str, tuple[str, Lens]]:
     }
 
 
-def files(options: argparse.Namespace, scratch: Path) -> None:
-    clip, output = write_selfie(scratch / "hd.mp4", HD, options.frames), scratch / "out.mp4"
-    encoder = ["-c:v", "libx264", "-preset", "veryfast", "-crf", "18", output]
-    ours = [*COMMAND, "correct", clip, "-o", output, *OURS, "--preset", "veryfast"]
-    lines = {"plain transcode": [*FFMPEG, "-i", clip, *encoder]}
-    lines |= {name: [*FFMPEG, "-i", clip, "-vf", graph, *encoder] for name, (graph, _) in filters().items()}
-    lines |= {"ours, lens only": [*ours, *GIVEN, "--people", "off"], "ours, with people": [*ours, *GIVEN]}
-    lines |= {"ours, no flags": ours, "ours, rectangle": [*ours, *GIVEN, "--frame", "rectangle"]}
-    seconds: dict[str, list[float]] = {name: [] for name in lines}
-    for _ in range(options.turns):
-        for name, line in lines.items():
+def seconds_of(runs: dict[str, list[Line]], turns: int, scratch: Path) -> dict[str, float]:
+    """The median of each run of commands. They take turns, so that a busy minute slows all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(turns):
+        for name, lines in runs.items():
             began = time.perf_counter()
-            subprocess.run(line, check=True, capture_output=True)
+            for line in lines:
+                subprocess.run(list(map(str, line)), check=True, capture_output=True, cwd=scratch)
             seconds[name].append(time.perf_counter() - began)
-    fps = {name: options.frames / statistics.median(times) for name, times in seconds.items()}
-    peers = {"share of a transcode": fps["plain transcode"], "× v360": fps["v360 cubic"]}
-    rows: list[Row] = [
-        {"1080p": name, "fps": rate, **{peer: rate / theirs for peer, theirs in peers.items()}}
-        for name, rate in fps.items()
-    ]
-    show("File to file, whole process, x264 veryfast", rows)
+    return {name: statistics.median(times) for name, times in seconds.items()}
+
+
+def beside(seconds: dict[str, float], frames: int, peer: str) -> list[Row]:
+    return [{"run": name, "fps": frames / taken, f"× {peer}": seconds[peer] / taken} for name, taken in seconds.items()]
+
+
+def selfie_file(options: argparse.Namespace, scratch: Path) -> Path:
+    clip = scratch / "hd.mp4"
+    return clip if clip.exists() else write_selfie(clip, HD, options.frames)
+
+
+def files(options: argparse.Namespace, scratch: Path) -> None:
+    clip = selfie_file(options, scratch)
+    ours = [*COMMAND, "correct", clip, *OURS, "--preset", "veryfast"]
+    runs = {"transcode": [[*FFMPEG, "-i", clip, *X264]]}
+    runs |= {name: [[*FFMPEG, "-i", clip, "-vf", graph, *X264]] for name, (graph, _) in filters().items()}
+    runs |= {"lens only": [[*ours, *GIVEN, "--people", "off"]], "with people": [[*ours, *GIVEN]], "no flags": [ours]}
+    show("1080p, x264 veryfast", beside(seconds_of(runs, options.turns, scratch), options.frames, "transcode"))
+    runs = {frame: [[*ours, *GIVEN, "--end", "10", "--frame", frame]] for frame in ("crop", "rectangle")}
+    show("Its first ten seconds", beside(seconds_of(runs, options.turns, scratch), min(options.frames, 300), "crop"))
     estimate = milliseconds(lambda: find_lens(clip), 1) / 1000
     asking = milliseconds(lambda: subprocess.run([*COMMAND, "--help"], check=True, capture_output=True), 5) / 1000
     show("Waiting", [{"for": "the lens of that clip", "seconds": estimate}, {"for": "--help", "seconds": asking}])
+
+
+def stabilised(options: argparse.Namespace, scratch: Path) -> None:
+    clip, v360 = selfie_file(options, scratch), filters()["v360 cubic"][0]
+    detect = [*FFMPEG, "-i", clip, "-vf", "vidstabdetect", "-f", "null", "-"]
+    transform = [*FFMPEG, "-i", clip, "-vf", f"vidstabtransform=interpol=bicubic,{v360}", *X264]
+    ours = [*COMMAND, "correct", clip, *OURS, "--preset", "veryfast", "--stabilise", "smooth"]
+    seconds = seconds_of({"vid.stab and v360": [detect, transform], "ours": [ours]}, 1, scratch)
+    show("Stabilised", beside(seconds, options.frames, "vid.stab and v360"))
+
+
+def hevc(options: argparse.Namespace, scratch: Path) -> None:
+    clip, count = scratch / "hevc.mp4", 60
+    x265 = ["-c:v", "libx265", "-preset", "faster", "-crf", "18"]
+    subprocess.run(
+        [*FFMPEG, "-i", uhd_file(scratch), "-frames", str(count), *x265, clip], check=True, capture_output=True
+    )
+    runs = {
+        "transcode": [[*FFMPEG, "-i", clip, *x265, "out.mp4"]],
+        "no flags": [[*COMMAND, "correct", clip, "-o", "out.mp4", "--overwrite"]],
+    }
+    show("4K 10-bit HEVC", beside(seconds_of(runs, 1, scratch), count, "transcode"))
+
+
+def frames(options: argparse.Namespace, scratch: Path) -> None:
+    views, corrector = selfie_views(HD), Corrector(HD, lens=LENS, bgr=True, device="cpu")
+    corrector(views[0])
+    maps = cv2.convertMaps(cv2.resize(corrector.mesh.astype(np.float32), HD), None, cv2.CV_16SC2)
+    calls = {"cv2.remap, bicubic": lambda view: cv2.remap(view, *maps, cv2.INTER_CUBIC), "corrector(frame)": corrector}
+    rows: list[Row] = []
+    for name, call in calls.items():
+        times = [milliseconds(partial(call, views[index % len(views)]), 0) for index in range(1, options.frames)]
+        rows.append({"call": name, "mean, ms": statistics.mean(times), "worst, ms": max(times)})
+    show("1080p BGR with people, as fast as they will go, after the first", rows)
+
+
+def maps(options: argparse.Namespace, scratch: Path) -> None:
+    count = 120
+    export = [*COMMAND, "export", write_selfie(scratch / "short.mp4", HD, count), *GIVEN, "--stabilise", "smooth"]
+    seconds = seconds_of({"ours": [[*export, "--stmap", "-o", "map.exr"]]}, 1, scratch)["ours"]
+    sizes = [path.stat().st_size / 1e6 for path in scratch.rglob("*.exr")]
+    show("A moving ST-map at 1080p", [{"fps": len(sizes) / seconds, "MB a frame": statistics.mean(sizes)}])
+
+
+def uhd_file(scratch: Path) -> Path:
+    """Long enough to fill the queues and the encoder."""
+    clip = scratch / "uhd.mp4"
+    return clip if clip.exists() else write_selfie(clip, UHD, 120, "yuv420p10le", distinct=7)
 
 
 def quality(options: argparse.Namespace, scratch: Path) -> None:
@@ -137,7 +197,7 @@ def stages(options: argparse.Namespace, scratch: Path) -> None:
 def memory(options: argparse.Namespace, scratch: Path) -> None:
     def peak(line: list[object]) -> float:
         # A child's ru_maxrss starts at its parent's, so Linux's own high-water mark is read as it runs.
-        process, most = subprocess.Popen(list(map(str, line)), stderr=subprocess.DEVNULL), 0
+        process, most = subprocess.Popen(list(map(str, line)), stderr=subprocess.DEVNULL, cwd=scratch), 0
         while process.poll() is None:
             found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
             most = int(found[1]) if found else most
@@ -145,17 +205,16 @@ def memory(options: argparse.Namespace, scratch: Path) -> None:
         assert process.returncode == 0
         return most * 1024 / 1e9
 
-    # The short clip is long enough to fill the look-ahead, the queues and the encoder.
-    short, long = write_selfie(scratch / "uhd.mp4", UHD, 120, "yuv420p10le", distinct=3), scratch / "long.mp4"
-    subprocess.run([*FFMPEG, "-stream_loop", "9", "-i", short, "-c", "copy", long], check=True)
+    short, long = uhd_file(scratch), scratch / "long.mp4"
+    subprocess.run([*FFMPEG, "-stream_loop", "4", "-i", short, "-c", "copy", long], check=True)
     output, fast = scratch / "out.mp4", ["-preset", "ultrafast", "-crf", "18"]
     peaks = {"plain transcode, 120 frames": peak([*FFMPEG, "-i", short, "-c:v", "libx264", *fast, output])}
-    for count, clip in ((120, short), (1200, long)):
-        peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, "-o", output, *OURS, *GIVEN, *fast])
+    for count, clip in ((120, short), (600, long)):
+        peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, *OURS, *fast])
     show("Peak memory, 4K 10-bit, default settings", [{"run": name, "GB": value} for name, value in peaks.items()])
 
 
-PARTS = {part.__name__: part for part in (resampler, stages, quality, files, memory)}
+PARTS = {part.__name__: part for part in (resampler, stages, quality, frames, files, stabilised, maps, hevc, memory)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from math import inf
+from typing import TypeVar
 
 from streamcorrect.arrays import Mask, Mesh
 from streamcorrect.driver import Driver
@@ -12,11 +13,17 @@ from streamcorrect.media.frames import MOST_WAITING, Frame, SourceFrame
 from streamcorrect.media.picture import Picture
 from streamcorrect.observe.cuts import CutDetector
 from streamcorrect.observe.records import Cut, Observation
+from streamcorrect.plan.planner import LATENCY
 from streamcorrect.plan.summary import Summary
 from streamcorrect.threads import give_way
 
 STREAM_HORIZON = 0.95  # seconds
 _WATCHFUL, _RELAXED = 1 / 3, 1.0  # seconds between looks, until the view is ready for people and afterwards
+# Seconds that a look and its fit may take once the view only drifts, so that a fast caller need not wait for them.
+_UNHURRIED = (0.8, 2.0)
+
+Result = TypeVar("Result")
+Pending = deque[tuple[float, Future[Result]]]  # each with the time from which it counts
 
 
 class Follower:
@@ -28,7 +35,8 @@ class Follower:
         self._planner, self._observe, self._cuts = driver.planner(horizon, seen), driver.observer(), CutDetector()
         self._camera, self._track = driver.open_camera() if driver.settings.moves_view else None, driver.tracker()
         self._worker = ThreadPoolExecutor(1, "observe", give_way if hurried else None)
-        self._looks: deque[tuple[float, Future[Observation]]] = deque()  # each with the time from which it counts
+        self._looks: Pending[Observation] = deque()
+        self._fits: Pending[None] = deque()
         self._time, self._clock_offset, self._looked_at = -inf, 0.0, -inf
         self._has_begun = False
         #: The people last seen, in the upright frame.
@@ -77,30 +85,35 @@ class Follower:
             self._camera.add(motion)
         begins_shot = is_cut or not self._has_begun
         interval = self.driver.interval(_RELAXED if self._planner.is_ready_for_people else _WATCHFUL)
-        is_busy = self._hurried and bool(self._looks)
+        is_busy = self._hurried and bool(self._fits)
         if is_busy:
             self._looked_at = -inf if is_cut else self._looked_at
         elif begins_shot or time - self._looked_at >= 0.999 * interval:
-            counts_from = time if begins_shot else self._planner.known_from(time)
-            self._looks.append((counts_from, self._worker.submit(self._look, picture, time, begins_shot)))
-            self._looked_at = time
+            self._look(picture, time, begins_shot, is_relaxed=interval >= _RELAXED and not self._hurried)
         if not self._has_begun:
             self._has_begun = True
-            self._looks[0][1].result()
+            self._fits[0][1].result()
         return time
 
-    def _look(self, picture: Picture, time: float, begins_shot: bool) -> Observation:
-        observation = self._observe(picture, time, begins_shot)
-        self._planner.add(observation)
-        return observation
+    def _look(self, picture: Picture, time: float, begins_shot: bool, is_relaxed: bool) -> None:
+        only_drifts = is_relaxed and self._planner.is_ready_for_people
+        to_look, to_fit = _UNHURRIED if only_drifts else (LATENCY, LATENCY)
+        look = self._worker.submit(self._observe, picture, time, begins_shot)
+        fit = self._worker.submit(lambda: self._planner.add(look.result(), to_fit))
+        self._looks.append((time if begins_shot else self._planner.known_from(time, to_look), look))
+        self._fits.append((time if begins_shot else self._planner.known_from(time, to_fit), fit))
+        self._looked_at = time
+
+    def _due(self, pending: Pending[Result], time: float) -> list[Result]:
+        if self._hurried:
+            due = sum(work.done() for _, work in pending)
+        else:  # a shot's later looks may count before its first
+            due = max((index + 1 for index, work in enumerate(pending) if work[0] <= time), default=0)
+        return [pending.popleft()[1].result() for _ in range(due)]
 
     def _mesh(self, time: float) -> Mesh:
-        if self._hurried:
-            due = sum(look.done() for _, look in self._looks)
-        else:  # a shot's later looks may count before its first
-            due = max((index + 1 for index, look in enumerate(self._looks) if look[0] <= time), default=0)
-        for _ in range(due):
-            observation = self._looks.popleft()[1].result()
+        self._due(self._fits, time)
+        for observation in self._due(self._looks, time):
             self.people = observation.people
             if self._camera:
                 self._camera.add(observation)

@@ -18,6 +18,7 @@ _EASE = 1.1  # seconds
 _DRIFT = 5.0  # pixels of a 1080p frame a second, at the fastest
 _HD_DIAGONAL = float(np.hypot(1920, 1080))
 _GROWTH = 0.03  # of the frame's height, by which the people's band may be outgrown before it is fitted again
+_LINES_LAST = 4.0  # seconds before a moving camera's new lines are fitted; the view drifts far more slowly than that
 _NOTHING = Summary()  # always this one, whose fit is then remembered from shot to shot
 
 
@@ -36,7 +37,7 @@ class OpenShot:
         self._fit, self.seen = fit, seen
         self._targets: deque[_Target] = deque()
         self._fitted: Summary | None = None
-        self._has_moved = False
+        self._has_moved, self._fitted_at = False, -inf
         self._target: _Target | None = None
         self._move: tuple[float, float, Rays] | None = None  # when it begins, how long it takes, and where from
         self._shown: Rays | None = None
@@ -50,10 +51,10 @@ class OpenShot:
         self.seen = self.seen if self._fitted else self.seen.trusting()
         self._has_moved |= observation.camera_speed > 0
         ready = replace(self.seen, people=self.seen.people and self.seen.people.anywhere())
-        if not self._fitted or self._has_outgrown(self._fitted, ready):
+        if not self._fitted or self._has_outgrown(self._fitted, ready, observation.time):
             known_from = known_from if self._fitted else -inf  # a shot's first look counts as soon as it is there
             self._targets.append(_Target(known_from, ready, lens, self._fit(ready, lens)))
-            self._fitted, self._has_moved = ready, False
+            self._fitted, self._has_moved, self._fitted_at = ready, False, observation.time
 
     def rays(self, time: float, lens: Lens) -> Rays:
         while self._targets and self._targets[0].time <= time and not self._is_easing(time):
@@ -67,8 +68,9 @@ class OpenShot:
             self._shown = eased(self._move[2], target.rays, share)
         return self._shown
 
-    def _has_outgrown(self, fitted: Summary, ready: Summary) -> bool:
-        if self._has_moved and list(map(id, ready.line_sets)) != list(map(id, fitted.line_sets)):
+    def _has_outgrown(self, fitted: Summary, ready: Summary, time: float) -> bool:
+        has_new_lines = list(map(id, ready.line_sets)) != list(map(id, fitted.line_sets))
+        if self._has_moved and has_new_lines and time - self._fitted_at >= _LINES_LAST:
             return True
         if not ready.people or not fitted.people:
             return bool(ready.people)

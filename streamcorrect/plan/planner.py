@@ -19,7 +19,7 @@ from streamcorrect.warp.mesh import unit_grid
 
 LensAt = Callable[[float], Lens]
 
-_LATENCY = 0.2  # seconds that a look may take; it counts only then, so that a run repeats however fast it goes
+LATENCY = 0.2  # seconds that a look may take; it counts only then, so that a run repeats however fast it goes
 
 
 class _Shot(NamedTuple):
@@ -54,7 +54,7 @@ class Planner:
         shot = self._shots[-1].plan
         return isinstance(shot, OpenShot) and shot.has_people
 
-    def add(self, record: Cut | Observation) -> None:
+    def add(self, record: Cut | Observation, latency: float = LATENCY) -> None:
         shots = self._shots
         if isinstance(record, Cut):
             self._shots = (*shots, self._shot(record.time))
@@ -63,11 +63,12 @@ class Planner:
             if isinstance(shot, WholeShot):
                 shot.add(record)
             else:
-                shot.add(record, self._layout.upright(self._lens_at(record.time)), self.known_from(record.time))
+                lens = self._layout.upright(self._lens_at(record.time))
+                shot.add(record, lens, self.known_from(record.time, latency))
 
-    def known_from(self, time: float) -> float:
+    def known_from(self, time: float, latency: float) -> float:
         """The first frame's time for which an observation made at `time` counts."""
-        return time + _LATENCY - self._horizon
+        return time + latency - self._horizon
 
     def geometry(self, time: float) -> Geometry:
         index, lens = _index_at(self._shots, time), self._lens_at(time)
