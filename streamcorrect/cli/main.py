@@ -1,10 +1,12 @@
 """`streamcorrect COMMAND`. Only the chosen command's module is imported, so that help is quick."""
 
 import argparse
+import ctypes
 import gc
 import io
 import logging
 import os
+import platform
 import signal
 import sys
 from importlib import import_module
@@ -24,6 +26,7 @@ _COMMANDS = {
     "eval": "measure the methods on a folder of pictures",
     "doctor": "show what works on this machine",
 }
+_M_ARENA_MAX = -8  # in glibc's malloc.h
 _ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -31,6 +34,8 @@ def launch() -> int:
     """`main`, in a process of its own."""
     # Our matrices are small, and between them OpenBLAS's idle threads would spin on the cores that the codecs need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if platform.libc_ver()[0] == "glibc":  # with a heap for each thread, the frames that one frees serve no other
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the locale cannot spell must not end the run
             stream.reconfigure(errors="backslashreplace")

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 Planned = Iterator[tuple[SourceFrame[av.VideoFrame], Mesh]]
 
-QUEUED = 3  # frames between two threads
+QUEUED = 2  # frames between two threads
 _SURVEY_THREADS = 4  # at most; the student gains little from more
 _LONG = 60  # seconds of footage whose survey is worth announcing
 
