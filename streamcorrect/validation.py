@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from streamcorrect.errors import SettingsError
+from streamcorrect.text import open_text
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -19,11 +20,12 @@ _LONGEST_SHOWN = 80  # characters
 def read_toml(path: Path, version: int) -> dict[str, Any]:
     """A file's table, with keys in lower case, less its `version` key, which may be left out."""
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with open_text(path) as file:
+            table = tomllib.loads(file.read())
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path} is not TOML in UTF-8: {error}") from error
+        raise SettingsError(f"{path} is not TOML: {error}") from error
     written, table = table, {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
     if len(table) < len(written):
         raise SettingsError(f"{path} gives a key twice, in different letter case")

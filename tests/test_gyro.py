@@ -51,9 +51,10 @@ def matched(camera, log, seconds, hitch=False):
         CLEAN.replace(",", " , ").replace("\n", "\n\n"),
         CLEAN.replace("0.002", "0.002,,,,,").replace("t,gx", '"t","gx"') + ",,,,,,\n",
         ("note,caf\xe9\n" + CLEAN).encode("latin-1"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN + ROWS[-1] + "\n50,3",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_logs_as_people_save_them(tmp_path, content):
     log = read(tmp_path, content)
@@ -65,7 +66,6 @@ def test_logs_as_people_save_them(tmp_path, content):
     ("content", "words"),
     [
         ("", "no line of t,gx"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.replace("gz", "hz"), "no column gz"),
         (CLEAN.replace("-2.5", "-2,5"), "line 5 has more values"),
         (CLEAN.replace(",", ";").replace("-2.5", "1,250"), "ambiguous"),
@@ -73,7 +73,7 @@ def test_logs_as_people_save_them(tmp_path, content):
         (CLEAN.replace("10,2,", "10,,"), "line 7 lacks a value"),
         (CLEAN.replace("0.002", "0"), "only 1 samples"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_mistakes_in_a_log_are_named(tmp_path, content, words):
     with pytest.raises(MediaError, match=words):

@@ -74,7 +74,7 @@ def test_files_that_opencv_writes(tmp_path, suffix, sized):
         ROS.encode("utf-8-sig"),
         ROS.encode("utf-16"),
         ROS.upper().replace("\n", "\r").replace(": ", ":\xa0").encode(),
-        f"%YAML:1.0\n# étalonnée\n{ROS}".encode(),
+        f"%YAML:1.0\n# étalonnée\n{ROS}".encode("cp1252"),
         ROS_TOPIC.encode(),
         json.dumps({"mtx": MATRIX.tolist(), "dist": [RATIONAL.tolist()]}).encode(),
     ],

@@ -15,6 +15,8 @@ CLEAN = 'version = 1\nlens = "fisheye:120"\npeople = "off"\nstrength = 0.5\nsize
         CLEAN.encode(),
         b"\xef\xbb\xbf" + CLEAN.encode(),
         CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.encode("utf-16"),
+        f"# caméra\n{CLEAN}".encode("cp1252"),
         CLEAN.replace("people", "People").replace("off", "OFF").replace("x36", " X 36").encode(),
         CLEAN.replace("version", "Version").replace("strip_", "Strip-").encode(),
         CLEAN.replace("= 1\n", '= "1"\n').replace("0.5", '"0.5"').encode(),
@@ -35,7 +37,6 @@ def test_files_as_people_save_them(tmp_path, content):
         (b"strength = true", "strength"),
         (b'lens = "a"\nLens = "b"', "twice"),
         (b"version = 2", "version 2"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
         (b"start = 5\nend = 2", "after start"),
         (b"a = " + b"[" * 5000, "not TOML"),
     ],
@@ -50,6 +51,12 @@ def test_paths_are_relative_to_the_file(tmp_path):
     (path := tmp_path / "settings.toml").write_text('lens = "mine.json"\nweights = "run/student.onnx"')
     settings = Settings.from_toml(path)
     assert (settings.lens, settings.weights) == (str(tmp_path / "mine.json"), tmp_path / "run" / "student.onnx")
+
+
+def test_an_empty_lens_is_not_the_files_folder(cli, clip):
+    (path := clip.with_name("settings.toml")).write_text('lens = ""')
+    assert Settings.from_toml(path).lens == ""
+    assert cli("correct", clip, "--config", path).refused("lens")
 
 
 def test_flags_win_over_the_file(cli, clip):

@@ -69,9 +69,9 @@ def load_lens_file(path: Path, frames: Size | None = None) -> Profile:
     return load_profile(path)
 
 
-def _cameras(content: bytes, strict: bool) -> list[Table]:
+def _cameras(content: str, strict: bool) -> list[Table]:
     try:
-        table = _plain_keys(_parsed(content.decode(json.detect_encoding(content))))
+        table = _plain_keys(_parsed(content))
     except (ValueError, RecursionError, yaml.YAMLError, ElementTree.ParseError) as error:
         if strict:
             raise LensError(f"it is not YAML or XML: {' '.join(str(error).split())}") from error

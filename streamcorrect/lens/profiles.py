@@ -16,6 +16,7 @@ from streamcorrect.lens.model import Lens, frame_centre, same_aspect
 from streamcorrect.lens.opencv import check_camera_matrix, check_folds, standard_projection
 from streamcorrect.lens.projections import Division, Fisheye, Polynomial, Projection, Rectilinear
 from streamcorrect.lens.stretch import STRETCHES, Stretch
+from streamcorrect.text import open_text
 
 LARGEST_PROFILE = 4 << 20  # bytes
 PROFILE_VERSION = 1  # of the profiles that we write
@@ -90,9 +91,9 @@ class Profile:
         )
 
 
-def read_lens_file(path: Path) -> bytes:
+def read_lens_file(path: Path) -> str:
     try:
-        with path.open("rb") as file:
+        with open_text(path) as file:
             content = file.read(LARGEST_PROFILE + 1)
     except (OSError, UnicodeError) as error:
         raise LensError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error

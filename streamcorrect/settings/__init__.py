@@ -49,7 +49,7 @@ class Settings(FileSettings, EncodingSettings, CameraSettings, PeopleSettings, G
         path = Path(path)
         table = read_toml(path, SETTINGS_VERSION)
         for key in ("lens", *_PATH_SETTINGS):
-            if isinstance(value := table.get(key), str):
+            if isinstance(value := table.get(key), str) and value.strip():
                 beside = path.parent / Path(value).expanduser()
                 is_file = value.lower().endswith((".json", ".yaml", ".yml", ".xml"))
                 if key != "lens" or is_file or (keyword(value) not in ("auto", "none") and beside.is_dir()):

@@ -12,6 +12,7 @@ import numpy as np
 from streamcorrect.arrays import Array
 from streamcorrect.errors import MediaError
 from streamcorrect.observe.gyro.log import FEWEST_SAMPLES, GyroLog
+from streamcorrect.text import open_text
 
 _RATES, _FORCES = ("gx", "gy", "gz"), ("ax", "ay", "az")
 _BEFORE_RATE = re.compile(r"""([,;\t|])["' ]*g[xyz]\b""", re.IGNORECASE)
@@ -22,9 +23,9 @@ Rows = Iterator[tuple[int, list[str]]]  # with their line numbers
 
 def read_gcsv(path: Path) -> GyroLog:
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
+        with open_text(path) as file:
             if not (heading := next(filter(None, map(_BEFORE_RATE.search, file)), None)):
-                raise ValueError("it has no line of t,gx,gy,gz; a gyro log is a .gcsv file in UTF-8")
+                raise ValueError("it has no line of t,gx,gy,gz; a gyro log is a .gcsv text file")
             file.seek(0)
             return _parsed(path.name, _rows(file, heading[1]))
     except OSError as error:
