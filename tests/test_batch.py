@@ -13,8 +13,9 @@ import pytest
 from PIL import Image
 
 from streamcorrect import correct, correct_all
-from streamcorrect.jobs.chapters import Chapters, recordings
+from streamcorrect.jobs.chapters import Chapters, chapters_of, recordings
 from streamcorrect.jobs.files import correct_file
+from streamcorrect.jobs.sidecars import namesakes
 from streamcorrect.jobs.state import STATE_VERSION
 from streamcorrect.settings import Settings
 from tests.clips import (
@@ -142,8 +143,9 @@ def test_jobs_side_by_side(card, tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-def test_a_dask_cluster_finishes_though_a_worker_is_killed(card, tmp_path):
-    distributed, psutil = pytest.importorskip("distributed"), pytest.importorskip("psutil")
+@pytest.mark.parametrize("retries", [3, 0])
+def test_a_killed_dask_workers_file_is_redone_or_explained(retries, card, tmp_path):
+    dask, distributed, psutil = map(pytest.importorskip, ("dask", "distributed", "psutil"))
     from concurrent.futures import ThreadPoolExecutor
 
     write_clip(card / "100GOPRO" / "GX010003.MP4", count=100)
@@ -157,12 +159,23 @@ def test_a_dask_cluster_finishes_though_a_worker_is_killed(card, tmp_path):
         eventually(lambda: list(tmp_path.glob("out/*/.streamcorrect/*/*.partial")) and busy())[0].kill()
 
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    with distributed.LocalCluster(**options) as cluster, ThreadPoolExecutor(1) as pool:
+    patience = dask.config.set({"distributed.scheduler.allowed-failures": retries})
+    with patience, distributed.LocalCluster(**options) as cluster, ThreadPoolExecutor(1) as pool:
         killing = pool.submit(kill_a_busy_worker)
-        done = statuses(card, tmp_path / "out", scheduler=cluster.scheduler_address, size="960x540")
+        outcomes = correct_all(card, tmp_path / "out", scheduler=cluster.scheduler_address, size="960x540", **LENS_ONLY)
+        errors = {outcome.input.name: outcome.error for outcome in outcomes if outcome.error}
         killing.result()
-    assert len(done) == 3 and "failed" not in done.values()
-    assert len(frames_of(tmp_path / "out" / "100GOPRO" / "GX010003.MP4")) == 100
+    if retries:
+        assert not errors and len(frames_of(tmp_path / "out" / "100GOPRO" / "GX010003.MP4")) == 100
+    else:
+        assert "--memory-limit" in errors["GX010003.MP4"]
+
+
+def test_one_file_of_a_full_card_looks_only_at_its_namesakes(tmp_path):
+    for name in ("GX010001.MP4", "gx010001.srt", "GX020001.MP4", "GX010002.MP4", "GX010002.SRT"):
+        (tmp_path / name).touch()
+    assert sorted(path.name for path in namesakes([tmp_path / "GX010001.MP4"])) == ["GX010001.MP4", "gx010001.srt"]
+    assert chapters_of(tmp_path / "GX010001.MP4") == Chapters(after=(tmp_path / "GX020001.MP4",))
 
 
 def test_chapters_are_grouped_and_ordered():

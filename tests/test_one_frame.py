@@ -1,5 +1,6 @@
 """`-o look.jpg` with `--start`."""
 
+import subprocess
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 from streamcorrect import correct
 from tests import shaky
 from tests.clips import LENS_FLAGS, LENS_ONLY, difference, frames_of, pattern, write_clip
+from tests.conftest import COMMAND
 from tests.scenes import COURTYARD, LENS, selfie
 
 
@@ -48,6 +50,13 @@ def test_it_is_upright_with_square_pixels(tmp_path):
     report = correct(clip, tmp_path / "look.png", start=0, strength=0, **LENS_ONLY)
     expected = Image.fromarray(np.rot90(pattern(), -1)).resize((90, 320))
     assert report.size == (90, 320) and difference(np.asarray(Image.open(report.output)), np.asarray(expected)) < 3
+
+
+def test_it_can_come_from_a_pipe(tmp_path):
+    clip, look = write_clip(tmp_path / "clip.mkv"), tmp_path / "look.png"
+    line = [*COMMAND, "correct", "-", "--start", "0.2", "-o", look, *LENS_FLAGS]
+    subprocess.run(line, input=clip.read_bytes(), check=True)
+    assert difference(np.asarray(Image.open(look)), frame_of(correct(clip, **LENS_ONLY).output, 6)) < 3
 
 
 def test_it_is_graded_and_compared(clip):

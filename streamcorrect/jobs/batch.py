@@ -23,6 +23,7 @@ from streamcorrect.settings import Settings
 __all__ = ["Outcome", "correct_all"]
 
 _DIED = "its process died, as happens when memory runs out"
+_WORKERS_DIED = "every worker that took it died; if memory ran out, start them with a higher --memory-limit"
 
 
 def correct_all(
@@ -122,5 +123,7 @@ def _on_cluster(tasks: list[Task], settings: Settings, scheduler: str) -> Iterat
             task = futures.pop(future)
             try:
                 yield from future.result()
-            except Exception as error:  # its workers kept dying, or lack streamcorrect
+            except distributed.KilledWorker:
+                yield from failed(task, _WORKERS_DIED)
+            except Exception as error:  # as where its workers lack streamcorrect
                 yield from failed(task, f"the cluster could not run it: {type(error).__name__}: {error}")

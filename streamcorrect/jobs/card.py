@@ -10,7 +10,7 @@ from streamcorrect.jobs.chapters import Chapters, recordings
 from streamcorrect.jobs.joining import joined
 from streamcorrect.jobs.listing import VIDEO_ENDINGS, Listing, list_folder, looks_still
 from streamcorrect.jobs.outputs import SUFFIX, beside, output_name
-from streamcorrect.jobs.sidecars import Sidecar, SidecarFinder, is_sidecar, neighbours
+from streamcorrect.jobs.sidecars import Sidecar, SidecarFinder, is_sidecar, namesakes
 from streamcorrect.media.opening import is_stream
 from streamcorrect.media.stills import STILL_FORMATS
 from streamcorrect.settings import Settings
@@ -59,7 +59,7 @@ def plan_batch(inputs: Sequence[Path], folder: Path | None, settings: Settings) 
             wanted.setdefault(path, root / path.parent.relative_to(given) / name)
     if not wanted:
         raise MediaError(_nothing_to_do(inputs, found))
-    tasks = _with_sidecars(_tasks(wanted, named, settings.join), {*found.passed_over, *neighbours(named)})
+    tasks = _with_sidecars(_tasks(wanted, named, settings.join), {*found.passed_over, *namesakes(named)})
     sidecars = {path for task in tasks for sidecar in task.sidecars for path in sidecar.files}
     passed_over = {path: why for path, why in found.passed_over.items() if path not in sidecars and path not in wanted}
     return Plan([task for task in tasks if task.source not in sidecars], passed_over, found.unreadable)

@@ -16,7 +16,7 @@ def recordings(videos: Iterable[Path]) -> list[list[Path]]:
     """The files, grouped into recordings, each in order. A missing chapter ends a recording."""
     numbered: dict[object, list[tuple[int, Path]]] = {}
     for path in videos:
-        found = next(filter(None, (re.fullmatch(name, path.stem.upper()) for name in _NAMES)), None)
+        found = _numbering(path)
         key = (path.parent, path.suffix.lower(), found["series"], found["clip"]) if found else path
         numbered.setdefault(key, []).append((int(found["chapter"] or 0) if found else 0, path))
     groups: list[list[Path]] = []
@@ -40,7 +40,12 @@ class Chapters:
 
 def chapters_of(path: Path) -> Chapters:
     """Its neighbours in its own folder."""
-    if not any(re.fullmatch(name, path.stem.upper()) for name in _NAMES) or not path.is_file():
+    if not (found := _numbering(path)) or not path.is_file():
         return Chapters()
-    group = next(group for group in recordings({path, *path.parent.iterdir()}) if path in group)
+    alike = path.parent.glob(f"*{found['clip']}*")  # a card's folder has up to a thousand files
+    group = next(group for group in recordings({path, *alike}) if path in group)
     return Chapters(tuple(group[: group.index(path)]), tuple(group[group.index(path) + 1 :]))
+
+
+def _numbering(path: Path) -> re.Match[str] | None:
+    return next(filter(None, (re.fullmatch(name, path.stem.upper()) for name in _NAMES)), None)

@@ -17,7 +17,7 @@ from streamcorrect.jobs.joining import NOT_JOINED, following
 from streamcorrect.jobs.one_frame import correct_one_frame
 from streamcorrect.jobs.outputs import beside, check_outputs, names_a_still, output_name, write_errors
 from streamcorrect.jobs.report import Progress, Report
-from streamcorrect.jobs.sidecars import SidecarFinder, neighbours
+from streamcorrect.jobs.sidecars import SidecarFinder, namesakes
 from streamcorrect.jobs.sources import read_footage
 from streamcorrect.jobs.still import correct_still
 from streamcorrect.jobs.video import correct_video
@@ -107,7 +107,7 @@ def correct_file(
 def _copy_sidecars(clips: list[Path], output: Path, settings: Settings, recut: bool) -> list[str]:
     """And say what became of each."""
     notes = []
-    for sidecar in SidecarFinder(neighbours(clips)).take(clips):
+    for sidecar in SidecarFinder(namesakes(clips)).take(clips):
         first, copy = sidecar.files[0], sidecar.beside(output)
         if copy.exists() and (copy.samefile(first) or not settings.overwrite):
             notes.append(f"Did not copy {first.name}: {copy} is there already")

@@ -1,8 +1,9 @@
 """The small files that a camera leaves beside a clip, such as a drone's .SRT, which go where the clip goes."""
 
+import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
@@ -77,12 +78,13 @@ class SidecarFinder:
         return tuple(Sidecar(ending, tuple(pairs)) for ending, pairs in parts.items())
 
 
-def neighbours(files: Iterable[Path]) -> list[Path]:
-    """All that is in their folders, as far as those can be listed."""
+def namesakes(files: Collection[Path]) -> list[Path]:
+    """All in their folders whose names begin as one of theirs, as far as those can be listed."""
+    stems = tuple(path.stem.casefold() for path in files)
     found: list[Path] = []
     for parent in {path.parent for path in files}:
         with suppress(OSError):
-            found += parent.iterdir()
+            found += [Path(entry) for entry in os.scandir(parent) if entry.name.casefold().startswith(stems)]
     return found
 
 

@@ -15,6 +15,7 @@ from streamcorrect.lens.footage import LensChoice
 from streamcorrect.media.flatness import check_picture
 from streamcorrect.media.frames import source_frame
 from streamcorrect.media.grading import Grader
+from streamcorrect.media.opening import is_stream
 from streamcorrect.media.picture import blank_picture, from_array, to_array
 from streamcorrect.media.stills import STILL_FORMATS, Still, encode_still, read_still, still_format
 from streamcorrect.plan.compose import share_kept
@@ -53,7 +54,8 @@ def write_still(
 ) -> None:
     with atomic_path(output, settings.overwrite) as partial:
         partial.write_bytes(content)
-        copy_times(source, partial)
+        if not is_stream(source):
+            copy_times(source, partial)
         if save_warp:
             with recording(save_warp) as recorder:
                 recorder.add(mesh)
