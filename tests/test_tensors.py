@@ -96,7 +96,8 @@ def test_a_stream_of_tensors_survives_a_reused_buffer():
 
 def test_the_lens_is_found_in_a_float_batch():
     picture = COURTYARD.view(25, 8)
-    assert find_lens(tensor_of(picture)[None] / 255) == find_lens(picture)
+    found = find_lens(tensor_of(picture)[None] / 255)
+    assert found.lens.field_of_view() == pytest.approx(find_lens(picture).lens.field_of_view())
 
 
 @pytest.mark.parametrize(

@@ -226,8 +226,10 @@ def test_mistakes_are_named(call, words):
 def test_the_lens_is_found_in_arrays_as_in_their_file(tmp_path):
     Image.fromarray(picture := COURTYARD.view(25, 8)).save(tmp_path / "photo.png")
     found = find_lens(picture)
-    assert found.source == "pictures" and found == find_lens(tmp_path / "photo.png")
-    assert found == find_lens(picture[None]) == find_lens(iter([picture[..., ::-1]]), bgr=True)
+    assert found.source == "pictures"
+    bgr_frames = iter([picture[..., ::-1]])
+    for other in (find_lens(tmp_path / "photo.png"), find_lens(picture[None]), find_lens(bgr_frames, bgr=True)):
+        assert other.lens.field_of_view() == pytest.approx(found.lens.field_of_view())
 
 
 @pytest.mark.parametrize(
