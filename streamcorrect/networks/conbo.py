@@ -18,6 +18,7 @@ from streamcorrect.networks.stem import Stemmed, doubled, pointwise, separable
 
 _FLOW_SCALE = 0.1  # so that outputs of size 1 are flows of the usual size
 _LINE_BLOCKS = 4
+_ALPHA_PACE = 0.2  # α multiplies the whole lens mesh, so a step of the usual size in it bends lines
 
 
 class Blend(NamedTuple):
@@ -52,8 +53,9 @@ class ConboNet(Stemmed):
         self.rectangling_points = nn.Conv2d(width, 2, 3, padding=1)
         self.attention = nn.Conv2d(2, 1, 7, padding=3)
         self.to_alpha, self.to_offset = nn.Conv2d(width, 1, 2, padding=1), nn.Conv2d(width, 2, 2, padding=1)
-        for last in (self.rectangling_points, self.to_offset):
+        for last in (self.rectangling_points, self.to_offset, self.to_alpha):
             nn.init.zeros_(last.weight)
+        self._alpha_pace = _ALPHA_PACE if shape.lines else 1.0
         self.register_buffer("places", _square(shape.nodes).T.reshape(2, shape.nodes, shape.nodes), persistent=False)
         self.register_buffer("sliding", (self.places.abs() < 1).float(), persistent=False)
         self.register_buffer("spline", thin_plate_spline(shape.control, shape.nodes), persistent=False)
@@ -92,7 +94,7 @@ class ConboNet(Stemmed):
         points = functional.interpolate(self.rectangling_points(context), control, mode="bilinear", align_corners=True)
         detail = self.detail(doubled(context) + cells)
         pooled = torch.cat([detail.mean(dim=1, keepdim=True), detail.amax(dim=1, keepdim=True)], dim=1)
-        alpha = self.to_alpha(detail * self.attention(pooled).sigmoid()).sigmoid()
+        alpha = (self._alpha_pace * self.to_alpha(detail * self.attention(pooled).sigmoid())).sigmoid()
         if constant := self.shape.constant_alpha:
             alpha = torch.full_like(alpha, constant)
         blended = alpha * lens + (1 - alpha) * self._splined(points)  # Eq. 1

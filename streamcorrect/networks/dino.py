@@ -92,7 +92,7 @@ class DinoStem(nn.Module):
         """Standardised features (b, rows, cols, width) of RGB (b, height, width, 3), 0..255."""
         patches = self.patches(self.colours(picture))
         batch, _, rows, cols = patches.shape
-        patches = patches + functional.interpolate(self.place_weight, (rows, cols), mode="bicubic")
+        patches = patches + _resizing(rows, patches) @ self.place_weight @ _resizing(cols, patches).T
         tokens = torch.cat([self.summary.expand(batch, -1, -1), patches.flatten(2).transpose(1, 2)], dim=1)
         features = []
         for depth, layer in enumerate(self.layers, 1):
@@ -100,3 +100,9 @@ class DinoStem(nn.Module):
             if depth in self.read_after:
                 features.append(functional.layer_norm(tokens[:, 1:], (self.patches.out_channels,)))
         return torch.cat(features, dim=2).clamp(-FEATURE_LIMIT, FEATURE_LIMIT).reshape(batch, rows, cols, self.width)
+
+
+def _resizing(count: int, like: Tensor) -> Tensor:
+    """The matrix (count, places) of a bicubic resize. ONNX Runtime's own took a fifth of the network's time."""
+    identity = torch.eye(_PLACES, dtype=like.dtype, device=like.device)
+    return functional.interpolate(identity[None, None], (count, _PLACES), mode="bicubic")[0, 0]
