@@ -116,6 +116,7 @@ def test_a_lut_leaves_the_blank_black_and_grades_a_photo_but_not_its_alpha(tmp_p
 SHAPER = "LUT_1D_SIZE 2\nLUT_1D_INPUT_RANGE 0 2\nLUT_3D_INPUT_RANGE 0 4\n0 0 0\n8 8 8\n"
 SPELLINGS = {
     "from Windows": b"\xef\xbb\xbf" + cube_text().replace("\n", "\r\n").encode(),
+    "from PowerShell": cube_text().encode("utf-16"),
     "from an old Mac": cube_text().replace("\n", "\r").encode(),
     "with notes": b'# Cin\xe9\nTITLE "1 2 3"\n\n' + cube_text().replace("\n", " # note\n\n  ").encode(),
     "with tabs and commas": cube_text().replace(" ", "\t").replace(".", ",").lower().encode(),

@@ -1,5 +1,7 @@
 """Shake goes, and the pan, the view and a tripod's stillness stay."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,7 @@ from streamcorrect.observe.records import Cut, Motion, Observation
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
 from tests.clips import write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie
-from tests.shaky import PANNING, TILTED, corrected, frames, is_sound, kept, shake_left
+from tests.shaky import COUNT, PANNING, TILTED, corrected, frames, is_sound, kept, shake_left
 
 
 def yaws(camera, meshes):
@@ -147,3 +149,26 @@ def test_a_locked_view_hides_no_change_of_the_peoples_mesh():
         observe = Driver(Footage(LENS.size), LensChoice(LENS, "given", ""), settings).observer()
         speeds += [observe(from_array(frames(PANNING)[index]), index / RATE, False).camera_speed for index in (0, 30)]
     assert speeds[1] > 50 and speeds[3] == 0
+
+
+TICKS = 10_000  # a frame
+# Each frame's timestamp, and the share of the shake that may be left. A pan is smooth on the clock that it is shown by.
+BAD_CLOCKS = {
+    "a few frames at one time": (lambda frame: 7 * TICKS - 7 + frame if 3 < frame < 7 else frame * TICKS, 0.12),
+    "from the very first": (lambda frame: frame if frame < 4 else frame * TICKS, 0.12),
+    "in bursts of three": (lambda frame: frame // 3 * 3 * TICKS + frame % 3, 0.9),
+    "with a stall": (lambda frame: (frame + 60 * (frame > 20)) * TICKS, 0.2),
+}
+
+
+@pytest.mark.parametrize("name", BAD_CLOCKS)
+def test_timestamps_that_are_not_when_the_frames_were_taken(tmp_path, name):
+    """As network cameras and remuxed files have."""
+    (clock, most), tick = BAD_CLOCKS[name], Fraction(1, RATE * TICKS)
+    ticks = list(map(clock, range(COUNT)))
+    clip = write_clip(tmp_path / "in.mp4", frames(PANNING), times=ticks, time_base=tick)
+    live = Corrector(LENS.size, lens=LENS, people="off", stabilise="smooth")
+    as_they_come = np.array([live.mesh for _ in map(live, frames(PANNING), np.multiply(ticks, float(tick)))])
+    for meshes in (corrected(clip, stabilise="smooth", readout=16)[1], as_they_come):
+        assert kept(meshes).min() > 0.55 and is_sound(meshes)
+        assert shake_left(PANNING, meshes, 30) < most

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamcorrect.arrays import Array
 from streamcorrect.errors import SettingsError
+from streamcorrect.text import open_text
 
 _MOST_BYTES = 128 << 20
 _MOST_POINTS = {"1D": 65536, "3D": 129}
@@ -32,7 +33,8 @@ def read_cube(path: Path) -> Cube:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise ValueError(f"it is over {_MOST_BYTES >> 20} MiB")
-        return _cube(*_parsed(path.read_text("utf-8-sig", "replace")))
+        with open_text(path) as file:
+            return _cube(*_parsed(file.read()))
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {str(error.strerror).lower()}") from error
     except ValueError as error:
@@ -41,7 +43,7 @@ def read_cube(path: Path) -> Cube:
 
 def _parsed(text: str) -> tuple[dict[str, list[float]], Array]:
     if "\0" in text:
-        raise ValueError("it is not UTF-8 text")
+        raise ValueError("it is not text")
     header, rows = dict[str, list[float]](), list[float]()
     for number, line in enumerate(text.splitlines(), 1):
         words = line.partition("#")[0].split()

@@ -41,7 +41,7 @@ class Grader:
         layers = np.atleast_3d(pixels).copy()
         colour, unit = layers[..., : 3 if layers.shape[2] >= 3 else 1], 65535 // np.iinfo(pixels.dtype).max
         deep = np.broadcast_to(colour, (*colour.shape[:2], 3)).astype(np.uint16, order="C") * np.uint16(unit)
-        graded = self._filtered(av.VideoFrame.from_ndarray(deep, "rgb48le"), [], []).to_ndarray()
+        graded: Array = self._filtered(av.VideoFrame.from_ndarray(deep, "rgb48le"), [], []).to_ndarray()
         graded = graded if colour.shape[2] == 3 else cv2.cvtColor(graded, cv2.COLOR_RGB2GRAY)[..., None]
         colour[:] = np.rint(graded / np.float32(unit))
         return layers.reshape(pixels.shape)

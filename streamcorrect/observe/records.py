@@ -7,8 +7,6 @@ import numpy as np
 from streamcorrect.arrays import Array, Mask, Rays, Units
 from streamcorrect.networks.student import StudentFlow
 
-SHORTEST_STEP = 1e-3  # seconds that two frames are taken to be apart, at the least
-
 
 @dataclass(frozen=True)
 class Cut:

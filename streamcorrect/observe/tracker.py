@@ -11,7 +11,8 @@ from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import Picture
 from streamcorrect.observe.corners import Corners
-from streamcorrect.observe.records import SHORTEST_STEP, Motion
+from streamcorrect.observe.pace import Pace
+from streamcorrect.observe.records import Motion
 from streamcorrect.observe.turning import turn_between
 from streamcorrect.warp.mesh import sample, to_units
 
@@ -40,6 +41,7 @@ class Tracker:
         self._size = (max(2, footage.size[0] // shrink), max(2, footage.size[1] // shrink))
         self._orientation = footage.orientation
         self._last: _Tracks | None = None
+        self._pace = Pace()
         self._unrest = 0.0  # the largest recent turn, in pixels
 
     def __call__(self, picture: Picture, time: float, lens: Lens, people: Mask | None) -> Motion:
@@ -51,12 +53,15 @@ class Tracker:
             Motion(time),
             _Tracks(time, corners, np.zeros((0, 2), np.float32), nothing, nothing, np.zeros(0)),
         )
+        step = self._pace.step_to(time)
         if self._last:
-            motion, tracks = self._followed(self._last, tracks, lens, people)
+            motion, tracks = self._followed(self._last, tracks, step, lens, people)
         self._last = _refilled(tracks, lens)
         return motion
 
-    def _followed(self, last: _Tracks, now: _Tracks, lens: Lens, people: Mask | None) -> tuple[Motion, _Tracks]:
+    def _followed(
+        self, last: _Tracks, now: _Tracks, step: float, lens: Lens, people: Mask | None
+    ) -> tuple[Motion, _Tracks]:
         points, found = now.corners.found_again(last.corners, last.points)
         places, pixel = to_units(last.points[found], lens.size), 1 / min(lens.focal)
         before, after = last.rays[found], lens.rays(points[found].astype(float))
@@ -73,7 +78,7 @@ class Tracker:
         expected, moved = (np.linalg.norm(rays - before, axis=1) for rays in (before @ rotation, after))
         carried = np.maximum((expected > 0.7 * pixel) & (moved < 0.3 * expected), _FORGIVING * last.carried[found])
 
-        velocities = (after @ rotation.T - before) / max(now.time - last.time, SHORTEST_STEP)
+        velocities = (after @ rotation.T - before) / step
         kinks = velocities - last.velocities[found]
         telling = np.isfinite(kinks[:, 0]) & (np.maximum(suspect, carried) < 0.5) & (not rests)
         motion = Motion(

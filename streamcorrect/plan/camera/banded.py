@@ -4,16 +4,11 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from streamcorrect.arrays import Array
+from streamcorrect.observe.pace import steps_of
 
 _MOST_STEPS = 80
 _GAP = 1e-11  # between primal and dual, at which the path is found
 _USUAL_STEP = 1 / 30  # seconds
-
-
-def steps_of(times: Array) -> Array:
-    """Seconds from each frame to the next. Two frames at almost one time would swamp every derivative."""
-    steps = np.diff(times)
-    return np.maximum(steps, max(np.median(steps) / 4, 1e-4)) if len(steps) else steps
 
 
 class PathProblem:

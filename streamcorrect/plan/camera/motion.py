@@ -13,6 +13,7 @@ from streamcorrect.arrays import Array
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.observe.gyro.log import GyroLog, resampled
+from streamcorrect.observe.pace import steps_of
 from streamcorrect.observe.records import Motion
 from streamcorrect.plan.camera import residual
 from streamcorrect.plan.camera.readout import Readout, find_readout, kinks_of
@@ -47,6 +48,7 @@ class CameraMotion:
     ) -> None:
         self._motions, self._lens_at, self._orientation = motions, lens_at, orientation
         self.times = np.array([motion.time for motion in motions])
+        self._exposures = np.cumsum(np.append(0, steps_of(self.times)))  # a clock on which no frames are bunched
         self._known = np.array([index > 0 and motion.turn is not None for index, motion in enumerate(motions)])
         self._seen = _bridged(motions, self._known)
         #: Each frame's rotation vector since the one before.
@@ -89,7 +91,7 @@ class CameraMotion:
         """A turn was seen at the moment when its points were read, and is moved to the middle of the readout."""
         centres = np.array([motion.centre for motion in self._motions])
         for attempt in range(3):
-            rates = _rates(self._interpolated(), self.times)
+            rates = _rates(self._interpolated(), self._exposures)
             if self._finds_readout and attempt < 2:
                 self.readout = find_readout(self._motions, rates, self._lens_at)
             if not self.readout:
@@ -97,20 +99,21 @@ class CameraMotion:
                 return
             delays = self.readout.seconds * centres @ self.readout.direction / 2
             self.turns = self._seen - delays[:, None] * np.diff(rates, axis=0, prepend=rates[:1])
-        self._roll(self._interpolated(), np.arange(len(self.times)))
+        self._roll(self._interpolated(), self._exposures, np.arange(len(self.times)))
 
     def _from_gyro(self, logged: Logged, frames: Array) -> None:
         from streamcorrect.plan.camera.sync import Unmatched, synchronised  # slow to import
 
         times = self.times[frames]
+        is_timely = np.append(False, np.diff(times) == steps_of(times))
         try:
-            gyro = synchronised(logged.log, logged.start, times, self.turns[frames], self._known[frames])
+            gyro = synchronised(logged.log, logged.start, times, self.turns[frames], self._known[frames] & is_timely)
         except Unmatched as reason:
             self.notes.append(f"Motion was taken from the pictures alone: {logged.log.name} {reason}")
             return
         covered = gyro.covers(times)
         turns = gyro.turns(times)
-        spanned = covered[1:] & covered[:-1]
+        spanned = covered[1:] & covered[:-1] & is_timely[1:]
         spanned &= ~_mistimed((turns - self.turns[frames[1:]]) * (spanned & self._known[frames[1:]])[:, None])
         self.turns = self.turns.copy()
         self.turns[frames[1:][spanned]] = turns[spanned]
@@ -118,19 +121,19 @@ class CameraMotion:
             self.downs[frames[covered]] = downs[covered]
         if self._finds_readout and not self.readout and logged.log.readout:
             self.readout = Readout.down_the_sensor(logged.log.readout, self._orientation)
-        self._roll(gyro.angles, frames[covered])
+        self._roll(gyro.angles, self.times, frames[covered])
 
     def _interpolated(self) -> Angles:
         """A quintic follows a hand's tremor up to about a third of the frame rate."""
         angles = np.cumsum(self.turns, axis=0)
         if len(angles) < 6:
-            return make_interp_spline(self.times, angles, 1)
+            return make_interp_spline(self._exposures, angles, 1)
         natural = [(order, np.zeros(3)) for order in (3, 4)]
-        return make_interp_spline(self.times, angles, 5, bc_type=(natural, natural))
+        return make_interp_spline(self._exposures, angles, 5, bc_type=(natural, natural))
 
-    def _roll(self, angles: Angles, frames: Array) -> None:
+    def _roll(self, angles: Angles, clock: Array, frames: Array) -> None:
         if self.readout:
-            times = self.times[frames, None]
+            times = clock[frames, None]
             self._rolled[frames] = angles(times + self.readout.seconds * MOMENTS) - angles(times)
 
     def _kinks_left(self) -> Array:

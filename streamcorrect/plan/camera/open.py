@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
 from streamcorrect.lens.model import Lens
-from streamcorrect.observe.records import SHORTEST_STEP, Cut, Motion, Observation, Record
+from streamcorrect.observe.pace import Pace
+from streamcorrect.observe.records import Cut, Motion, Observation, Record
 from streamcorrect.plan.camera.gaze import OpenGaze
 from streamcorrect.plan.camera.level import OpenLevel
 from streamcorrect.plan.camera.outline import MOST_CROP, Outline, shortfall
@@ -67,6 +68,7 @@ class _OpenShot:
         self.start, self._settings, self._heading = start, settings, layout.heading
         self._outline, self._subject = Outline(composer), Subject(layout)
         self._recent, self.waiting = deque[_Frame](), deque[_Frame]()
+        self._pace = Pace()
         self._swing = Swing(Rotation.from_matrix(self._heading), settings)
         self._wobble = Wobble(Readout.given(settings, layout.footage.orientation))
         self._gaze, self._level = OpenGaze(), OpenLevel()
@@ -77,10 +79,10 @@ class _OpenShot:
         return not any(frame.turn.any() for frame in self._recent)
 
     def move(self, motion: Motion) -> None:
-        frame = _Frame(motion, SHORTEST_STEP, np.zeros(3), self._swing.pose)
+        step = self._pace.step_to(motion.time)
+        frame = _Frame(motion, step, np.zeros(3), self._swing.pose)
         if self._recent:
             last = self._recent[-1]
-            step = max(motion.time - last.motion.time, SHORTEST_STEP)
             # Unseen, the camera is taken to go as the view does, so that nothing is corrected.
             turn = 0.9 * step * self._swing.velocity if motion.turn is None else motion.turn @ self._heading
             frame = _Frame(motion, step, turn, last.real * Rotation.from_rotvec(turn))

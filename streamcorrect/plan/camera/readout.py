@@ -8,8 +8,8 @@ import numpy as np
 from streamcorrect.arrays import Array, Rays
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.orientation import Orientation
+from streamcorrect.observe.pace import steps_of
 from streamcorrect.observe.records import Motion
-from streamcorrect.plan.camera.banded import steps_of
 from streamcorrect.plan.camera.residual import robust_weights
 from streamcorrect.settings import Settings
 from streamcorrect.warp.mesh import to_pixels
@@ -55,7 +55,7 @@ def find_readout(motions: Sequence[Motion], rates: Array, lens_at: Callable[[flo
     found = [_agreed(estimates[:, axis], weights[:, axis]) for axis in range(2)]
     axis = int(found[1][1] * 2 >= found[0][1])
     seconds, significance = found[axis]
-    period = float(np.median(np.diff(times)))
+    period = float(np.median(steps_of(times)))
     if significance < _SIGNIFICANT or abs(seconds) > 1.3 * period:
         return None
     return Readout(float(np.clip(seconds, -period, period)), np.eye(2)[axis])

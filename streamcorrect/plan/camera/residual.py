@@ -4,6 +4,7 @@ import numpy as np
 
 from streamcorrect.arrays import Array, Units
 from streamcorrect.lens.model import Lens
+from streamcorrect.observe.pace import steps_of
 from streamcorrect.plan.camera.banded import PathProblem
 from streamcorrect.plan.pose import POWERS, residual_terms
 
@@ -37,7 +38,7 @@ def kink_field(places: Units, kinks: Array) -> Array:
 
 def residuals(times: Array, kinks: Array) -> Array:
     """The small displacements (frames, terms, 3) that change velocity as `kinks` do at each frame."""
-    moves = np.cumsum(kinks[:-1], axis=0) * np.diff(times)[:, None, None]
+    moves = np.cumsum(kinks[:-1], axis=0) * steps_of(times)[:, None, None]
     found = np.empty_like(kinks)
     for term in range(len(POWERS)):
         problem = PathProblem(times, 3)
