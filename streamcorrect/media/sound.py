@@ -113,7 +113,7 @@ class CopiedSound:
             encoder.sample_rate, encoder.layout = like.sample_rate, like.layout
             encoder.format = (encoder.codec.audio_formats or [like.format])[0]
             encoder.bit_rate = like.bit_rate or 0
-            encoder.options = {"reservoir": "0"}
+            encoder.options = {"reservoir": "0"} if encoder.codec.canonical_name == "mp3" else {}
             quiet = av.AudioFrame(encoder.format, like.layout, 8192)
             quiet.sample_rate = like.sample_rate
             for plane in quiet.planes:
