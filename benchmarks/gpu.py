@@ -80,9 +80,9 @@ if __name__ == "__main__":
         raise SystemExit(f"No kernel matches the CPU's on {options.device}")
     print(torch.cuda.get_device_name() if options.device == "cuda" else options.device, "PyTorch", torch.__version__)
     with tempfile.TemporaryDirectory() as folder:
-        hd = decoded(write_selfie(Path(folder, "hd.mp4"), HD, 60))
+        hd = decoded(write_selfie(Path(folder, "hd.mp4"), HD, min(options.frames, 60)))
         agreement(working, hd)
-        uhd = decoded(write_selfie(Path(folder, "uhd.mp4"), UHD, 8, distinct=4))
+        uhd = decoded(write_selfie(Path(folder, "uhd.mp4"), UHD, min(options.frames, 8), distinct=4))
         rates = [speed(path, clip, options.frames) for clip in (hd, uhd) for path in (*working, CPU)]
         show("With the student, from and to frames in the CPU's memory, codecs aside", rates)
         files(options.device, write_selfie(Path(folder, "long.mp4"), HD, options.frames))
