@@ -4,19 +4,14 @@ import os
 import threading
 from functools import partial
 
-import psutil
 import pytest
 
 from streamcorrect import LensError, StreamcorrectError
 from streamcorrect.jobs.apart import run_apart
 from streamcorrect.lens.choose import check_lens
+from tests.browsing import jobs_apart
 from tests.test_live import live
 from tests.waiting import eventually
-
-
-def searches():
-    children = psutil.Process().children()
-    return [child for child in children if "streamcorrect.jobs.apart" in (child.as_dict(["cmdline"])["cmdline"] or ())]
 
 
 def test_a_jobs_result_its_refusal_and_its_crash_come_back():
@@ -30,6 +25,6 @@ def test_a_jobs_result_its_refusal_and_its_crash_come_back():
 
 def test_ending_a_run_does_not_wait_for_its_lens_search(clip):
     with live(clip, lens="auto"):
-        (search,) = eventually(searches)
+        (search,) = eventually(jobs_apart)
         search.suspend()  # so that it would never finish
     assert not search.is_running()

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 import pytest
 
 from streamcorrect.live.server import serving
-from tests.browsing import PHONE, drag, is_in_view
+from tests.browsing import PHONE, drag, faint_texts, is_in_view, until
 from tests.clips import difference, frames_of, rgb, write_clip
 from tests.scenes import selfie
 from tests.test_live import fresh_picture, live
-from tests.waiting import eventually, free_port
+from tests.waiting import free_port
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -30,10 +30,6 @@ def running(source, *targets, port=0, **settings):
             yield session, address
 
 
-def until(page, condition):
-    eventually(lambda: page.wait_for_timeout(50) or condition())
-
-
 def becomes(page, session, **wanted):
     until(page, lambda: wanted.items() <= dict(session.switcher.settings).items())
 
@@ -50,6 +46,7 @@ def test_the_picture_the_snapshot_and_a_refusal(browser_page, source, tmp_path):
         expect(page.locator("#problem")).to_contain_text("no camera that we know")
         expect(page.locator("#problem")).not_to_contain_text("--")
         expect(page.get_by_label("Lens")).to_have_value("hero10")
+        assert faint_texts(page) == []
 
         page.get_by_label("Full").check()
         until(page, lambda: rgb(fresh_picture(session))[0, 240].max() < 10)

@@ -6,42 +6,48 @@ import sys
 import tempfile
 from pathlib import Path
 
-from streamcorrect.errors import needs_extra
+from streamcorrect.errors import SettingsError, needs_extra
+
+_LONGEST_KEPT = 12 * 60  # minutes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="where to listen (default: this machine only)")
     parser.add_argument("--port", type=int, help="default: the first free one from 7860")
     parser.add_argument("--limit", type=int, default=500, metavar="MB", help="the largest upload (default 500)")
+    kept = "how long a visitor's files outlast their last upload or render (default 60)"
+    parser.add_argument("--keep", type=float, default=60, metavar="MINUTES", help=kept)
     parser.add_argument("--no-browser", action="store_true", help="do not open the page")
 
 
 def run(options: argparse.Namespace) -> None:
+    if not 0 < options.keep <= _LONGEST_KEPT:
+        raise SettingsError(f"--keep is above 0 and at most {_LONGEST_KEPT} minutes")
     with tempfile.TemporaryDirectory(prefix="streamcorrect-", ignore_cleanup_errors=True) as scratch:
         # Gradio serves all that is in its own folder, so visitors' working folders are beside it.
         served, work = Path(scratch) / "served", Path(scratch) / "work"
         work.mkdir()
         os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=str(served))
         with needs_extra("demo", "The demo"):
-            import gradio as gr
-
+            from streamcorrect.web.look import look
             from streamcorrect.web.page import build_page
+            from streamcorrect.web.visitors import Visitors
 
-        page = build_page(work, options.limit)
-        try:
-            page.launch(
-                server_name=options.host,
-                server_port=options.port,
-                share=False,
-                ssr_mode=False,
-                quiet=True,
-                prevent_thread_lock=True,
-                inbrowser=not options.no_browser and sys.stdout.isatty(),
-                max_file_size=f"{options.limit}mb",
-                footer_links=[],
-                theme=gr.themes.Soft(primary_hue="sky", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-            )
-            print(f"Demo: {page.local_url} Ctrl-C stops it.", file=sys.stderr, flush=True)
-            page.block_thread()
-        finally:
-            page.close(verbose=False)
+        with Visitors(work, 60 * options.keep) as visitors:
+            page = build_page(visitors, options.limit)
+            try:
+                page.launch(
+                    server_name=options.host,
+                    server_port=options.port,
+                    share=False,
+                    ssr_mode=False,
+                    quiet=True,
+                    prevent_thread_lock=True,
+                    inbrowser=not options.no_browser and sys.stdout.isatty(),
+                    max_file_size=f"{options.limit}mb",
+                    **look(),
+                )
+                print(f"Demo: {page.local_url} Ctrl-C stops it.", file=sys.stderr, flush=True)
+                page.block_thread()
+            finally:
+                page.close(verbose=False)

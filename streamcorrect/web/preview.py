@@ -1,0 +1,61 @@
+"""One frame before and after, with its overlays."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from streamcorrect.arrays import Array, Mask
+from streamcorrect.driver import Driver
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.media.frames import source_frame
+from streamcorrect.media.picture import from_array
+from streamcorrect.plan.fit import StillPlan
+from streamcorrect.plan.overlays import drawn
+from streamcorrect.settings import Settings
+
+
+@dataclass(frozen=True)
+class Preview:
+    before: Array
+    after: Array
+    notes: list[str]
+    reach: tuple[float, ...]  # the tangents of half the view, across and down
+    seen: tuple[float, ...]  # the lens's degrees, likewise
+
+
+def preview_of(
+    frame: Array, time: float, footage: Footage, choice: LensChoice, settings: Settings, overlays: Collection[str]
+) -> Preview:
+    """`frame` is the footage's at that time, upright and of any size."""
+    turn, size = footage.orientation, (frame.shape[1], frame.shape[0])
+    lens = choice.lens_at(time).scaled(turn.pair(size)).turned(turn)
+    shape = settings.size if ":" in str(settings.size) else None
+    for_one_frame = Settings.of(settings, size=shape, stabilise="off", smoothness=Settings().smoothness)
+    driver = Driver(Footage(size), replace(choice, lens=lens, changes=()), for_one_frame)
+    plan = driver.still(from_array(frame))
+    before = drawn(frame, plan, lens, overlays)
+    after = driver.render(source_frame(before, time), plan.mesh)
+    reasons = {name: _why_empty(name, plan, driver.settings) for name in overlays}
+    notes = [f"The {name.title()} overlay is empty: {reason}" for name, reason in reasons.items() if reason]
+    reach = driver.layout.plain_view(lens).reach
+    return Preview(before, after, [*driver.notes, *notes], tuple(reach), lens.field_of_view()[:2])
+
+
+def _why_nobody(people: Mask | None, settings: Settings) -> str | None:
+    if people is None:
+        return "Strength is 0" if settings.strength == 0 else "People is “Off”"
+    return None if people.any() else "nobody was found in this frame"
+
+
+def _why_empty(overlay: str, plan: StillPlan, settings: Settings) -> str | None:
+    nobody, lines = _why_nobody(plan.observation.people, settings), plan.observation.lines
+    if overlay == "mesh":
+        return None
+    if overlay == "people":
+        return nobody
+    if overlay == "lines" and lines is not None:
+        return None if len(lines) else "no straight lines were found in this frame"
+    if overlay == "lines":
+        return f"lines are looked for only while people are reshaped, and {nobody or 'Follow people reshapes nobody'}"
+    if plan.fit.restoring:
+        return None
+    return nobody or ("Follow people reshapes nobody" if settings.follow else "nobody is inside this view")
