@@ -96,11 +96,11 @@ def test_from_an_upload_to_a_render_that_goes_with_its_settings(browser_page, de
     assert len(frames) == 20 and difference(rgb(frames[0]), selfie(40)[0]) > 5
 
     def lose_the_answer(route):
-        route.fetch()
-        route.abort()
+        answer = route.fetch().json()
+        route.fulfill(json=answer | {"data": [{"__type__": "update"}] * len(answer["data"])})
 
     page.route("**/run/predict*", lose_the_answer, times=1)
-    with page.expect_event("requestfailed"):
+    with page.expect_response("**/run/predict*"):
         page.get_by_label("Crop").check()
     page.get_by_label("Mesh").check()
     expect(command(page)).not_to_have_value(re.compile("rectangle"))

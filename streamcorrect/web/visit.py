@@ -27,7 +27,7 @@ class Visit:
     """No call waits for a lens or a render; the page asks again while one is at work."""
 
     def __init__(self, root: Path, renderers: Executor) -> None:
-        self._root, self._renderers, self._lock = root, renderers, RLock()
+        self._root, self._renderers, self.lock = root, renderers, RLock()
         self._benches: dict[Path, Workbench | str] = {}  # or why it cannot be read
         self._batch: Batch | None = None
         self._previewed: tuple[Wishes, Screen] | None = None
@@ -42,7 +42,7 @@ class Visit:
         return bool((batch := self._batch) and batch.is_at_work)
 
     def screen(self, wishes: Wishes) -> Screen:
-        with self._lock:
+        with self.lock:
             self.asked_at = time.monotonic()
             if self._has_expired(wishes):
                 return Screen(Picture(message=_EXPIRED, is_problem=True), has_expired=bool(wishes.uploads))
@@ -52,7 +52,7 @@ class Visit:
             return self._with_render(self._previewed[1], wishes)
 
     def render(self, wishes: Wishes) -> None:
-        with self._lock:
+        with self.lock:
             if not self.screen(wishes).command:
                 return
             self._drop_batch()
@@ -60,12 +60,12 @@ class Visit:
             self.used_at = time.monotonic()
 
     def cancel(self) -> None:
-        with self._lock:
+        with self.lock:
             if self._batch:
                 self._batch.cancel()
 
     def expire(self) -> None:
-        with self._lock:
+        with self.lock:
             if self._benches:
                 self._expired = set(self._benches)
                 self._keep(())
