@@ -29,6 +29,7 @@ def run(options: argparse.Namespace) -> None:
         work.mkdir()
         os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=str(served))
         with needs_extra("demo", "The demo"):
+            from streamcorrect.web.examples import warm_up
             from streamcorrect.web.look import look
             from streamcorrect.web.page import build_page
             from streamcorrect.web.visitors import Visitors
@@ -48,6 +49,7 @@ def run(options: argparse.Namespace) -> None:
                     **look(),
                 )
                 print(f"Demo: {page.local_url} Ctrl-C stops it.", file=sys.stderr, flush=True)
+                warm_up()
                 page.block_thread()
             finally:
                 page.close(verbose=False)

@@ -12,7 +12,7 @@ from streamcorrect.web.visit import Visit
 
 Updates = dict[Any, dict[str, Any]]  # each part's new properties
 
-_SOON, _WHILE_RENDERING = 0.2, 0.5  # seconds until the page asks again
+_SOON, _WHILE_RENDERING = 0.2, 0.7  # seconds until the page asks again
 
 
 def answer(parts: Layout, visit: Visit, values: Mapping[Any, Any], idle_tick: float) -> Updates:

@@ -16,6 +16,7 @@ from streamcorrect.web.render import Rendered
 from streamcorrect.web.screen import Picture, Screen, Wishes
 from streamcorrect.web.workbench import Workbench
 
+_PATIENCE = 1.0  # seconds that a repeated question waits for the lens, so that it is answered as soon as it can be
 _WELCOME = "Add a clip or a photo, or try an example."
 _EXPIRED = "Your files have expired and been deleted. Add them again to carry on."
 _CHANGED = "The files or settings have changed since the last render."
@@ -24,7 +25,7 @@ _STABILISED = "Stabilise shows in the render, and not in one frame"
 
 
 class Visit:
-    """No call waits for a lens or a render; the page asks again while one is at work."""
+    """No call waits long for a lens or a render; the page asks again while one is at work."""
 
     def __init__(self, root: Path, renderers: Executor) -> None:
         self._root, self._renderers, self.lock = root, renderers, RLock()
@@ -47,7 +48,11 @@ class Visit:
             if self._has_expired(wishes):
                 return Screen(Picture(message=_EXPIRED, is_problem=True), has_expired=bool(wishes.uploads))
             self._keep(wishes.uploads)
-            if not self._previewed or self._previewed[0] != wishes or self._previewed[1].is_searching:
+            if not self._previewed or self._previewed[0] != wishes:
+                self._previewed = wishes, self._preview(wishes)
+            elif self._previewed[1].is_searching:
+                for bench in self._readable(wishes):
+                    bench.wait_for_lens(_PATIENCE)
                 self._previewed = wishes, self._preview(wishes)
             return self._with_render(self._previewed[1], wishes)
 

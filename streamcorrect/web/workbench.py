@@ -3,7 +3,7 @@
 import shlex
 import shutil
 import tempfile
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -52,6 +52,9 @@ class Workbench:
             search = partial(lens_of, self.source, name)
             self._lenses[name] = self._searcher.submit(run_apart, search, self._stop_search)
         return self._lenses[name].result() if self._lenses[name].done() else None
+
+    def wait_for_lens(self, seconds: float) -> None:
+        wait(self._lenses.values(), seconds)
 
     def known_lens(self, name: str) -> LensChoice | None:
         search = self._lenses.get(name)
