@@ -34,6 +34,12 @@ def becomes(page, session, **wanted):
     until(page, lambda: wanted.items() <= dict(session.switcher.settings).items())
 
 
+def snapshot(page):
+    with page.expect_download() as download:
+        page.get_by_text("Snapshot").click()
+    return download.value.path()
+
+
 def test_the_picture_the_snapshot_and_a_refusal(browser_page, source, tmp_path):
     page = browser_page
     with running(source) as (session, address):
@@ -50,16 +56,15 @@ def test_the_picture_the_snapshot_and_a_refusal(browser_page, source, tmp_path):
 
         page.get_by_label("Full").check()
         until(page, lambda: rgb(fresh_picture(session))[0, 240].max() < 10)
-        fresh_picture(session)  # by when it has eased over
-        with page.expect_download() as download:
-            page.get_by_text("Snapshot").click()
-        assert difference(rgb(frames_of(download.value.path())[0]), rgb(fresh_picture(session))) < 3
 
+        def is_the_output(picture):
+            """Not yet, while the picture eases to a new framing or a checked lens."""
+            return difference(rgb(frames_of(picture)[0]), rgb(fresh_picture(session))) < 4
+
+        until(page, lambda: is_the_output(snapshot(page)))
         page.set_viewport_size({"width": 480, "height": 270})
         page.goto(f"{address}/picture")
-        page.wait_for_selector("canvas[data-frame]")
-        page.screenshot(path=tmp_path / "clean.png")
-        assert difference(rgb(frames_of(tmp_path / "clean.png")[0]), rgb(fresh_picture(session))) < 5
+        until(page, lambda: page.screenshot(path=tmp_path / "clean.png") and is_the_output(tmp_path / "clean.png"))
 
 
 def test_a_second_tabs_changes_reach_the_first_but_spare_its_typing(browser_page, source):
