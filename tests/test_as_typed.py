@@ -2,11 +2,13 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 from PIL import Image
 
 from streamcorrect import correct
+from streamcorrect.cli.wildcards import expanded
 from tests.clips import LENS_FLAGS, difference, frames_of, packets_of, rgb, write_clip
 from tests.conftest import COMMAND
 from tests.scenes import selfie
@@ -46,6 +48,22 @@ def test_a_card_with_two_workers_and_then_again(folder):
         assert [entry["status"] for entry in json.loads(report)] == [status] * 3
     assert len(frames_of(folder / "out" / "100GOPRO" / "GX010002.MP4")) == 3
     assert not list(folder.rglob("*.partial"))
+
+
+def test_wildcards_are_expanded_and_the_rest_is_kept(tmp_path):
+    (day := tmp_path / "day [1]").mkdir()
+    for name in ("b.MP4", "a.MP4", "._a.MP4", "a.LRV"):
+        (day / name).touch()
+    kept = ["-o", str(day / "*.mov"), "udp://127.0.0.1:5000?ttl=1"]
+    assert expanded([str(day / "*.MP4"), *kept]) == [str(day / "a.MP4"), str(day / "b.MP4"), *kept]
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems' shells expand them")
+def test_a_wildcard_on_windows(folder):
+    for name in ("a.MP4", "b.MP4"):
+        write_clip(folder / name, count=3)
+    typed(folder, "correct", "*.mp4", "-o", "out", *LENS_FLAGS)
+    assert [path.name for path in sorted(folder.glob("out/*.MP4"))] == ["a.MP4", "b.MP4"]
 
 
 def test_video_through_pipes(folder):

@@ -13,6 +13,7 @@ from importlib import import_module
 from types import FrameType
 
 from streamcorrect.cli.examples import EXAMPLES, OVERVIEW, listed
+from streamcorrect.cli.wildcards import expanded
 from streamcorrect.errors import SettingsError, StreamcorrectError, enough_memory
 
 _COMMANDS = {
@@ -40,7 +41,7 @@ def launch() -> int:
         if isinstance(stream, io.TextIOWrapper):  # a name that the locale cannot spell must not end the run
             stream.reconfigure(errors="backslashreplace")
     try:
-        return main()
+        return main(expanded(sys.argv[1:]) if sys.platform == "win32" else None)
     finally:
         gc.freeze()  # searching the libraries' objects for garbage would only delay the exit
 

@@ -1,0 +1,14 @@
+"""`*.MP4` on Windows, whose shells leave wildcards to the program."""
+
+import glob
+
+
+def expanded(arguments: list[str]) -> list[str]:
+    """As a Unix shell would pass them. No file there has * or ? in its name, but brackets are common."""
+    return [name for argument in arguments for name in _matches(argument) or [argument]]
+
+
+def _matches(argument: str) -> list[str]:
+    if argument.startswith("-") or "://" in argument or not {"*", "?"} & set(argument):
+        return []
+    return sorted(glob.glob(argument.replace("[", "[[]")))  # noqa: PTH207, as Path.glob takes no absolute pattern
