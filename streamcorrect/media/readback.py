@@ -59,6 +59,9 @@ def read_contents(path: Path, kind: str) -> Contents:
                 packet.pts = packet.dts  # it has one time for each, and the other is FFmpeg's guess
             if packet.size and (span := span_of(packet)):
                 index = packet.stream.index
+                if kind in QUICKTIME and packet.stream.type == "video":
+                    # There a length is the gap to the next packet decoded, which may be another frame's.
+                    span = (span[0], min(span[1], span[0] + _SLACK))
                 counts[index] += not packet.is_discard
                 begins[index] = min(begins.get(index, span[0]), span[0])
                 ends[index] = max(ends.get(index, span[1]), span[1])

@@ -7,7 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
 from streamcorrect.observe.gyro.log import resampled
-from streamcorrect.plan.camera.banded import PathProblem, steps_of
+from streamcorrect.observe.pace import steps_of
+from streamcorrect.plan.camera.banded import PathProblem
 from streamcorrect.plan.camera.spring import Spring
 from streamcorrect.plan.camera.subject import Sighting
 
