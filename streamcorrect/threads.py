@@ -20,6 +20,11 @@ def cores() -> int:
     return min(cv2.getNumberOfCPUs(), 16)
 
 
+def shared_cores() -> int:
+    """For a stage that runs beside others. Where cores are few, more threads only cost their coordination."""
+    return max(1, cores() - 1)
+
+
 def give_way() -> None:
     """Let other threads go before this one. Only Linux has priorities for single threads."""
     if sys.platform == "linux":

@@ -22,7 +22,7 @@ from streamcorrect.media.reader import Clip, open_clip
 from streamcorrect.media.writer import Target, form_of, writing
 from streamcorrect.plan.compose import ViewKept
 from streamcorrect.settings import Settings
-from streamcorrect.threads import ahead
+from streamcorrect.threads import ahead, shared_cores
 from streamcorrect.warp.saved import recording
 
 log = logging.getLogger(__name__)
@@ -87,7 +87,7 @@ def _corrected(
         if may_use_hardware:
             target = replace(target, encoding=with_hardware(encoding, form_of(clip, target), settings))
         writer = stack.enter_context(writing(output, clip, target))
-        rendered = ((driver.render(frame, mesh), mesh) for frame, mesh in planned)
+        rendered = ((driver.render(frame, mesh, shared_cores()), mesh) for frame, mesh in planned)
         count, expected = 0, None if settings.join and chapters.after else clip.expected_frames
         for count, (frame, mesh) in enumerate(stack.enter_context(ahead(rendered, QUEUED, "warp")), 1):
             writer.write(frame)
@@ -105,5 +105,5 @@ def _corrected(
 def _opened(source: Path, settings: Settings, on_hardware: bool) -> Iterator[Clip]:
     grader = Grader(settings.lut) if settings.lut else None
     decoder = decoder_for(source) if on_hardware else None
-    with open_clip(source, settings.start, settings.end, decoder, settings.fps, grader) as clip:
+    with open_clip(source, settings.start, settings.end, decoder, settings.fps, grader, shared_cores()) as clip:
         yield clip

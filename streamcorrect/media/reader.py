@@ -135,6 +135,7 @@ class Clip:
             with open_video(path, self._hardware) as (container, video):
                 if layout_of(container) != layout_of(self.container):
                     raise MediaError(f"{path} cannot be joined to {self.path}: their sizes or tracks differ")
+                video.codec_context.thread_count = self.video.codec_context.thread_count
                 later = Clip(path, container, video, fps=self._fps, follows=self, hardware=self._hardware)
                 if later.orientation != self.orientation:
                     raise MediaError(f"{path} cannot be joined to {self.path}: they are not the same way up")
@@ -321,6 +322,9 @@ def open_clip(
     hardware: HWAccel | None = None,
     fps: float | None = None,
     grader: Grader | None = None,
+    threads: int = 0,
 ) -> Iterator[Clip]:
+    """With no number of `threads`, decoding takes every core."""
     with open_video(path, hardware) as (container, video):
+        video.codec_context.thread_count = threads
         yield Clip(path, container, video, start, end, fps, hardware=hardware, grader=grader)

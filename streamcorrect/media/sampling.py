@@ -31,7 +31,7 @@ def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
             except av.FFmpegError:
                 return
             stop = times[index + 1] if index + 1 < len(times) else None
-            yield islice(_pictures(container, video, stop), lengths[index])
+            yield islice(_pictures(container, video, stop, lengths[index]), lengths[index])
 
 
 def timed_pictures(path: Path, start: float | None = None) -> Iterator[tuple[float, Picture]]:
@@ -85,11 +85,27 @@ def _keyframe_times(container: av.container.InputContainer, video: av.VideoStrea
     return [*sorted(time for time in found if time is not None)] or [start]
 
 
-def _pictures(container: av.container.InputContainer, video: av.VideoStream, stop: int | None) -> Iterator[Picture]:
+def _pictures(
+    container: av.container.InputContainer, video: av.VideoStream, stop: int | None, count: int
+) -> Iterator[Picture]:
     try:
-        for frame in container.decode(video):
-            if stop is not None and frame.pts is not None and frame.pts >= stop:
-                return
-            yield from_frame(to_planar(frame))
+        for packet in _packets(container, video, count):
+            for frame in video.codec_context.decode(packet):
+                if stop is not None and frame.pts is not None and frame.pts >= stop:
+                    return
+                yield from_frame(to_planar(frame))
     except av.FFmpegError:
         return  # damage is reported by the pass that corrects the clip
+
+
+def _packets(
+    container: av.container.InputContainer, video: av.VideoStream, count: int
+) -> Iterator["av.Packet[av.VideoStream] | None"]:
+    """So many from the next keyframe, and then the end: a decoder that is fed on works several frames ahead."""
+    fed = 0
+    for packet in container.demux(video):
+        yield packet
+        fed += bool(fed or packet.is_keyframe)
+        if fed == count:
+            yield None
+            return

@@ -17,7 +17,7 @@ from streamcorrect.media.opening import open_video
 from streamcorrect.media.picture import Picture, from_frame
 from streamcorrect.media.reader import Clip, open_clip
 from streamcorrect.settings import Settings
-from streamcorrect.threads import ahead
+from streamcorrect.threads import ahead, shared_cores
 
 _INDEXED = ("mov", "matroska")  # in others a seek may miss its keyframe, and the clock may restart
 
@@ -36,7 +36,7 @@ class Span:
 
 def spans(path: Path, shortest: float, settings: Settings, offset: float) -> Iterator[Span]:
     """Of at least `shortest` seconds each. Times are those of `Clip.frames`, plus `offset`."""
-    with open_clip(path, settings.start, settings.end, fps=settings.fps) as clip:
+    with open_clip(path, settings.start, settings.end, fps=settings.fps, threads=shared_cores()) as clip:
         first = TimedPicture(offset + (clip.first.time or 0), from_frame(clip.first))
         if clip.kind not in _INDEXED:
             yield Span(first, None, partial(_every_frame, clip, offset))
@@ -53,7 +53,7 @@ def spans(path: Path, shortest: float, settings: Settings, offset: float) -> Ite
 
 def every_frame(path: Path, settings: Settings, offset: float, joined: Sequence[Path] = ()) -> Iterator[TimedPicture]:
     """On the same clock."""
-    with open_clip(path, settings.start, settings.end, fps=settings.fps) as clip:
+    with open_clip(path, settings.start, settings.end, fps=settings.fps, threads=shared_cores()) as clip:
         yield from _every_frame(clip, offset, joined)
 
 

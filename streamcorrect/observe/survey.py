@@ -58,6 +58,7 @@ class _Walker:
 
     def __init__(self, observe: Observe, interval: float, first: TimedPicture, track: Track | None = None) -> None:
         self._observe, self._interval, self._track = observe, interval, track
+        self._began = first.time
         self._earlier: deque[Mask] = deque(maxlen=_REMEMBERED)
         self._arrive(first, observe(first.picture, first.time, True))
 
@@ -74,7 +75,8 @@ class _Walker:
             observation = replace(observation, camera_speed=observation.camera_speed or self.latest.camera_speed)
         if self.latest.people is not None:
             self._earlier.append(self.latest.people)
-        if may_be_cut and _would_differ(self.latest, observation, in_one_place):
+        is_fixed = not self.latest.camera_speed and self.latest.time > self._began  # one look shows no motion
+        if may_be_cut and _would_differ(self.latest, observation, in_one_place, is_fixed):
             yield from self.walk(span.frames(), until=landing.time)
         if self.latest.time < landing.time:
             yield observation
@@ -114,9 +116,9 @@ class _Walker:
         self._cuts.is_cut(frame.picture)
 
 
-def _would_differ(before: Observation, after: Observation, in_one_place: bool) -> bool:
+def _would_differ(before: Observation, after: Observation, in_one_place: bool, is_fixed: bool) -> bool:
     """Whether a cut between two looks would part shots that need meshes of their own."""
-    if before.lines is not None and not before.camera_speed:  # a fixed camera's mesh fits its lines closely
+    if before.lines is not None and is_fixed:  # a fixed camera's mesh fits its lines closely
         return True
     if before.people is None or after.people is None:
         return not in_one_place
