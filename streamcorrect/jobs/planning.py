@@ -23,13 +23,14 @@ from streamcorrect.media.opening import is_stream
 from streamcorrect.media.reader import Clip, open_clip
 from streamcorrect.media.spans import Span, TimedPicture, every_frame, spans
 from streamcorrect.settings import Settings
-from streamcorrect.threads import ahead, cores
+from streamcorrect.threads import ahead, cores, shared_cores
 
 log = logging.getLogger(__name__)
 
 Planned = Iterator[tuple[SourceFrame[av.VideoFrame], Mesh]]
 
 QUEUED = 2  # frames between two threads
+_QUEUED_PIXELS = 10 * 1920 * 1080  # while tracking, so that decoding goes on through a look
 _SURVEY_THREADS = 4  # at most; the student gains little from more
 _LONG = 60  # seconds of footage whose survey is worth announcing
 
@@ -37,7 +38,7 @@ _last_recording: dict[object, Plan] = {}  # so that each of its chapters does no
 
 
 def still_driver(footage: Footage, settings: Settings, lens: LensChoice | None = None) -> Driver:
-    return _driver(footage, lens or choose_lens(settings.lens, footage, settings.profiles), settings)
+    return _driver(footage, lens or choose_lens(settings.lens, footage, settings.profiles), settings, (1, 1), cores())
 
 
 @contextmanager
@@ -54,7 +55,7 @@ def planned_clip(
         frames = (source_frame(frame, frame.time or 0, siting=clip.siting) for frame in decoded)
         if is_stream(clip.path):
             head, rest = peek(stack.enter_context(ahead(frames, QUEUED, "decode")), _lens_wait(settings, lens))
-            driver = _driver(footage, lens or lens_from_frames(footage, head, settings), settings, size_step)
+            driver = _driver(footage, lens or lens_from_frames(footage, head, settings), settings, size_step, cores())
             del head  # or its frames would be kept to the end
             follower = stack.enter_context(closing(Follower(driver, STREAM_HORIZON)))
             yield driver, follower.ahead(map(driver.uploaded, rest))
@@ -63,7 +64,7 @@ def planned_clip(
         lens = lens or choose_lens(settings.lens, footage, settings.profiles)
         origin = float(clip.shift - clip.skipped)
         lens = replace(lens, changes=tuple((time - origin, changed) for time, changed in lens.changes))
-        driver = _driver(footage, lens, settings, size_step)
+        driver = _driver(footage, lens, settings, size_step, shared_cores())
         files = _recording(clip, chapters)
         plan = _surveyed(driver, clip, files, chapters.after if settings.join else ())
         driver.notes, offset = plan.notes, files[clip.path] + float(clip.skipped)
@@ -71,8 +72,8 @@ def planned_clip(
         yield driver, ((frame, driver.mesh(plan.geometry(offset + frame.time))) for frame in uploaded)
 
 
-def _driver(footage: Footage, lens: LensChoice, settings: Settings, size_step: Size = (1, 1)) -> Driver:
-    driver = Driver(footage, lens, settings, size_step, min(cores(), _SURVEY_THREADS))
+def _driver(footage: Footage, lens: LensChoice, settings: Settings, size_step: Size, threads: int) -> Driver:
+    driver = Driver(footage, lens, settings, size_step, min(threads, _SURVEY_THREADS))
     log.info("Lens: %s", driver.lens)
     return driver
 
@@ -133,7 +134,8 @@ def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float], joined: tupl
             return driver.surveyed(all_spans)
         logs, notes = gyro_logs(files, settings)
         announce()
-        with closing(all_frames()) as frames, ahead(frames, QUEUED, "decode") as decoded:
+        depth = max(QUEUED, _QUEUED_PIXELS // (clip.size[0] * clip.size[1]))
+        with closing(all_frames()) as frames, ahead(frames, depth, "decode") as decoded:
             plan = driver.tracked(decoded, logs)
         return plan._replace(notes=[*notes, *plan.notes])
 
