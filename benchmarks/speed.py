@@ -210,7 +210,7 @@ def memory(options: argparse.Namespace, scratch: Path) -> None:
     output, fast = scratch / "out.mp4", ["-preset", "ultrafast", "-crf", "18"]
     peaks = {"plain transcode, 120 frames": peak([*FFMPEG, "-i", short, "-c:v", "libx264", *fast, output])}
     for count, clip in ((120, short), (600, long)):
-        peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, *OURS, *fast])
+        peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, *OURS, "--preset", "ultrafast"])
     show("Peak memory, 4K 10-bit, default settings", [{"run": name, "GB": value} for name, value in peaks.items()])
 
 

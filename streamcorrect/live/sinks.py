@@ -28,7 +28,7 @@ _OPTIONS = {
     "mov": {"movflags": "frag_keyframe+empty_moov", "frag_duration": "500000"},
 }
 _PROMPT = {"flush_packets": "1", "max_interleave_delta": "1"}
-_NETWORK = {"rw_timeout": "3000000", "timeout": "3000000", "pkt_size": "1316"}
+_NETWORK = {"rw_timeout": "3000000", "timeout": "3000000"}
 _QUEUED, _QUEUED_TO_DISK = 80, 5000  # packets: about a second, and about a minute
 
 
@@ -95,6 +95,8 @@ class PacketSink:
         if self.path and not self._may_replace:
             self._claim_a_name(self.path)
         options = _PROMPT | _OPTIONS[self._format] | (_NETWORK if self._kind else {})
+        if self._kind == "udp":
+            options["pkt_size"] = "1316"  # whole TS packets
         if self._format == "flv":
             options.pop("timeout", None)  # to RTMP it means: be the server
         output = av.open(self._address, "w", format=self._format, container_options=options, options=dict(options))
