@@ -127,7 +127,7 @@ def test_rectangle_holds_one_mesh_for_a_still_scene_and_for_a_pan(speed):
 
 def test_a_live_rectangle_only_drifts_once_the_camera_moves():
     corrector = Corrector(LENS.size, lens=LENS, people="off", frame="rectangle", fps=10)
-    meshes = np.array([(corrector(COURTYARD.view(2 * max(i - 3, 0), 5)), corrector.mesh)[1] for i in range(32)])
+    meshes = np.array([(corrector(COURTYARD.view(2 * max(i - 3, 0), 5)), corrector.mesh)[1] for i in range(56)])
     assert slide(meshes[:4]) == 0 < slide(meshes, fps=10) <= 8
 
 
