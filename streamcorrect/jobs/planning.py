@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import av
@@ -20,10 +22,12 @@ from streamcorrect.lens.choose import choose_lens, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.frames import SourceFrame, peek, source_frame
 from streamcorrect.media.opening import is_stream
+from streamcorrect.media.picture import Picture, from_frame
 from streamcorrect.media.reader import Clip, open_clip
 from streamcorrect.media.spans import Span, TimedPicture, every_frame, spans
 from streamcorrect.settings import Settings
 from streamcorrect.threads import ahead, cores, shared_cores
+from streamcorrect.warp.resample import compile_for
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +135,10 @@ def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float], joined: tupl
 
     def planned() -> Plan:
         if not settings.moves_view:
-            return driver.surveyed(all_spans)
+            with ThreadPoolExecutor(1, "prepare") as spare:
+                if driver.looks_at_frames:
+                    spare.submit(_prepare, from_frame(clip.first_delivered))
+                return driver.surveyed(all_spans)
         logs, notes = gyro_logs(files, settings)
         announce()
         depth = max(QUEUED, _QUEUED_PIXELS // (clip.size[0] * clip.size[1]))
@@ -147,3 +154,9 @@ def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float], joined: tupl
         _last_recording.clear()
         plan = _last_recording[key] = planned()
     return plan
+
+
+def _prepare(picture: Picture) -> None:
+    """What the first fit and the first frame would wait for. A survey leaves a core half idle, and imports nothing."""
+    import_module("streamcorrect.plan.quasiconformal")
+    compile_for(picture)

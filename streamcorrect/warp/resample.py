@@ -59,6 +59,10 @@ def _filler(pairs: list[tuple[Plane, Plane]], mesh: Array, size: Size, peak: int
     return _kernel(source.samples.dtype.name, peak)(planes, positions, *indices, peak)
 
 
+def compile_for(picture: Picture) -> None:
+    _kernel(picture.planes[0].samples.dtype.name, picture.peak)
+
+
 def kernel_name() -> str:
     if _kernel("uint8", 255) is remap.warp_rows:
         return "OpenCV's remap, since llvmlite is missing or cannot compile"
