@@ -195,7 +195,7 @@ def stages(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def memory(options: argparse.Namespace, scratch: Path) -> None:
-    def peak(line: list[object]) -> float:
+    def peak(line: Line) -> float:
         # A child's ru_maxrss starts at its parent's, so Linux's own high-water mark is read as it runs.
         process, most = subprocess.Popen(list(map(str, line)), stderr=subprocess.DEVNULL, cwd=scratch), 0
         while process.poll() is None:

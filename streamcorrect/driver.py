@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -96,6 +97,12 @@ class Driver:
     def looks_at_frames(self) -> bool:
         """Otherwise the geometry follows from the lens alone."""
         return bool(self._find_people) or self._with_lines or self.settings.moves_view
+
+    @cached_property
+    def angles(self) -> dict[str, tuple[float, ...]]:
+        """For aiming by hand: the tangents of half the view, and the degrees that the lens sees, across and down."""
+        lens = self.layout.upright(self.lens.lens)
+        return {"reach": self.layout.plain_view(lens).reach, "seen": lens.field_of_view()[:2]}
 
     def interval(self, usual: float) -> float:
         """Seconds between looks."""

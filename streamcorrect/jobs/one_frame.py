@@ -5,8 +5,7 @@ from pathlib import Path
 import av
 from PIL import Image
 
-from streamcorrect.arrays import Array, Mesh
-from streamcorrect.driver import Driver
+from streamcorrect.arrays import Mesh
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.jobs.chapters import Chapters
 from streamcorrect.jobs.planning import Planned, planned_clip
@@ -22,8 +21,7 @@ from streamcorrect.media.reader import Clip, open_clip
 from streamcorrect.media.stills import Still, encode_still, still_format
 from streamcorrect.plan.compose import share_kept
 from streamcorrect.settings import Settings
-from streamcorrect.warp.mesh import unit_grid
-from streamcorrect.warp.thumbnail import upright_thumbnailer
+from streamcorrect.warp.thumbnail import as_shown
 
 _REACH = 4.0  # seconds either side
 _ROUNDING = 0.01  # of a frame, as for a trim
@@ -46,7 +44,8 @@ def correct_one_frame(
         check_clip(clip)
         with planned_clip(clip, around, lens, chapters) as (driver, planned):
             frame, mesh = _frame_at(time, clip, planned)
-            still = Still(_as_shown(driver.render(frame, mesh), driver), Image.Exif())
+            picture = from_frame(driver.render(frame, mesh), driver.footage.siting)
+    still = Still(as_shown(picture, driver.footage.orientation, driver.layout.pixel_aspect), Image.Exif())
     content, _ = encode_still(still, still, still_format(output, with_heic=True), mark_of(driver), False)
     if progress:
         progress(1, 1)
@@ -62,11 +61,3 @@ def _frame_at(time: float, clip: Clip, planned: Planned) -> tuple[SourceFrame[av
         if frame.time >= due:
             return frame, mesh
     raise MediaError(f"{clip.path} has no frame at --start {time:g}")
-
-
-def _as_shown(frame: av.VideoFrame, driver: Driver) -> Array:
-    """Upright 8-bit RGB, with square pixels."""
-    stored, turn = (frame.width, frame.height), driver.footage.orientation
-    size = turn.pair((round(frame.width * driver.layout.pixel_aspect), frame.height))
-    shown = upright_thumbnailer(unit_grid((3, 3)), size, stored, turn)
-    return shown(from_frame(frame, driver.footage.siting))

@@ -3,7 +3,6 @@
 import logging
 import threading
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import av
@@ -34,12 +33,6 @@ class _Current:
     size: Size
     ease: float
 
-    @cached_property
-    def angles(self) -> dict[str, tuple[float, ...]]:
-        driver = self.follower.driver
-        lens = driver.lens.lens
-        return {"reach": driver.layout.plain_view(lens).reach, "seen": lens.field_of_view()[:2]}
-
 
 class Switcher:
     """Each change makes a new plan from what has been seen, on the caller's thread; the frames then ease over to it.
@@ -61,8 +54,7 @@ class Switcher:
 
     @property
     def angles(self) -> dict[str, tuple[float, ...]] | None:
-        """For aiming by hand: the tangents of half the view, and the degrees that the lens sees, across and down."""
-        return self._current.angles if self._current else None
+        return self._current.follower.driver.angles if self._current else None
 
     def correct(self, arrival: Arrival) -> av.VideoFrame:
         size = (arrival.frame.width, arrival.frame.height)

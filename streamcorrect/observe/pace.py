@@ -6,8 +6,7 @@ import numpy as np
 
 from streamcorrect.arrays import Array
 
-SHORTEST_STEP = 1e-3  # seconds
-
+_SHORTEST_STEP = 1e-3  # seconds
 _LEAST_SHARE = 0.6  # of the mean step
 _STALL = 0.25  # seconds; a longer step says nothing of the others
 _REMEMBERED = 30  # steps
@@ -17,7 +16,7 @@ def steps_of(times: Array) -> Array:
     """Seconds from each frame to the next. Two frames at almost one time would swamp every derivative."""
     steps = np.diff(times)
     least = _LEAST_SHARE * np.minimum(steps, _STALL).mean() if len(steps) else 0
-    return np.maximum(steps, max(least, SHORTEST_STEP))
+    return np.maximum(steps, max(least, _SHORTEST_STEP))
 
 
 class Pace:
@@ -28,4 +27,4 @@ class Pace:
 
     def step_to(self, time: float) -> float:
         self._times.append(time)
-        return float(steps_of(np.array(self._times))[-1]) if len(self._times) > 1 else SHORTEST_STEP
+        return float(steps_of(np.array(self._times))[-1]) if len(self._times) > 1 else _SHORTEST_STEP

@@ -6,7 +6,7 @@ import numpy as np
 from streamcorrect.arrays import Array, Size, Units
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import Picture, Plane
-from streamcorrect.warp.mesh import regrid, to_pixels
+from streamcorrect.warp.mesh import regrid, to_pixels, unit_grid
 
 
 class Thumbnailer:
@@ -43,6 +43,14 @@ class Thumbnailer:
 def upright_thumbnailer(in_frame: Units, size: Size, stored_size: Size, orientation: Orientation) -> Thumbnailer:
     """It shows the places `in_frame` (rows, cols, 2) of the upright frame."""
     return Thumbnailer(to_pixels(orientation.stored_vectors(in_frame), stored_size), size)
+
+
+def as_shown(picture: Picture, orientation: Orientation, pixel_aspect: float, long_side: float = np.inf) -> Array:
+    """The whole of it as upright 8-bit RGB with square pixels, and no longer than `long_side`."""
+    width, height = orientation.pair((picture.size[0] * pixel_aspect, picture.size[1]))
+    scale = min(1, long_side / max(width, height))
+    size = (max(2, round(width * scale)), max(2, round(height * scale)))
+    return upright_thumbnailer(unit_grid((3, 3)), size, picture.size, orientation)(picture)
 
 
 def pq_to_sdr() -> Array:

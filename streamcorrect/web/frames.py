@@ -12,8 +12,7 @@ from streamcorrect.media.opening import open_video
 from streamcorrect.media.picture import from_array, from_frame
 from streamcorrect.media.reader import open_clip
 from streamcorrect.media.stills import is_still, read_still
-from streamcorrect.warp.mesh import to_pixels, unit_grid
-from streamcorrect.warp.thumbnail import Thumbnailer
+from streamcorrect.warp.thumbnail import as_shown
 
 _LONG_SIDE = 1280
 _QUALITY = 88
@@ -22,18 +21,9 @@ _QUALITY = 88
 def upright_frame(path: Path, time: float = 0) -> Array:
     if is_still(path):
         still = read_still(path)
-        picture, turn, pixel_aspect = from_array(still.pixels), still.orientation, 1.0
-    else:
-        with open_clip(path, start=time) as clip:
-            picture, turn, pixel_aspect = (
-                from_frame(clip.first, clip.siting),
-                clip.orientation,
-                float(clip.pixel_aspect),
-            )
-    width, height = turn.pair((picture.size[0] * pixel_aspect, picture.size[1]))
-    scale = min(1, _LONG_SIDE / max(width, height))
-    whole = turn.upright(to_pixels(unit_grid((3, 3)), picture.size))
-    return Thumbnailer(whole, (max(2, round(width * scale)), max(2, round(height * scale))))(picture)
+        return as_shown(from_array(still.pixels), still.orientation, 1, _LONG_SIDE)
+    with open_clip(path, start=time) as clip:
+        return as_shown(from_frame(clip.first, clip.siting), clip.orientation, float(clip.pixel_aspect), _LONG_SIDE)
 
 
 def last_time(path: Path) -> float:

@@ -18,8 +18,7 @@ class Preview:
     before: Array
     after: Array
     notes: list[str]
-    reach: tuple[float, ...]  # the tangents of half the view, across and down
-    seen: tuple[float, ...]  # the lens's degrees, likewise
+    angles: dict[str, tuple[float, ...]]
 
 
 def preview_of(
@@ -36,8 +35,7 @@ def preview_of(
     after = driver.render(source_frame(before, time), plan.mesh)
     reasons = {name: _why_empty(name, plan, driver.settings) for name in overlays}
     notes = [f"The {name.title()} overlay is empty: {reason}" for name, reason in reasons.items() if reason]
-    reach = driver.layout.plain_view(lens).reach
-    return Preview(before, after, [*driver.notes, *notes], tuple(reach), lens.field_of_view()[:2])
+    return Preview(before, after, [*driver.notes, *notes], driver.angles)
 
 
 def _why_nobody(people: Mask | None, settings: Settings) -> str | None:

@@ -152,7 +152,7 @@ def _frame_screen(bench: Workbench, wishes: Wishes) -> Screen:
     except StreamcorrectError as error:
         message = str(error).replace(str(bench.source), bench.source.name)
         return Screen(replace(picture, message=message, is_problem=True), last_time=bench.last_time)
-    view = {"aim": settings.aim or (0, 0), "reach": preview.reach, "seen": preview.seen}
+    view = {"aim": settings.aim or (0, 0), **preview.angles}
     before, after = as_address(preview.before), as_address(preview.after)
     picture = replace(picture, before=before, after=after, view=view if settings.frame == "crop" else None)
     notes = [_STABILISED] if settings.stabilise != "off" and not bench.is_still else []
