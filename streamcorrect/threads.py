@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -30,6 +31,27 @@ def give_way() -> None:
     if sys.platform == "linux":
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
+
+
+@contextmanager
+def keeping_priority() -> Iterator[None]:
+    """For opening an encoder. Run by root, SVT-AV1 makes its caller a real-time thread for good. Each thread and
+    process started from there inherits that, and can starve the whole machine."""
+    if sys.platform != "linux":
+        yield
+        return
+    policy, priority, earlier = os.sched_getscheduler(0), os.sched_getparam(0), _thread_ids()
+    try:
+        yield
+    finally:
+        if os.sched_getscheduler(0) != policy:
+            for thread in {threading.get_native_id()} | (_thread_ids() - earlier):
+                with suppress(ProcessLookupError):
+                    os.sched_setscheduler(thread, policy, priority)
+
+
+def _thread_ids() -> set[int]:
+    return {int(task.name) for task in Path("/proc/self/task").glob("*")}
 
 
 @contextmanager

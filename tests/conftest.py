@@ -66,6 +66,15 @@ def own_downloads(tmp_path_factory, monkeypatch):
     monkeypatch.setattr("streamcorrect.lens.names.downloaded_profiles", lambda: folder)
 
 
+@pytest.fixture(autouse=True)
+def ordinary_priority():
+    """A real-time thread that is left behind freezes some later test, and the timeout with it."""
+    yield
+    if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_FIFO:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+        pytest.fail("this test left its thread at real-time priority")
+
+
 @pytest.fixture
 def clip(tmp_path):
     return write_clip(tmp_path / "clip.mp4")

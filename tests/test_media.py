@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -234,6 +236,20 @@ def test_start_and_end_cut_picture_sound_and_timecode_alike(tmp_path):
 def test_drop_frame_timecode():
     assert advanced("00:00:59;29", 1, Fraction(30000, 1001)) == "00:01:00;02"
     assert advanced("00:09:59;29", 1, Fraction(30000, 1001)) == "00:10:00;00"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's scheduler")
+@pytest.mark.parametrize("codec", ["h264", "hevc", "av1", "prores"])
+def test_no_thread_becomes_real_time(clip, tmp_path, codec):
+    policies = set()
+
+    def progress(done, total):
+        for thread in Path("/proc/self/task").iterdir():
+            with suppress(ProcessLookupError):
+                policies.add(os.sched_getscheduler(int(thread.name)))
+
+    correct(clip, tmp_path / "out.mkv", codec=codec, progress=progress, **LENS_ONLY)
+    assert policies and os.SCHED_FIFO not in policies
 
 
 @pytest.mark.parametrize("codec", ["h264", "hevc", "av1", "prores"])

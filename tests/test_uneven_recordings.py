@@ -15,6 +15,7 @@ def test_a_gap_near_the_end_passes_the_outputs_check(tmp_path, after_the_gap):
     with av.open(str(source := tmp_path / "in.webm"), "w") as container:
         stream = container.add_stream("libvpx", 20)
         stream.width, stream.height = SIZE
+        stream.thread_count = 1  # VP8's threads spin while they wait
         for time in times:
             frame = av.VideoFrame.from_ndarray(pattern())
             frame.pts, frame.time_base = time, Fraction(1, 1000)

@@ -22,6 +22,7 @@ from streamcorrect.media.encoders import Encoding, default_encoding
 from streamcorrect.media.form import Form
 from streamcorrect.media.opening import open_video
 from streamcorrect.media.picture import for_encoder, from_frame, is_full_range, is_planar, to_planar
+from streamcorrect.threads import keeping_priority
 
 ABSENT, WORSE = "it does not open", "its picture is worse than the software encoder's"
 
@@ -64,7 +65,8 @@ def encoder_fault(hardware: Encoding, software: Encoding, form: Form) -> str | N
 def opened(encoding: Encoding, form: Form) -> av.VideoCodecContext:
     encoder = cast(av.VideoCodecContext, av.CodecContext.create(encoding.encoder, "w"))
     form.configure(encoder, encoding)
-    encoder.open()
+    with keeping_priority():
+        encoder.open()
     return encoder
 
 

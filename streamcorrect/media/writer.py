@@ -36,6 +36,7 @@ from streamcorrect.media.quicktime import add_extras, muxed_tags
 from streamcorrect.media.reader import Clip
 from streamcorrect.media.timeline import Packet
 from streamcorrect.media.tracks import Tracks, is_blu_ray
+from streamcorrect.threads import keeping_priority
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class ClipWriter:
         if path == PIPE:  # its header cannot be rewritten later
             self._set_chapters(Fraction(clip.until or clip.duration))
         try:
-            self._video.codec_context.open()
+            with keeping_priority():
+                self._video.codec_context.open()
         except av.FFmpegError as error:
             self._blame_hardware(error.strerror)
             if isinstance(error, MemoryError):
