@@ -252,9 +252,12 @@ def test_no_thread_becomes_real_time(clip, tmp_path, codec):
     assert policies and os.SCHED_FIFO not in policies
 
 
-@pytest.mark.parametrize("codec", ["h264", "hevc", "av1", "prores"])
-def test_pictures_do_not_depend_on_what_memory_held(tmp_path, codec):
-    source, results = write_clip(tmp_path / "in.mkv"), []
+@pytest.mark.parametrize(
+    ("codec", "size"),
+    [*(("h264", (width, 90)) for width in (160, 192, 256, 1920)), *((c, (160, 90)) for c in ("hevc", "av1", "prores"))],
+)
+def test_pictures_do_not_depend_on_what_memory_held(tmp_path, codec, size):
+    source, results = write_clip(tmp_path / "in.mkv", size=size), []
     for filler in ("1", "170"):
         output = tmp_path / f"{filler}.mkv"
         line = [*COMMAND, "correct", source, "-o", output, "--codec", codec, *LENS_FLAGS]

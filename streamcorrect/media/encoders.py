@@ -20,8 +20,6 @@ CONTAINERS = {
     ".webm": "webm",
     ".avi": "avi",
 }
-# x264's AVX-512 rate control reads unset memory at some widths, such as 1080, so no two runs would match.
-REPEATABLE_X264 = {"x264-params": "cpu-independent=1"}
 QUICKTIME = ("mp4", "mov")
 FOR_EDITING = {"prores": "ProRes", "dnxhr": "DNxHR"}  # each has one quality, and limited range
 DEFAULT_CRF = {"h264": 17, "hevc": 18, "av1": 22}
@@ -92,8 +90,6 @@ def _encoding(
     options, kept = _quality(codec, pixel_format, settings), {}
     if container == "avi":
         options["bf"] = "0"  # AVI has no presentation times, so reordered frames would play late
-    if codec == "h264":
-        options |= REPEATABLE_X264
     if codec == "hevc":
         kept = _static_hdr(side_data)
         options["x265-params"] = ":".join(["log-level=none", *kept.values()])
@@ -145,6 +141,12 @@ def x264_options(settings: Settings, crf: float, preset: str) -> dict[str, str]:
         raise SettingsError(f"H.264 and HEVC take a crf of 0 to 51, not {crf:g}")
     quality = rate_options(settings.bitrate) if settings.bitrate else {"crf": f"{crf:g}"}
     return quality | {"preset": _known(settings.preset or preset)}
+
+
+def repeatable_x264(width: int) -> dict[str, str]:
+    """Its AVX-512 rate control reads unset memory unless a row is whole vectors, so no two runs would match. The
+    portable code costs about 2% of the encoding."""
+    return {"x264-params": "cpu-independent=1"} if width % 128 else {}
 
 
 def rate_options(bitrate: int) -> dict[str, str]:

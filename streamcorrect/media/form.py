@@ -7,7 +7,7 @@ from fractions import Fraction
 import av
 
 from streamcorrect.arrays import Size
-from streamcorrect.media.encoders import Encoding
+from streamcorrect.media.encoders import Encoding, repeatable_x264
 from streamcorrect.media.picture import ChromaSiting
 
 
@@ -26,7 +26,8 @@ class Form:
 
     def configure(self, encoder: av.VideoCodecContext, encoding: Encoding) -> None:
         os.environ.setdefault("SVT_LOG", "1")  # errors only; SVT-AV1 prints past FFmpeg's logging
-        encoder.options = encoding.options | {"chroma_sample_location": self.siting}
+        repeatable = repeatable_x264(self.size[0]) if encoding.encoder == "libx264" else {}
+        encoder.options = repeatable | encoding.options | {"chroma_sample_location": self.siting}
         encoder.width, encoder.height = self.size
         encoder.pix_fmt, encoder.thread_type = encoding.pixel_format, "AUTO"
         encoder.framerate, encoder.time_base = self.rate, self.time_base

@@ -1,6 +1,7 @@
 """One view of NumPy arrays and PyAV frames alike: planes of samples, and what their values mean."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 import av
@@ -73,8 +74,10 @@ def is_planar(layout: av.VideoFormat) -> bool:
     return yuv and all(part.plane == index and 8 <= part.bits <= 16 for index, part in enumerate(components))
 
 
-def planar_format(layout: av.VideoFormat) -> str:
+@cache
+def _planar_format(pixel_format: str) -> str:
     """The planar YUV format that holds this one's samples with the least change."""
+    layout = av.VideoFormat(pixel_format)
     if is_planar(layout):
         return layout.name
     halved = [layout.chroma_width(64) < 64, layout.chroma_height(64) < 64]
@@ -84,7 +87,7 @@ def planar_format(layout: av.VideoFormat) -> str:
 
 
 def to_planar(frame: av.VideoFrame) -> av.VideoFrame:
-    name = planar_format(frame.format)
+    name = _planar_format(frame.format.name)
     if name == frame.format.name:
         return frame
     if frame.format.is_rgb or frame.format.has_palette:
@@ -125,26 +128,34 @@ def for_encoder(frame: av.VideoFrame, encoder: av.VideoCodecContext, reformatter
 
 def from_frame(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:
     """A planar YUV frame's own memory: writing to the planes writes to the frame."""
-    bits = frame.format.components[0].bits
-    unit, peak, full = 1 << bits - 8, (1 << bits) - 1, is_full_range(frame)
-    step = (64 // frame.format.chroma_width(64), 64 // frame.format.chroma_height(64))
+    like = _coding(frame.format.name, is_full_range(frame), colorspace_of(frame), siting)
+    planes = []
+    for plane, coded in zip(frame.planes, like.planes, strict=True):
+        flat = np.frombuffer(plane, coded.samples.dtype)  # type: ignore[call-overload]
+        planes.append(Plane(flat.reshape(plane.height, -1)[:, : plane.width], coded.black, coded.step, coded.offset))
+    return Picture(tuple(planes), like.peak, like.to_rgb, frame.color_trc == _PQ)
+
+
+@cache
+def _coding(pixel_format: str, is_full: bool, colorspace: int, siting: ChromaSiting) -> Picture:
+    """All that is the same in every such frame, as a picture with no samples."""
+    layout = av.VideoFormat(pixel_format)
+    bits = layout.components[0].bits
+    unit, peak = 1 << bits - 8, (1 << bits) - 1
+    step = (64 // layout.chroma_width(64), 64 // layout.chroma_height(64))
     across = 0 if siting.endswith("left") else 0.5
     down = 0 if siting.startswith("top") else 1 if siting.startswith("bottom") else 0.5
-    offset = (across * (step[0] - 1), down * (step[1] - 1))
-    planes = []
-    for index, plane in enumerate(frame.planes):
-        flat = np.frombuffer(plane, np.uint8 if bits == 8 else np.uint16)  # type: ignore[call-overload]
-        samples = flat.reshape(plane.height, -1)[:, : plane.width]
-        black = 0 if full or index == 3 else 16 * unit
-        planes.append(Plane(samples, 128 * unit, step, offset) if index in (1, 2) else Plane(samples, black))
+    nothing = np.zeros((0, 0), np.uint8 if bits == 8 else np.uint16)
+    luma, alpha = Plane(nothing, 0 if is_full else 16 * unit), Plane(nothing, 0)
+    chroma = Plane(nothing, 128 * unit, step, (across * (step[0] - 1), down * (step[1] - 1)))
+    planes = (luma, chroma, chroma, alpha)[: len(layout.components)]
 
-    red, blue = _LUMA_WEIGHTS[colorspace_of(frame)]
+    red, blue = _LUMA_WEIGHTS[colorspace]
     from_chroma = np.array([[0, 1 - red], [blue * (blue - 1), red * (red - 1)], [1 - blue, 0]]) * 2
     from_chroma[1] /= 1 - red - blue
-    spans = np.array([peak] * 3 if full else [219 * unit, 224 * unit, 224 * unit])
+    spans = np.array([peak] * 3 if is_full else [219 * unit, 224 * unit, 224 * unit])
     linear = (255 * np.column_stack([np.ones(3), from_chroma]) / spans)[:, : len(planes)]
-    to_rgb = np.column_stack([linear, -linear @ [plane.black for plane in planes[:3]]])
-    return Picture(tuple(planes), peak, to_rgb, frame.color_trc == _PQ)
+    return Picture(planes, peak, np.column_stack([linear, -linear @ [plane.black for plane in planes[:3]]]))
 
 
 def blank_frame(like: av.VideoFrame, size: Size) -> av.VideoFrame:

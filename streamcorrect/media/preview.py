@@ -5,7 +5,7 @@ from pathlib import Path
 
 import av
 
-from streamcorrect.media.encoders import REPEATABLE_X264, Encoding
+from streamcorrect.media.encoders import Encoding
 from streamcorrect.media.reader import open_clip
 from streamcorrect.media.writer import Target, writing
 
@@ -14,7 +14,7 @@ _LONG_SIDE = 1280
 
 def write_preview(source: Path, path: Path, progress: Callable[[int, int | None], None]) -> None:
     """8-bit 4:2:0 H.264, with its index first."""
-    options = {"crf": "22", "preset": "veryfast"} | REPEATABLE_X264
+    options = {"crf": "22", "preset": "veryfast"}
     encoding = Encoding("mp4", "h264", "libx264", "yuv420p", options, for_browsers=True)
     with open_clip(source) as clip:
         scale = min(1, _LONG_SIDE / max(clip.size))

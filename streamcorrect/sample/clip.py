@@ -11,7 +11,7 @@ from streamcorrect.arrays import Array, Size
 from streamcorrect.atomic import atomic_path
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
-from streamcorrect.media.encoders import REPEATABLE_X264
+from streamcorrect.media.encoders import repeatable_x264
 from streamcorrect.media.opening import file_url
 from streamcorrect.sample.courtyard import Courtyard
 from streamcorrect.sample.shaky import RATE, tremor
@@ -54,7 +54,7 @@ def write_handheld(path: Path, size: Size = SIZE) -> None:
 def _write(path: Path, pictures: Iterable[Array], size: Size) -> None:
     """It carries no lens tags, so its lens has to be found from the pictures."""
     with atomic_path(path) as partial, av.open(file_url(partial), "w", format="mp4") as container:
-        stream = container.add_stream("libx264", RATE, {"crf": "17", "preset": "veryfast"} | REPEATABLE_X264)
+        stream = container.add_stream("libx264", RATE, {"crf": "17", "preset": "veryfast"} | repeatable_x264(size[0]))
         context = stream.codec_context
         context.width, context.height = size
         context.colorspace = context.color_primaries = context.color_trc = _BT709
