@@ -11,6 +11,7 @@ from streamcorrect import Corrector, LensChoice, Settings, correct
 from streamcorrect.driver import Driver
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_array
+from streamcorrect.media.sampling import sample_runs
 from streamcorrect.media.spans import Span, TimedPicture, spans
 from streamcorrect.observe import motion
 from streamcorrect.observe.records import Observation
@@ -143,3 +144,14 @@ def test_the_cameras_motion_is_told_from_peoples_and_from_the_lights():
     assert travel(*(noisy(np.full((270, 480, 3), 90), seed) for seed in (0, 1))) == 0
     assert travel(COURTYARD.view(0), COURTYARD.view(4)) == pytest.approx(4 * LENS.focal[0] * np.radians(4), rel=0.3)
     assert travel(COURTYARD.view(0), COURTYARD.view(100, 30)) > 150
+
+
+def test_the_survey_takes_the_keyframes_that_the_lens_was_found_in(tmp_path):
+    source = write_clip(tmp_path / "in.mp4", count=50, rate=10, options=FIXED_KEYFRAMES)
+    sampled = {}
+    firsts = [next(run).planes[0].samples for run in sample_runs(source, sampled)]
+    shared, afresh = ([span.first for span in spans(source, 0.9, Settings(), 0, known)] for known in (sampled, None))
+    assert [frame.time for frame in shared] == [frame.time for frame in afresh] == [0, 1, 2, 3, 4]
+    for first, *frames in zip(firsts[1:], shared[1:], afresh[1:], strict=True):
+        taken, decoded = (frame.picture.planes[0].samples for frame in frames)
+        assert np.shares_memory(taken, first) and np.array_equal(taken, decoded)

@@ -37,6 +37,7 @@ def launch() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if platform.libc_ver()[0] == "glibc":  # with a heap for each thread, the frames that one frees serve no other
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    gc.set_threshold(10_000)  # importing makes many objects, and no garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the locale cannot spell must not end the run
             stream.reconfigure(errors="backslashreplace")

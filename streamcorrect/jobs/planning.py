@@ -22,8 +22,9 @@ from streamcorrect.lens.choose import choose_lens, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.frames import SourceFrame, peek, source_frame
 from streamcorrect.media.opening import is_stream
-from streamcorrect.media.picture import Picture, from_frame
+from streamcorrect.media.picture import from_frame
 from streamcorrect.media.reader import Clip, open_clip
+from streamcorrect.media.sampling import Keyframes
 from streamcorrect.media.spans import Span, TimedPicture, every_frame, spans
 from streamcorrect.settings import Settings
 from streamcorrect.threads import ahead, cores, shared_cores
@@ -53,8 +54,11 @@ def planned_clip(
     chapters: Chapters = Chapters(),  # noqa: B008 (frozen)
     size_step: Size = (1, 1),
 ) -> Iterator[tuple[Driver, Planned]]:
-    footage = _recording_footage(clip, chapters)
+    sampled: Keyframes = {}  # for the lens, and used again by the survey
     with ExitStack() as stack:
+        spare = stack.enter_context(ThreadPoolExecutor(1, "prepare"))
+        spare.submit(compile_for, from_frame(clip.first_delivered))
+        footage = _recording_footage(clip, chapters, sampled)
         decoded = stack.enter_context(closing(clip.frames(chapters.after if settings.join else ())))
         frames = (source_frame(frame, frame.time or 0, siting=clip.siting) for frame in decoded)
         if is_stream(clip.path):
@@ -65,12 +69,14 @@ def planned_clip(
             yield driver, follower.ahead(map(driver.uploaded, rest))
             return
 
+        spare.submit(_import_solvers, settings)
         lens = lens or choose_lens(settings.lens, footage, settings.profiles)
         origin = float(clip.shift - clip.skipped)
         lens = replace(lens, changes=tuple((time - origin, changed) for time, changed in lens.changes))
         driver = _driver(footage, lens, settings, size_step, shared_cores())
         files = _recording(clip, chapters)
-        plan = _surveyed(driver, clip, files, chapters.after if settings.join else ())
+        plan = _surveyed(driver, clip, files, chapters.after if settings.join else (), sampled)
+        sampled.clear()
         driver.notes, offset = plan.notes, files[clip.path] + float(clip.skipped)
         uploaded = stack.enter_context(ahead(map(driver.uploaded, frames), QUEUED, "decode"))
         yield driver, ((frame, driver.mesh(plan.geometry(offset + frame.time))) for frame in uploaded)
@@ -86,13 +92,13 @@ def _lens_wait(settings: Settings, lens: LensChoice | None) -> float:
     return STREAM_HORIZON if not lens and needs_pictures(settings.lens) else 0
 
 
-def _recording_footage(clip: Clip, chapters: Chapters) -> Footage:
+def _recording_footage(clip: Clip, chapters: Chapters, sampled: Keyframes) -> Footage:
     """The first chapter's, so that all of them get one lens. Its changes would be on its clock alone."""
     for path in chapters.before:
         with suppress(MediaError):
             if (footage := read_footage(path)).size == clip.size:
                 return replace(footage, frames=None)
-    footage = clip_footage(clip)
+    footage = clip_footage(clip, sampled)
     return replace(footage, frames=None) if chapters.before or chapters.after else footage
 
 
@@ -109,7 +115,9 @@ def _recording(clip: Clip, chapters: Chapters) -> dict[Path, float]:
     return files
 
 
-def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float], joined: tuple[Path, ...]) -> Plan:
+def _surveyed(
+    driver: Driver, clip: Clip, files: dict[Path, float], joined: tuple[Path, ...], sampled: Keyframes
+) -> Plan:
     settings = driver.settings
     if settings.start or settings.end:
         files = {clip.path: files[clip.path]}
@@ -122,7 +130,7 @@ def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float], joined: tupl
     def all_spans(shortest: float) -> Iterator[Span]:
         announce()
         for path, offset in offsets.items():
-            yield from spans(path, shortest, settings, offset)
+            yield from spans(path, shortest, settings, offset, sampled if path == clip.path else None)
 
     def all_frames() -> Generator[TimedPicture]:
         """Joined files are read as they will be corrected, since a pose is for one very frame."""
@@ -135,10 +143,7 @@ def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float], joined: tupl
 
     def planned() -> Plan:
         if not settings.moves_view:
-            with ThreadPoolExecutor(1, "prepare") as spare:
-                if driver.looks_at_frames:
-                    spare.submit(_prepare, from_frame(clip.first_delivered))
-                return driver.surveyed(all_spans)
+            return driver.surveyed(all_spans)
         logs, notes = gyro_logs(files, settings)
         announce()
         depth = max(QUEUED, _QUEUED_PIXELS // (clip.size[0] * clip.size[1]))
@@ -156,7 +161,9 @@ def _surveyed(driver: Driver, clip: Clip, files: dict[Path, float], joined: tupl
     return plan
 
 
-def _prepare(picture: Picture) -> None:
-    """What the first fit and the first frame would wait for. A survey leaves a core half idle, and imports nothing."""
-    import_module("streamcorrect.plan.quasiconformal")
-    compile_for(picture)
+def _import_solvers(settings: Settings) -> None:
+    """SciPy, for which the plan would wait. Finding the lens and surveying leave a core half idle."""
+    if settings.people != "off" or settings.frame == "rectangle":
+        import_module("streamcorrect.plan.quasiconformal")
+    if settings.moves_view:
+        import_module("streamcorrect.plan.camera.whole")

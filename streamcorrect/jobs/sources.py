@@ -11,7 +11,7 @@ from streamcorrect.lens.tags import CameraTags, exif_tags, find_mark, make_mark
 from streamcorrect.media.opening import is_stream
 from streamcorrect.media.picture import from_array
 from streamcorrect.media.reader import Clip, open_clip
-from streamcorrect.media.sampling import sample_runs, timed_pictures
+from streamcorrect.media.sampling import Keyframes, sample_runs, timed_pictures
 from streamcorrect.media.stills import Still, is_still, read_still
 
 
@@ -35,10 +35,12 @@ def still_footage(still: Still) -> Footage:
     return Footage(still.size, 1, still.orientation, tags=tags, sample=lambda: [[from_array(still.pixels)]])
 
 
-def clip_footage(clip: Clip) -> Footage:
+def clip_footage(clip: Clip, sampled: Keyframes | None = None) -> Footage:
+    """Its samples leave their keyframes in `sampled`."""
     tags, sample = CameraTags(mark=find_mark(clip.comment)), None
     if not is_stream(clip.path):
-        tags, sample = replace(camera_tags(clip.path, clip.size), mark=tags.mark), partial(sample_runs, clip.path)
+        tags = replace(camera_tags(clip.path, clip.size), mark=tags.mark)
+        sample = partial(sample_runs, clip.path, sampled)
     frames = partial(timed_pictures, clip.path) if sample else None
     return Footage(clip.size, float(clip.pixel_aspect), clip.orientation, clip.siting, tags, sample, frames)
 

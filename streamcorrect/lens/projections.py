@@ -53,8 +53,10 @@ class Projection(ABC):
         return np.concatenate([points / radius * np.sin(angle), np.cos(angle)], axis=-1)
 
     def to_points(self, rays: Array) -> Array:
-        sideways = np.hypot(rays[..., :1], rays[..., 1:2]) + 1e-300
-        return rays[..., :2] / sideways * self.radius(np.arctan2(sideways, rays[..., 2:]))
+        x, y, z = rays[..., 0], rays[..., 1], rays[..., 2]  # NumPy is slow along an axis of two
+        sideways = np.sqrt(x * x + y * y) + 1e-300
+        scale = self.radius(np.arctan2(sideways, z)) / sideways
+        return np.stack([x * scale, y * scale], axis=-1)
 
 
 def _perspective_radii() -> Array:

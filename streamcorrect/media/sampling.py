@@ -11,15 +11,18 @@ import numpy as np
 from streamcorrect.media.opening import open_video
 from streamcorrect.media.picture import Picture, from_frame, to_planar
 
+Keyframes = dict[int, av.VideoFrame]  # of one file, by their stored times
+
 _SHARE = 1 / 8  # of a clip's frames are decoded, within the next two bounds
 _PIXELS, _FRAMES = (72 * 1920 * 1080, 288 * 1920 * 1080), (24, 360)
 _SHORTEST_RUN = 12  # frames, in which a camera moves far enough to show its lens
 _LONGEST_GROUP = 12  # seconds between keyframes
 
 
-def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
+def sample_runs(path: Path, kept: Keyframes | None = None, places: int = 12) -> Iterator[Iterator[Picture]]:
     """Runs of consecutive frames, each from a keyframe, spread over the clip. Where frames are dear, some are the
-    keyframe alone. A run must be read before the next."""
+    keyframe alone. A run must be read before the next. Each one's keyframe, which is the dearest to decode, is left
+    in `kept`."""
     with open_video(path) as (container, video):
         video.codec_context.thread_type = "AUTO"
         times = _keyframe_times(container, video, places)
@@ -31,7 +34,7 @@ def sample_runs(path: Path, places: int = 12) -> Iterator[Iterator[Picture]]:
             except av.FFmpegError:
                 return
             stop = times[index + 1] if index + 1 < len(times) else None
-            yield islice(_pictures(container, video, stop, lengths[index]), lengths[index])
+            yield _pictures(islice(_frames(container, video, stop, lengths[index]), lengths[index]), kept)
 
 
 def timed_pictures(path: Path, start: float | None = None) -> Iterator[tuple[float, Picture]]:
@@ -85,15 +88,22 @@ def _keyframe_times(container: av.container.InputContainer, video: av.VideoStrea
     return [*sorted(time for time in found if time is not None)] or [start]
 
 
-def _pictures(
+def _pictures(run: Iterator[av.VideoFrame], kept: Keyframes | None) -> Iterator[Picture]:
+    for index, frame in enumerate(run):
+        if kept is not None and not index and frame.key_frame and frame.pts is not None:
+            kept[frame.pts] = frame
+        yield from_frame(to_planar(frame))
+
+
+def _frames(
     container: av.container.InputContainer, video: av.VideoStream, stop: int | None, count: int
-) -> Iterator[Picture]:
+) -> Iterator[av.VideoFrame]:
     try:
         for packet in _packets(container, video, count):
             for frame in video.codec_context.decode(packet):
                 if stop is not None and frame.pts is not None and frame.pts >= stop:
                     return
-                yield from_frame(to_planar(frame))
+                yield frame
     except av.FFmpegError:
         return  # damage is reported by the pass that corrects the clip
 

@@ -16,6 +16,7 @@ from streamcorrect.media.filters import fitted
 from streamcorrect.media.opening import open_video
 from streamcorrect.media.picture import Picture, from_frame
 from streamcorrect.media.reader import Clip, open_clip
+from streamcorrect.media.sampling import Keyframes
 from streamcorrect.settings import Settings
 from streamcorrect.threads import ahead, shared_cores
 
@@ -34,8 +35,11 @@ class Span:
     frames: Callable[[], Iterator[TimedPicture]]  # up to and with `next`; to be read before the following span
 
 
-def spans(path: Path, shortest: float, settings: Settings, offset: float) -> Iterator[Span]:
-    """Of at least `shortest` seconds each. Times are those of `Clip.frames`, plus `offset`."""
+def spans(
+    path: Path, shortest: float, settings: Settings, offset: float, known: Keyframes | None = None
+) -> Iterator[Span]:
+    """Of at least `shortest` seconds each. Times are those of `Clip.frames`, plus `offset`. Keyframes that are `known`
+    are taken from there, and not decoded again."""
     with open_clip(path, settings.start, settings.end, fps=settings.fps, threads=shared_cores()) as clip:
         first = TimedPicture(offset + (clip.first.time or 0), from_frame(clip.first))
         if clip.kind not in _INDEXED:
@@ -45,7 +49,7 @@ def spans(path: Path, shortest: float, settings: Settings, offset: float) -> Ite
             until = inf if clip.until is None else offset + float(clip.until)
             keyframes, frames = (_Seeker(*opened, clip, offset, until) for opened in (skipping, reading))
             reading[1].codec_context.thread_type = "AUTO"
-            with ahead(keyframes.keyframes(first.time, shortest), 2, "keyframes") as later:
+            with ahead(keyframes.keyframes(first.time, shortest, known or {}), 2, "keyframes") as later:
                 for here, there in pairwise(chain([first], later, [None])):
                     assert here
                     yield Span(here, there, partial(frames.between, here.time, there.time if there else inf))
@@ -73,25 +77,26 @@ class _Seeker:
         self._time_base = float(video.time_base or clip.time_base)
         self._offset, self._until = offset - float(clip.shift), until
 
-    def keyframes(self, after: float, spacing: float) -> Iterator[TimedPicture]:
+    def keyframes(self, after: float, spacing: float, known: Keyframes) -> Iterator[TimedPicture]:
         target = after + spacing
         while self._seek(target, backward=False):
-            if not (frame := self._next_keyframe(after)) or frame.time >= self._until:
+            if not (frame := self._next_keyframe(after, known)) or frame.time >= self._until:
                 return
             yield frame
             after, target = frame.time, frame.time + spacing
 
     def between(self, start: float, end: float) -> Iterator[TimedPicture]:
         for packet in self._packets() if self._seek(start, backward=True) else ():
-            for frame in self._decoded(packet):
+            for frame in self._timed(self._decoded(packet)):
                 if frame.time > end or frame.time >= self._until:
                     return
                 yield frame
 
-    def _next_keyframe(self, after: float) -> TimedPicture | None:
+    def _next_keyframe(self, after: float, known: Keyframes) -> TimedPicture | None:
         for packet in self._packets():
             if packet.is_keyframe:
-                frames = self._decoded(packet) + self._decoded(None)
+                frame = None if packet.pts is None else known.pop(packet.pts, None)
+                frames = self._timed([frame] if frame else self._decoded(packet) + self._decoded(None))
                 self._video.codec_context.flush_buffers()
                 if frames and frames[0].time > after:
                     return frames[0]
@@ -111,11 +116,13 @@ class _Seeker:
         except av.FFmpegError:
             return
 
-    def _decoded(self, packet: "av.Packet[av.VideoStream] | None") -> list[TimedPicture]:
+    def _decoded(self, packet: "av.Packet[av.VideoStream] | None") -> list[av.VideoFrame]:
         try:
-            frames = self._video.codec_context.decode(packet)
+            return self._video.codec_context.decode(packet)
         except av.FFmpegError:
             return []
+
+    def _timed(self, frames: list[av.VideoFrame]) -> list[TimedPicture]:
         return [
             TimedPicture(
                 self._offset + frame.pts * self._time_base, from_frame(fitted(frame, self._clip.first, Fraction(1)))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 WarpRows = Callable[[Sequence[tuple[Array, Array, int]], Array, Array, Array, int], Callable[[int, int], None]]
 
 _PIXELS_A_THREAD = 400_000
+_compiling = threading.Lock()
 
 
 def resample(source: Picture, target: Picture, mesh: Array, threads: int | None = None) -> None:
@@ -56,11 +58,11 @@ def _filler(pairs: list[tuple[Plane, Plane]], mesh: Array, size: Size, peak: int
         positions[..., axis] = (mesh[..., axis] - source.offset[axis]) * (1 / source.step[axis])
     indices = node_indices(nodes_of(target.samples), target.step, target.offset, nodes_of(mesh), size)
     planes = [(theirs.samples, ours.samples, theirs.black) for theirs, ours in pairs]
-    return _kernel(source.samples.dtype.name, peak)(planes, positions, *indices, peak)
+    return _kernel_once(source.samples.dtype.name, peak)(planes, positions, *indices, peak)
 
 
 def compile_for(picture: Picture) -> None:
-    _kernel(picture.planes[0].samples.dtype.name, picture.peak)
+    _kernel_once(picture.planes[0].samples.dtype.name, picture.peak)
 
 
 def kernel_name() -> str:
@@ -71,6 +73,12 @@ def kernel_name() -> str:
 
     cpu = instructions_of(PROCESSOR)
     return f"LLVM, {cpu.name if cpu else 'portable vectors'}"
+
+
+def _kernel_once(kind: str, peak: int) -> WarpRows:
+    """A thread that needs it waits for one that is compiling it."""
+    with _compiling:
+        return _kernel(kind, peak)
 
 
 @cache
