@@ -123,26 +123,30 @@ def _edgels(grey: Array, usable: Array) -> tuple[Array, Array, Array]:
 def _chained(pixels: Array, points: Array, gradients: Array) -> tuple[Array, Array]:
     """The points in order along their edges, and each one's edge number."""
     count, own = len(pixels), np.arange(len(pixels))
-    index = np.full(pixels.max(axis=0, initial=0)[::-1] + 2, -1, np.int32)
-    index[pixels[:, 1], pixels[:, 0]] = own
+    width, height = pixels.max(axis=0, initial=0) + 2
+    places, index = pixels[:, 1] * width + pixels[:, 0], np.full(width * height, -1, np.int32)
+    index[places] = own
+    # As complex numbers, which NumPy gathers much faster than rows. A product holds both a dot and a cross product.
+    spots, normals = points @ np.array([1, 1j]), gradients @ np.array([1, 1j], np.complex64)
     following, nearest = own.copy(), np.full(count, np.inf)
     for x, y in _NEIGHBOURS:
-        others = index[pixels[:, 1] + y, pixels[:, 0] + x]
+        others = index.take(places + (y * width + x))
         mine = np.flatnonzero(others >= 0)
-        other = others[mine]
-        step, gradient = points[other] - points[mine], gradients[mine]
-        forward = gradient[:, 0] * step[:, 1] - gradient[:, 1] * step[:, 0]
-        distance = np.hypot(*step.T)
-        alike = np.einsum("ij,ij->i", gradient, gradients[other]) > _SAME_DIRECTION
-        better = alike & (forward > 0.3 * distance) & (distance < nearest[mine])
+        other = others.take(mine)
+        step, turned_back = spots.take(other) - spots.take(mine), normals.take(mine).conj()
+        forward, distance = (turned_back * step).imag, np.abs(step)
+        alike = (turned_back * normals.take(other)).real > _SAME_DIRECTION
+        better = np.flatnonzero(alike & (forward > 0.3 * distance) & (distance < nearest.take(mine)))
         following[mine[better]], nearest[mine[better]] = other[better], distance[better]
     # Where two lead to one, the nearer keeps it.
-    previous, linked = own.copy(), np.argsort(-nearest, kind="stable")[np.isinf(nearest).sum() :]
+    previous, shortest = own.copy(), np.full(count, np.inf)
+    np.minimum.at(shortest, following, nearest)
+    linked = np.flatnonzero((following != own) & (nearest == shortest.take(following)))
     previous[following[linked]] = linked
     # Pointer jumping finds every point's first point, and its distance from it, in a few steps.
     first, rank = previous, (previous != own).astype(int)
     for _ in range(12):
-        first, rank = first[first], rank + rank[first]
+        first, rank = first.take(first), rank + rank.take(first)
     open_ended = np.flatnonzero(previous[first] == first)
-    order = open_ended[np.lexsort((rank[open_ended], first[open_ended]))]
-    return points[order], np.cumsum(rank[order] == 0)
+    order = open_ended[np.argsort(first[open_ended] * count + rank[open_ended])]
+    return points.take(order, axis=0), np.cumsum(rank[order] == 0)
