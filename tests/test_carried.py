@@ -275,6 +275,18 @@ def test_a_hole_in_the_middle_is_counted_and_the_rest_keeps_its_time(tmp_path, e
     report = correct(source, tmp_path / "out.mp4", **QUICK)
     assert report.frames < 72 and f"About {75 - report.frames} frames are missing" in "".join(report.notes)
     assert times_of(report.output)[-1] == Fraction(74, 25)
+    for start, end, holds_it in ((0, 1, False), (1, 2.5, True), (2.5, 3, False)):
+        notes = correct(source, tmp_path / f"{start}.mp4", start=start, end=end, **QUICK).notes
+        assert ("frames are missing" in "".join(notes)) == holds_it
+
+
+@pytest.mark.parametrize("ending", [".mp4", ".mkv", ".ts", ".flv"])
+def test_a_trim_of_a_sound_file_misses_nothing(tmp_path, ending):
+    line = "-f lavfi -i testsrc2=s=160x90:r=25:d=2 -c:v libx264 -x264-params b-adapt=0:bframes=3"
+    source = ffmpeg(line, tmp_path / f"in{ending}")
+    for frames in range(10, 14):  # every place in a group of reordered frames
+        report = correct(source, tmp_path / f"{frames}.mp4", start=0.2, end=0.2 + frames / 25 - 0.01, **QUICK)
+        assert (report.frames, report.notes) == (frames, [])
 
 
 def test_stereo_and_spheres_are_refused(tmp_path):

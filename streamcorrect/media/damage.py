@@ -25,7 +25,7 @@ class Damage:
         self._path, self._container, self._video, self._rate = path, container, video, rate
         self._kind = kind_of(container)
         self._packets = self._broken = self._undecoded = self._last_dts = self._read_to = self._largest = 0
-        self._reached, self._backward = Fraction(0), 0
+        self._reached, self._frames, self._backward = Fraction(0), 0, 0
         self._steps, self._first_seen = Counter[float](), dict[float, float]()
         self._latest: float | None = None
         self._at_end: list[str] = []
@@ -54,12 +54,14 @@ class Damage:
         """The time from the first stored frame to the first that decodes."""
         self._undecoded = round(seconds * self._rate) if self._kind in BROADCAST else 0
 
-    def note_frame(self, time: float, went_back: bool) -> None:
-        self._backward += went_back
-        if self._latest is not None:
+    def note_frame(self, time: float, went_back: bool, is_wanted: bool) -> None:
+        """Outside a trim, frames are left undecoded on purpose."""
+        self._frames += 1
+        self._backward += went_back and is_wanted
+        if self._latest is not None and is_wanted:
             step = round(time - self._latest, 4)
             self._steps[step] += 1
-            self._first_seen.setdefault(step, self._latest)
+            self._first_seen.setdefault(step, max(self._latest, 0))
         self._latest = time
 
     def note_end(self, readable: bool) -> None:
@@ -77,10 +79,10 @@ class Damage:
         if self._undecoded > 0:
             notes.append(f"The first {self._undecoded} frames are missing the keyframe that they need, and are lost")
         missing, first = self._holes()
-        all_listed = self._kind == "mov" and self._steps.total() + 1 >= self._packets  # so its holes are as recorded
+        all_listed = self._kind == "mov" and self._frames >= self._packets  # so its holes are as recorded
         if missing > self._broken and not all_listed:
             notes.append(f"About {missing} frames are missing from the source, first at {first:.1f} s")
-        unseen = self._packets - self._steps.total() - 1
+        unseen = self._packets - self._frames
         if self.expects_every_frame and self._has_ended and unseen > max(self._broken, self._undecoded, missing):
             notes.append(f"{unseen} of the source's frames are damaged, or need one that is missing, and are lost")
         if self._backward > 1:

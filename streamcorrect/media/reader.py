@@ -194,8 +194,9 @@ class Clip:
         size, readable = self.container.size or 0, True
         try:
             for packet in self.container.demux():
-                if packet.size:
+                if packet.size and not self._past_end:
                     self._damage.note_packet(packet)
+                if packet.size:
                     yield packet
         except (av.InvalidDataError, av.EOFError):
             readable = False
@@ -281,7 +282,8 @@ class Clip:
             if frame.interlaced_frame and not interlaced:
                 interlaced, self._damage.expects_every_frame = True, False
                 self.notes.append("The source is interlaced; each field becomes a frame, so all its motion is kept")
-            self._damage.note_frame(frame.time, went_back=frame.pts - pts > 2 * period)
+            is_wanted = not self._past_end and (frame.pts > 0 or not self.skipped)
+            self._damage.note_frame(frame.time, frame.pts - pts > 2 * period, is_wanted)
             yield frame
 
     def _within_span(self, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
