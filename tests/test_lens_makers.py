@@ -91,6 +91,12 @@ def test_another_makers_lens_is_not_taken_for_the_cameras_own():
         choose_lens("dji o4", HD)
 
 
+@pytest.mark.parametrize(("name", "filmed_in"), [("hero10 medium", ""), ("hero10", "medium")])
+def test_a_known_camera_in_an_unknown_mode_lists_its_modes(name, filmed_in):
+    with pytest.raises(LensError, match=r"has that camera in .*wide, but not in medium mode"):
+        choose_lens(name, Footage(HD.size, tags=CameraTags(mode=filmed_in)))
+
+
 def test_another_shape_is_a_crop_of_the_sensor():
     assert width_of("go 3s") == pytest.approx(width_of("go 3s", (1440, 1080)), abs=0.01)
     nearly = choose_lens("hero10", Footage((784, 448))).lens

@@ -31,19 +31,20 @@ def words(name: str) -> set[str]:
 
 
 def from_catalogue(name: str, footage: Footage) -> LensChoice | None:
-    """None if no camera and mode of ours has that name.
+    """None if no camera of ours has that name.
 
     Left out, the mode is the file's, or else Wide. Another maker's lens on the camera is never taken for granted.
     """
     wanted, tags = words(name), footage.tags
-    named = [entry for entry in catalogue.entries() if wanted <= words(entry.name)]
-    named = [entry for entry in named if words(entry.camera.partition(" with ")[2]) - {"lens"} <= wanted]
+    plain = [entry for entry in catalogue.entries() if words(entry.camera.partition(" with ")[2]) - {"lens"} <= wanted]
+    named = [entry for entry in plain if wanted <= words(entry.name)]
     if not wanted & _MODES:
         usual = _preferring(named, lambda entry: entry.mode == (tags.mode or "wide"))
         named = [entry for entry in usual if words(entry.mode) >= words(tags.mode or "wide")]
     named = _preferring(named, lambda entry: words(entry.camera) <= wanted | _implied_words(entry.camera))
     named = _preferring(named, lambda entry: words(entry.mode) <= wanted)
     if not named:
+        _refuse_mode(plain, wanted, tags.mode)
         return None
     shape = (footage.size, footage.pixel_aspect)
     nearest = {entry.name: entry for entry in sorted(named, key=lambda entry: -entry.mismatch(*shape))}.values()
@@ -59,6 +60,17 @@ def from_catalogue(name: str, footage: Footage) -> LensChoice | None:
         )
     found, lens = _agreed(name, fitting, 1.02)
     return LensChoice(lens, "catalogue", f"{found}, from our catalogue")
+
+
+def _refuse_mode(entries: list[catalogue.Entry], wanted: set[str], files_mode: str) -> None:
+    """If the camera is one of ours, and only its mode is not."""
+    camera = wanted - _MODES
+    if modes := sorted({entry.mode for entry in entries if camera and camera <= words(entry.camera)}):
+        mode = " ".join(sorted(wanted & _MODES)) or files_mode or "wide"
+        raise LensError(
+            f"our catalogue has that camera in {', '.join(modes)}, but not in {mode} mode; name one of those, or pass "
+            "a Gyroflow profile"
+        )
 
 
 def _preferring(entries: list[catalogue.Entry], wanted: Callable[[catalogue.Entry], bool]) -> list[catalogue.Entry]:
