@@ -14,7 +14,7 @@ import av
 import numpy as np
 import pytest
 
-from streamcorrect import Corrector, MediaError, Settings
+from streamcorrect import Corrector, MediaError, Settings, find_lens
 from streamcorrect.lens.estimation.measure import distance
 from streamcorrect.lens.profiles import profile_json
 from streamcorrect.live.addresses import shown
@@ -83,6 +83,16 @@ def test_a_file_is_recorded_to_several_places_with_its_sound_in_sync(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+@pytest.mark.parametrize("lens", ["auto", "fisheye:120"])
+def test_a_recording_is_marked_only_if_a_lens_was_found(tmp_path, lens):
+    source = write_clip(tmp_path / "fog.mp4", [np.full_like(pattern(), 128)] * 20)
+    targets = [tmp_path / f"out.{ending}" for ending in ("mkv", "mp4", "mov", "flv")]
+    with live(source, *targets, loop=False, lens=lens) as session:
+        session.wait()
+    for target in targets:
+        assert frames_of(target) and (find_lens(target).source == "mark") == (lens != "auto")
+
+
 def test_recordings_survive_a_kill(steady, tmp_path, spawn):
     targets = [tmp_path / f"out.{ending}" for ending in ("ts", "mkv", "mp4")]
     process = spawn(

@@ -88,6 +88,8 @@ class Session:
         for thread in self._waiters:
             thread.join(max(deadline - time.monotonic(), _POLL))
         self.switcher.close()
+        for sink in () if self.switcher.has_corrected else self.sinks:
+            sink.unmark()
         if self._errors and not kind:
             raise self._errors[0]
 

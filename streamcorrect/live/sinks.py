@@ -1,6 +1,7 @@
 """Where `--to` sends the result. Each sink has a thread and a bounded queue, so a slow one holds up nobody."""
 
 import logging
+import re
 import threading
 from contextlib import suppress
 from itertools import chain, count
@@ -23,12 +24,13 @@ _OPTIONS = {
     "mpegts": {"pes_payload_size": "0", "omit_video_pes_length": "0"},
     "rtsp": {"rtsp_transport": "tcp"},
     "flv": {"flvflags": "no_duration_filesize"},
-    "matroska": {"cluster_time_limit": "500"},
+    "matroska": {"cluster_time_limit": "500", "write_crc32": "0"},  # a checksum would not survive `unmark`
     "mp4": {"movflags": "frag_keyframe+empty_moov+default_base_moof", "frag_duration": "500000"},
     "mov": {"movflags": "frag_keyframe+empty_moov", "frag_duration": "500000"},
 }
 _PROMPT = {"flush_packets": "1", "max_interleave_delta": "1"}
 _NETWORK = {"rw_timeout": "3000000", "timeout": "3000000"}
+_HEADER = 1 << 16  # bytes
 _QUEUED, _QUEUED_TO_DISK = 80, 5000  # packets: about a second, and about a minute
 
 
@@ -86,6 +88,15 @@ class PacketSink:
                 self.status = status
                 self._ended.wait(next(pauses))
                 self._discard()
+
+    def unmark(self) -> None:
+        """Blank a finished recording's comment. It is written first, while the lens may yet be found."""
+        if not self.path or not self.has_sent or not self.path.is_file():
+            return
+        with self.path.open("r+b") as file:
+            for found in re.finditer(re.escape(self.comment.encode()), file.read(_HEADER)):
+                file.seek(found.start())
+                file.write(b" " * len(found[0]))
 
     def _send(self) -> None:
         while (packet := self._next()) and not packet.starts_picture:

@@ -11,6 +11,7 @@ from streamcorrect.arrays import Mesh, Size
 from streamcorrect.driver import Driver
 from streamcorrect.errors import LensError, SettingsError, StreamcorrectError
 from streamcorrect.follower import Follower
+from streamcorrect.jobs.sources import mark_of
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.live.lens_finder import find_live_lens, first_live_lens
 from streamcorrect.live.source import Arrival, Source
@@ -51,6 +52,7 @@ class Switcher:
         self._searches: list[threading.Thread] = []
         self._found: dict[str, LensChoice] = {}
         self._output_size: Size | None = None
+        self.has_corrected = False  # as the mark on a file means it
 
     @property
     def angles(self) -> dict[str, tuple[float, ...]] | None:
@@ -63,6 +65,7 @@ class Switcher:
         driver = current.follower.driver
         frame = driver.uploaded(source_frame(arrival.frame, arrival.time))
         mesh = current.follower.now(frame.picture, frame.time)
+        self.has_corrected = self.has_corrected or bool(mark_of(driver))
         if self._shown and self._shown[0] is not current:
             earlier, earlier_mesh = self._shown
             is_alike = earlier.size == size and earlier.follower.driver.layout.size == driver.layout.size
