@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -206,6 +207,14 @@ class Driver:
         from streamcorrect.plan.camera.whole import WholeCamera
 
         return WholeCamera(self._composer, self.settings, self._upright_lens)
+
+
+def import_solvers(settings: Settings) -> None:
+    """SciPy, for which the first fit would wait."""
+    if settings.people != "off" or settings.frame == "rectangle":
+        import_module("streamcorrect.plan.quasiconformal")
+    if settings.moves_view:
+        import_module("streamcorrect.plan.camera.whole")
 
 
 def fitted_lens(choice: LensChoice, footage: Footage) -> LensChoice:

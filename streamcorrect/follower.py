@@ -2,13 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from math import inf
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from streamcorrect.arrays import Mask, Mesh
-from streamcorrect.driver import Driver
+from streamcorrect.driver import Driver, import_solvers
 from streamcorrect.media.frames import MOST_WAITING, Frame, SourceFrame
 from streamcorrect.media.picture import Picture
 from streamcorrect.observe.cuts import CutDetector
@@ -21,6 +21,8 @@ STREAM_HORIZON = 0.95  # seconds
 _WATCHFUL, _RELAXED = 1 / 3, 1.0  # seconds between looks, until the view is ready for people and afterwards
 # Seconds that a look and its fit may take once the view only drifts, so that a fast caller need not wait for them.
 _UNHURRIED = (0.8, 2.0)
+# A caller that outruns the looks waits a little at each of the frames before one is due, and not all at once. Seconds.
+_NEARLY_DUE, _SHORT_WAIT = 0.17, 0.009
 
 Result = TypeVar("Result")
 Pending = deque[tuple[float, Future[Result]]]  # each with the time from which it counts
@@ -49,7 +51,11 @@ class Follower:
 
     def now(self, picture: Picture, time: float) -> Mesh:
         """From this frame and earlier ones."""
-        return self._mesh(self._watch(picture, time))
+        time = self._watch(picture, time)
+        if not self._hurried:
+            pending: list[tuple[float, Future[Any]]] = [*self._looks, *self._fits]
+            wait([work for due, work in pending if due <= time + _NEARLY_DUE], _SHORT_WAIT)
+        return self._mesh(time)
 
     def ahead(self, frames: Iterable[SourceFrame[Frame]]) -> Iterator[tuple[SourceFrame[Frame], Mesh]]:
         """Each frame waits for those within the horizon, as far as memory allows."""
@@ -93,6 +99,7 @@ class Follower:
         if not self._has_begun:
             self._has_begun = True
             self._fits[0][1].result()
+            import_solvers(self.driver.settings)
         return time
 
     def _look(self, picture: Picture, time: float, begins_shot: bool, is_relaxed: bool) -> None:

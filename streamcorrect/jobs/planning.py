@@ -5,14 +5,13 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import av
 
 from streamcorrect.arrays import Mesh, Size
 from streamcorrect.corrector import lens_from_frames
-from streamcorrect.driver import Driver, Plan
+from streamcorrect.driver import Driver, Plan, import_solvers
 from streamcorrect.errors import MediaError
 from streamcorrect.follower import STREAM_HORIZON, Follower
 from streamcorrect.jobs.chapters import Chapters
@@ -69,7 +68,7 @@ def planned_clip(
             yield driver, follower.ahead(map(driver.uploaded, rest))
             return
 
-        spare.submit(_import_solvers, settings)
+        spare.submit(import_solvers, settings)  # finding the lens leaves a core half idle
         lens = lens or choose_lens(settings.lens, footage, settings.profiles)
         origin = float(clip.shift - clip.skipped)
         lens = replace(lens, changes=tuple((time - origin, changed) for time, changed in lens.changes))
@@ -159,11 +158,3 @@ def _surveyed(
         _last_recording.clear()
         plan = _last_recording[key] = planned()
     return plan
-
-
-def _import_solvers(settings: Settings) -> None:
-    """SciPy, for which the plan would wait. Finding the lens and surveying leave a core half idle."""
-    if settings.people != "off" or settings.frame == "rectangle":
-        import_module("streamcorrect.plan.quasiconformal")
-    if settings.moves_view:
-        import_module("streamcorrect.plan.camera.whole")
