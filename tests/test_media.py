@@ -1,5 +1,6 @@
 """Only the geometry changes."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -236,6 +237,22 @@ def test_start_and_end_cut_picture_sound_and_timecode_alike(tmp_path):
 def test_drop_frame_timecode():
     assert advanced("00:00:59;29", 1, Fraction(30000, 1001)) == "00:01:00;02"
     assert advanced("00:09:59;29", 1, Fraction(30000, 1001)) == "00:10:00;00"
+
+
+@pytest.mark.parametrize("stabilise", ["off", "smooth"])
+def test_no_decoder_waits_for_the_garbage_collector(tmp_path, stabilise):
+    def codecs():
+        return sum(type(thing) is av.VideoCodecContext for thing in gc.get_objects())
+
+    source = write_clip(tmp_path / "in.mp4", count=40, rate=10, options={"g": "10"})
+    gc.collect()
+    gc.disable()
+    try:
+        before = codecs()
+        correct(source, stabilise=stabilise)
+        assert codecs() == before
+    finally:
+        gc.enable()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's scheduler")

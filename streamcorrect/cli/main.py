@@ -1,12 +1,10 @@
 """`streamcorrect COMMAND`. Only the chosen command's module is imported, so that help is quick."""
 
 import argparse
-import ctypes
 import gc
 import io
 import logging
 import os
-import platform
 import signal
 import sys
 from importlib import import_module
@@ -15,6 +13,7 @@ from types import FrameType
 from streamcorrect.cli.examples import EXAMPLES, OVERVIEW, listed
 from streamcorrect.cli.wildcards import expanded
 from streamcorrect.errors import SettingsError, StreamcorrectError, enough_memory
+from streamcorrect.heap import share_one_heap
 
 _COMMANDS = {
     "correct": "correct videos, photos or a whole card",
@@ -27,7 +26,6 @@ _COMMANDS = {
     "eval": "measure the methods on a folder of pictures",
     "doctor": "show what works on this machine",
 }
-_M_ARENA_MAX = -8  # in glibc's malloc.h
 _ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -35,8 +33,7 @@ def launch() -> int:
     """`main`, in a process of its own."""
     # Our matrices are small, and between them OpenBLAS's idle threads would spin on the cores that the codecs need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if platform.libc_ver()[0] == "glibc":  # with a heap for each thread, the frames that one frees serve no other
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    share_one_heap()
     gc.set_threshold(10_000)  # importing makes many objects, and no garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the locale cannot spell must not end the run

@@ -14,6 +14,7 @@ from streamcorrect.corrector import lens_from_frames
 from streamcorrect.driver import Driver, Plan, import_solvers
 from streamcorrect.errors import MediaError
 from streamcorrect.follower import STREAM_HORIZON, Follower
+from streamcorrect.heap import give_back_freed
 from streamcorrect.jobs.chapters import Chapters
 from streamcorrect.jobs.gyros import gyro_files, gyro_logs
 from streamcorrect.jobs.sources import clip_footage, read_footage
@@ -76,6 +77,7 @@ def planned_clip(
         files = _recording(clip, chapters)
         plan = _surveyed(driver, clip, files, chapters.after if settings.join else (), sampled)
         sampled.clear()
+        give_back_freed()
         driver.notes, offset = plan.notes, files[clip.path] + float(clip.skipped)
         uploaded = stack.enter_context(ahead(map(driver.uploaded, frames), QUEUED, "decode"))
         yield driver, ((frame, driver.mesh(plan.geometry(offset + frame.time))) for frame in uploaded)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import chain
@@ -142,6 +142,10 @@ class Clip:
                 yield from self._delivered(later)
                 self.extras.held |= later.extras.held
                 self.notes += [f"Joined {path.name}", *(note for note in later.notes if note not in self.notes)]
+
+    def close(self) -> None:
+        """Or the decoder and all its frames would wait for the garbage collector."""
+        self._frames.close()
 
     def _delivered(self, clip: "Clip") -> Iterator[av.VideoFrame]:
         shapes = {(*self.size, Fraction(1))}
@@ -286,7 +290,7 @@ class Clip:
             self._damage.note_frame(frame.time, frame.pts - pts > 2 * period, is_wanted)
             yield frame
 
-    def _within_span(self, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    def _within_span(self, frames: Iterator[av.VideoFrame]) -> Generator[av.VideoFrame]:
         for frame in frames:
             time, side_data = (frame.pts or 0) * self.time_base, sei.side_data_of(frame)
             self.stored_tags = sei.tags_in(side_data) | self.stored_tags
@@ -329,4 +333,5 @@ def open_clip(
     """With no number of `threads`, decoding takes every core."""
     with open_video(path, hardware) as (container, video):
         video.codec_context.thread_count = threads
-        yield Clip(path, container, video, start, end, fps, hardware=hardware, grader=grader)
+        with closing(Clip(path, container, video, start, end, fps, hardware=hardware, grader=grader)) as clip:
+            yield clip

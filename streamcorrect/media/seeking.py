@@ -17,7 +17,7 @@ from streamcorrect.threads import ahead, cores
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
 _MOST_DECODERS = 4  # more would only wait for the looks
-_EARLY = 6  # keyframes
+_EARLY_PIXELS = 6 * 1920 * 1080
 
 
 def frames_from(video: av.VideoStream, ticks: int) -> Iterator[av.VideoFrame]:
@@ -46,10 +46,11 @@ def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterato
             idle.put(video)
             return frames[:1]
 
-        pool = ThreadPoolExecutor(min(cores(), _MOST_DECODERS), "keyframe")
+        pool = ThreadPoolExecutor(threads := min(cores(), _MOST_DECODERS), "keyframe")
         stack.callback(pool.shutdown, cancel_futures=True)
         started = (pool.submit(decoded, packet) for packet in _key_packets(index, after, spacing))
-        pending = stack.enter_context(ahead(started, _EARLY, "keyframes"))
+        depth = max(threads, _EARLY_PIXELS // max(index.width * index.height, 1280 * 720))
+        pending = stack.enter_context(ahead(started, depth, "keyframes"))
         yield (frame for work in pending for frame in work.result())
 
 
