@@ -3,7 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -12,6 +13,7 @@ from typing import TypeVar
 import cv2
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _POLL = 0.2  # seconds; on Windows an endless wait cannot be interrupted by Ctrl-C
 
@@ -98,3 +100,16 @@ def ahead(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[Ite
         room.put(None)
         while thread.is_alive():
             thread.join(_POLL)
+
+
+@contextmanager
+def side_by_side(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, depth: int, name: str
+) -> Iterator[Iterator[Result]]:
+    """Each item's result in order, made on so many threads, and early as `ahead` has it."""
+    pool = ThreadPoolExecutor(threads, name)
+    try:
+        with ahead((pool.submit(work, item) for item in items), depth, name) as started:
+            yield (job.result() for job in started)
+    finally:
+        pool.shutdown(cancel_futures=True)

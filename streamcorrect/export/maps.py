@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from itertools import chain, groupby, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,11 +18,13 @@ from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.export.warps import Warps
 from streamcorrect.jobs.outputs import check_outputs
 from streamcorrect.media.opening import file_url
+from streamcorrect.threads import cores, side_by_side
 from streamcorrect.warp.remap import spread
 
 Made = TypeVar("Made")
 
 _OUTSIDE = 65535
+_MOST_THREADS = 4  # each holds several whole frames of floats
 
 
 def write_st_maps(warps: Warps, path: Path, overwrite: bool) -> list[Path]:
@@ -33,8 +36,8 @@ def write_st_maps(warps: Warps, path: Path, overwrite: bool) -> list[Path]:
         raise MediaError(f"{stale} is part of a longer sequence; remove that, or choose another name")
     # 24 bits hold a position to 0.02 px of a 1080p frame, in a fourteenth of the room.
     compression = OpenEXR.ZIP_COMPRESSION if count == 1 else OpenEXR.PXR24_COMPRESSION
-    files = _for_each_frame(warps, lambda mesh: _st_map(mesh, warps, compression))
     with ExitStack() as stack:  # an unfinished sequence would look like a whole one, so all appear at the end
+        files = stack.enter_context(_for_each_frame(warps, lambda mesh: _st_map(mesh, warps, compression)))
         for name, content in zip(paths, files, strict=True):
             stack.enter_context(atomic_path(name, overwrite)).write_bytes(content)
     return paths
@@ -60,7 +63,7 @@ def write_remap(warps: Warps, stem: Path, overwrite: bool) -> list[Path]:
     check_outputs([], paths, overwrite)
     with ExitStack() as stack:
         partials = [stack.enter_context(atomic_path(path, overwrite)) for path in paths]
-        pairs = _for_each_frame(warps, lambda mesh: _whole_pixels(mesh, warps))
+        pairs = stack.enter_context(_for_each_frame(warps, lambda mesh: _whole_pixels(mesh, warps)))
         if not moves:
             for partial, plane in zip(partials, next(pairs), strict=True):
                 partial.write_bytes(cv2.imencode(".pgm", plane)[1].tobytes())
@@ -80,13 +83,17 @@ def write_remap(warps: Warps, stem: Path, overwrite: bool) -> list[Path]:
     return paths
 
 
-def _for_each_frame(warps: Warps, make: Callable[[Mesh], Made]) -> Iterator[Made]:
+@contextmanager
+def _for_each_frame(warps: Warps, make: Callable[[Mesh], Made]) -> Iterator[Iterator[Made]]:
     """Frames in a row often have the same mesh."""
-    last: tuple[Mesh, Made] | None = None
-    for mesh in warps:
-        if not last or not np.array_equal(mesh, last[0]):
-            last = mesh, make(mesh)
-        yield last[1]
+
+    def for_run(run: tuple[Mesh, int]) -> Iterator[Made]:
+        return repeat(make(run[0]), run[1])
+
+    runs = ((next(alike), 1 + sum(1 for _ in alike)) for _, alike in groupby(warps, np.ndarray.tobytes))
+    threads = min(cores(), _MOST_THREADS)
+    with side_by_side(for_run, runs, threads, threads, "maps") as results:
+        yield chain.from_iterable(results)
 
 
 def _dense(values: Array, size: Size) -> Array:

@@ -1,8 +1,8 @@
 """Reading an indexed file out of order. Damage is passed over, since the pass that corrects the clip reports it."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TypeAlias, cast
@@ -12,7 +12,7 @@ from av.container import InputContainer
 
 from streamcorrect.media.opening import open_video
 from streamcorrect.media.sampling import Keyframes
-from streamcorrect.threads import ahead, cores
+from streamcorrect.threads import cores, side_by_side
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
@@ -29,9 +29,7 @@ def frames_from(video: av.VideoStream, ticks: int) -> Iterator[av.VideoFrame]:
 @contextmanager
 def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterator[Iterator[av.VideoFrame]]:
     """At least `spacing` ticks apart. Those `known` are taken from there, and the rest are decoded side by side."""
-    with ExitStack() as stack:
-        _, index = stack.enter_context(open_video(path))
-        decoders = stack.enter_context(ExitStack())
+    with open_video(path) as (_, index), ExitStack() as decoders:
         idle: SimpleQueue[av.VideoStream] = SimpleQueue()
 
         def decoded(packet: Packet) -> list[av.VideoFrame]:
@@ -46,12 +44,10 @@ def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterato
             idle.put(video)
             return frames[:1]
 
-        pool = ThreadPoolExecutor(threads := min(cores(), _MOST_DECODERS), "keyframe")
-        stack.callback(pool.shutdown, cancel_futures=True)
-        started = (pool.submit(decoded, packet) for packet in _key_packets(index, after, spacing))
+        threads = min(cores(), _MOST_DECODERS)
         depth = max(threads, _EARLY_PIXELS // max(index.width * index.height, 1280 * 720))
-        pending = stack.enter_context(ahead(started, depth, "keyframes"))
-        yield (frame for work in pending for frame in work.result())
+        with side_by_side(decoded, _key_packets(index, after, spacing), threads, depth, "keyframes") as results:
+            yield chain.from_iterable(results)
 
 
 def _key_packets(video: av.VideoStream, after: int, spacing: int) -> Iterator[Packet]:
