@@ -17,6 +17,7 @@ from streamcorrect.devices import Device, device_for
 from streamcorrect.driver import Driver, fitted_lens
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.follower import STREAM_HORIZON, Follower
+from streamcorrect.heap import collect_once
 from streamcorrect.lens.choose import choose_lens, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.given import AnyLens, given_lens, lens_setting
@@ -105,7 +106,9 @@ class Corrector:
         source = follower.driver.uploaded(source)
         mesh = follower.now(source.picture, source.time)
         self._people, self._seen = follower.people, follower.seen
-        return self._rendered(source, mesh, source.time)
+        corrected = self._rendered(source, mesh, source.time)
+        collect_once()
+        return corrected
 
     def stream(self, frames: Iterable[AnyFrame], times: Iterable[float] | None = None) -> Iterator[AnyFrame]:
         """Every frame corrected, in order. It reads under a second ahead, and so is ready for people as they come."""

@@ -1,6 +1,7 @@
-"""glibc's heap, which keeps freed frames where other systems' give them back."""
+"""Memory that is no longer used. glibc keeps freed frames, where other systems give them back."""
 
 import ctypes
+import gc
 import platform
 from functools import cache
 
@@ -17,6 +18,12 @@ def give_back_freed() -> None:
     """Between stages, since the holes that one leaves seldom fit the next."""
     if glibc := _glibc():
         glibc.malloc_trim(0)
+
+
+@cache
+def collect_once() -> None:
+    """After a first frame's imports and compiling, Python would soon search all objects, and hold up a later frame."""
+    gc.collect()
 
 
 @cache
