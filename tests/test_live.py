@@ -86,7 +86,7 @@ def test_a_file_is_recorded_to_several_places_with_its_sound_in_sync(tmp_path):
 @pytest.mark.parametrize("lens", ["auto", "fisheye:120"])
 def test_a_recording_is_marked_only_if_a_lens_was_found(tmp_path, lens):
     source = write_clip(tmp_path / "fog.mp4", [np.full_like(pattern(), 128)] * 20)
-    targets = [tmp_path / f"out.{ending}" for ending in ("mkv", "mp4", "mov", "flv")]
+    targets = [tmp_path / f"out.{ending}" for ending in ("mkv", "mp4", "mov", "flv", "ts")]
     with live(source, *targets, loop=False, lens=lens) as session:
         session.wait()
     for target in targets:

@@ -88,8 +88,6 @@ class Session:
         for thread in self._waiters:
             thread.join(max(deadline - time.monotonic(), _POLL))
         self.switcher.close()
-        for sink in () if self.switcher.has_corrected else self.sinks:
-            sink.unmark()
         if self._errors and not kind:
             raise self._errors[0]
 
@@ -181,6 +179,7 @@ class Session:
     def _offer(self, packets: list[Coded]) -> None:
         for packet in packets:
             for sink in self.sinks:
+                sink.has_corrected = self.switcher.has_corrected
                 sink.offer(packet)
 
 

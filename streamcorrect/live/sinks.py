@@ -14,6 +14,7 @@ from av.container import OutputContainer
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.live.addresses import NETWORK_FORMATS, back_off, scheme, shown
 from streamcorrect.live.encoder import CLOCK, Coded
+from streamcorrect.media import sei
 from streamcorrect.media.opening import PIPE, file_url
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ _OPTIONS = {
     "mpegts": {"pes_payload_size": "0", "omit_video_pes_length": "0"},
     "rtsp": {"rtsp_transport": "tcp"},
     "flv": {"flvflags": "no_duration_filesize"},
-    "matroska": {"cluster_time_limit": "500", "write_crc32": "0"},  # a checksum would not survive `unmark`
+    "matroska": {"cluster_time_limit": "500", "write_crc32": "0"},  # a checksum would not survive `_unmark`
     "mp4": {"movflags": "frag_keyframe+empty_moov+default_base_moof", "frag_duration": "500000"},
     "mov": {"movflags": "frag_keyframe+empty_moov", "frag_duration": "500000"},
 }
@@ -57,6 +58,7 @@ class PacketSink:
         self._broken_off, self._ended = False, threading.Event()
         self.streams: list[av.stream.Stream] = []
         self.comment = ""
+        self.has_corrected = True  # any frame so far
 
     def offer(self, packet: Coded) -> None:
         """Never waits. After an overflow nothing can be decoded until the next keyframe, so nothing is queued."""
@@ -88,12 +90,12 @@ class PacketSink:
                 self.status = status
                 self._ended.wait(next(pauses))
                 self._discard()
+        if self.path and self.has_sent and not self.has_corrected and self.path.is_file():
+            self._unmark(self.path)
 
-    def unmark(self) -> None:
-        """Blank a finished recording's comment. It is written first, while the lens may yet be found."""
-        if not self.path or not self.has_sent or not self.path.is_file():
-            return
-        with self.path.open("r+b") as file:
+    def _unmark(self, recording: Path) -> None:
+        """Its comment was written first, while the lens might yet have been found."""
+        with recording.open("r+b") as file:
             for found in re.finditer(re.escape(self.comment.encode()), file.read(_HEADER)):
                 file.seek(found.start())
                 file.write(b" " * len(found[0]))
@@ -135,13 +137,18 @@ class PacketSink:
         coded: Coded | None = first
         while coded:
             if coded.time >= first.time:
-                packet = av.Packet(coded.data)
+                packet = av.Packet(self._content(coded))
                 packet.stream, packet.time_base, packet.is_keyframe = streams[coded.stream], CLOCK, coded.is_keyframe
                 packet.pts = packet.dts = round((coded.time - first.time) / CLOCK)
                 packet.duration = round(coded.duration / CLOCK)
                 output.mux(packet)
                 self.status, self.has_sent = "sending", True
             coded = self._next()
+
+    def _content(self, coded: Coded) -> bytes:
+        """MPEG-TS has no tags, so there the comment goes inside each keyframe."""
+        is_marked = self._format == "mpegts" and coded.starts_picture and self.has_corrected and self.comment
+        return sei.with_messages(coded.data, [sei.comment_message(self.comment)], "h264") if is_marked else coded.data
 
     def _next(self) -> Coded | None:
         while not (self._ended.is_set() and self._queue.empty()):
