@@ -45,7 +45,8 @@ def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterato
             return frames[:1]
 
         threads = min(cores(), _MOST_DECODERS)
-        depth = max(threads, _EARLY_PIXELS // max(index.width * index.height, 1280 * 720))
+        pixels = index.codec_context.width * index.codec_context.height
+        depth = max(threads, _EARLY_PIXELS // max(pixels, 1280 * 720))
         with side_by_side(decoded, _key_packets(index, after, spacing), threads, depth, "keyframes") as results:
             yield chain.from_iterable(results)
 
