@@ -11,6 +11,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 from types import SimpleNamespace
 
 import av
@@ -193,7 +194,7 @@ def test_a_camera_that_says_try_again_between_frames_stays_open(tmp_path, monkey
             opened.append(packets := container.demux())
 
             def demux(*streams):
-                yield next(packets, av.Packet())
+                yield from islice(packets, 1)
                 raise av.BlockingIOError(11, "Resource temporarily unavailable")
 
             stand_in = SimpleNamespace(demux=demux, streams=container.streams, format=container.format)
