@@ -160,6 +160,7 @@ def test_a_late_recording_replaces_nothing_and_is_marked_only_if_corrected(tmp_p
     frame = av.VideoFrame.from_ndarray(pattern(), "rgb24").reformat(format="yuv420p")
     encoder = Encoder(frame, Fraction(30), False, Settings(strength=strength))
     sink.streams, sink.comment = encoder.streams, "streamcorrect: reshaped"
+    sink.has_corrected = bool(strength)
     for packet in encoder.encode(frame, 0, []):
         sink.offer(packet)
     sink.end()

@@ -82,17 +82,19 @@ def test_a_file_is_recorded_to_several_places_with_its_sound_in_sync(tmp_path):
         live(source, targets[0])
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-@pytest.mark.parametrize("lens", ["auto", "fisheye:120"])
-def test_a_recording_is_marked_only_if_a_lens_was_found(tmp_path, lens):
+@pytest.mark.parametrize(
+    ("lens", "strength", "is_marked"), [("auto", 1, False), ("fisheye:120", 0, False), ("fisheye:120", 1, True)]
+)
+def test_a_recording_is_marked_only_if_a_lens_was_corrected(tmp_path, lens, strength, is_marked):
     source = write_clip(tmp_path / "fog.mp4", [np.full_like(pattern(), 128)] * 20)
     targets = [tmp_path / f"out.{ending}" for ending in ("mkv", "mp4", "mov", "flv", "ts")]
-    with live(source, *targets, loop=False, lens=lens) as session:
+    with live(source, *targets, loop=False, lens=lens, strength=strength) as session:
         session.wait()
     for target in targets:
-        assert frames_of(target) and (find_lens(target).source == "mark") == (lens != "auto")
+        assert frames_of(target) and (find_lens(target).source == "mark") == is_marked
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 def test_recordings_survive_a_kill(steady, tmp_path, spawn):
     targets = [tmp_path / f"out.{ending}" for ending in ("ts", "mkv", "mp4")]
     process = spawn(

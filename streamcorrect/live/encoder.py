@@ -2,7 +2,7 @@
 
 import io
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import cast
 
@@ -33,7 +33,6 @@ class Coded:
     time: Fraction
     duration: Fraction
     is_keyframe: bool
-    is_corrected: bool = True
 
     @property
     def starts_picture(self) -> bool:
@@ -70,7 +69,6 @@ class Encoder:
         self._period, self._last_pts, self._keyframe_at = 1 / rate, -1, -np.inf
         self._reformatter, self._samples = VideoReformatter(), av.AudioFifo()
         self._resampler: tuple[object, av.AudioResampler] | None = None
-        self._corrects = settings.strength > 0
         self._next_sample: int | None = None  # the time of the first in `_samples`
 
     def encode(self, frame: av.VideoFrame, time: float, sounds: deque[tuple[av.AudioFrame, float]]) -> list[Coded]:
@@ -97,8 +95,7 @@ class Encoder:
         return self._pictures(None)
 
     def _pictures(self, frame: av.VideoFrame | None) -> list[Coded]:
-        coded = (_coded(0, packet, self._period) for packet in self._video.encode(frame))
-        return [replace(picture, is_corrected=self._corrects) for picture in coded]
+        return [_coded(0, packet, self._period) for packet in self._video.encode(frame)]
 
     def _add_sound(self, sound: av.AudioFrame, time: float) -> None:
         key = (sound.format.name, sound.layout.name, sound.sample_rate)

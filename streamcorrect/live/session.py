@@ -166,8 +166,9 @@ class Session:
                 if not encoder:
                     with_audio = self._has_microphone or self.source.has_audio
                     encoder = Encoder(result.after, self.source.rate, with_audio, self.switcher.settings)
+                    mark = make_mark(None) if self.switcher.settings.strength > 0 else ""
                     for sink in self.sinks:
-                        sink.streams, sink.comment = encoder.streams, make_mark(None)
+                        sink.streams, sink.comment = encoder.streams, mark
                 self._offer(encoder.encode(result.after, result.time, self._sounds))
                 if result.decoded_at:
                     self.meter.count(result.decoded_at)

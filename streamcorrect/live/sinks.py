@@ -90,7 +90,7 @@ class PacketSink:
                 self.status = status
                 self._ended.wait(next(pauses))
                 self._discard()
-        if self.path and self.has_sent and not self.has_corrected and self.path.is_file():
+        if self.comment and not self.has_corrected and self.has_sent and self.path and self.path.is_file():
             self._unmark(self.path)
 
     def _unmark(self, recording: Path) -> None:
@@ -132,7 +132,7 @@ class PacketSink:
         self.path, self.name, self._address, self._may_replace = path, str(path), file_url(path), True
 
     def _write(self, output: OutputContainer, first: Coded) -> None:
-        output.metadata.update({"comment": self.comment} if first.is_corrected else {})
+        output.metadata.update({"comment": self.comment} if self.comment else {})
         streams = [output.add_stream_from_template(stream) for stream in self.streams]
         coded: Coded | None = first
         while coded:
