@@ -213,8 +213,6 @@ def import_solvers(settings: Settings) -> None:
     """SciPy, for which the first fit would wait."""
     if settings.people != "off" or settings.frame == "rectangle":
         import_module("streamcorrect.plan.quasiconformal")
-    if settings.moves_view:
-        import_module("streamcorrect.plan.camera.whole")
 
 
 def fitted_lens(choice: LensChoice, footage: Footage) -> LensChoice:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import av
@@ -70,6 +71,8 @@ def planned_clip(
             return
 
         spare.submit(import_solvers, settings)  # finding the lens leaves a core half idle
+        if settings.moves_view:
+            spare.submit(import_module, "streamcorrect.plan.camera.whole")
         lens = lens or choose_lens(settings.lens, footage, settings.profiles)
         origin = float(clip.shift - clip.skipped)
         lens = replace(lens, changes=tuple((time - origin, changed) for time, changed in lens.changes))
