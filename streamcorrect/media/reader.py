@@ -198,10 +198,11 @@ class Clip:
         size, readable = self.container.size or 0, True
         try:
             for packet in self.container.demux():
-                if packet.size and not self._past_end:
+                if not packet.size:
+                    continue
+                if not self._past_end:
                     self._damage.note_packet(packet)
-                if packet.size:
-                    yield packet
+                yield packet
         except (av.InvalidDataError, av.EOFError):
             readable = False
         except MemoryError:
