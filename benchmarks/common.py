@@ -11,7 +11,7 @@ import numpy as np
 
 from streamcorrect import Lens
 from streamcorrect.arrays import Array
-from streamcorrect.evaluation.tables import Row, markdown
+from streamcorrect.research.evaluation.tables import Row, markdown
 from streamcorrect.sample.courtyard import Courtyard
 
 COMMAND = [sys.executable, "-m", "streamcorrect"]

@@ -14,11 +14,11 @@ import torch
 from common import COMMAND, FOV, HD, UHD, milliseconds, show, write_selfie
 
 from streamcorrect import Corrector
-from streamcorrect.devices import CPU, Device, working_devices
-from streamcorrect.evaluation.tables import Row
 from streamcorrect.gpu.checks import people_difference, resampler_difference, working_tuning
-from streamcorrect.media import hardware
+from streamcorrect.media.encode import hardware
 from streamcorrect.networks.student import SHIPPED_STUDENT, Student
+from streamcorrect.pipeline.devices import CPU, Device, working_devices
+from streamcorrect.research.evaluation.tables import Row
 
 LENS = f"fisheye:{FOV}"
 

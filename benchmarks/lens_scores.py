@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamcorrect import Lens
-from streamcorrect.evaluation.tables import Row
 from streamcorrect.lens.estimation.measure import distance
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.lens.pictured import ASSUMED_FOV
 from streamcorrect.lens.projections import Rectilinear
+from streamcorrect.research.evaluation.tables import Row
 
 
 def summary(name: str, trials: Iterable[tuple[LensChoice, Lens]], focal_known: bool = True) -> Row:

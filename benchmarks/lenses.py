@@ -13,16 +13,16 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect import Lens, LensError
 from streamcorrect.arrays import Array
-from streamcorrect.learning.pictures import look_at
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.lens.borders import Circle
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.estimation.measure import distance
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.profiles import load_profile
-from streamcorrect.lens.survey import survey_size
+from streamcorrect.lens.sample import sample_size
 from streamcorrect.media.picture import from_array
+from streamcorrect.research.training.pictures import look_at
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 
 Trial = tuple[list[Array], Lens]
 RANDOM = np.random.default_rng(0)
@@ -35,7 +35,7 @@ def wide_lenses(folder: Path) -> list[Lens]:
         with suppress(LensError):
             lens = (profile := load_profile(path)).variants[0].lens
             if profile.official and 100 < lens.field_of_view()[2] < 170:
-                lens = lens.scaled(survey_size(Footage(lens.size)))
+                lens = lens.scaled(sample_size(Footage(lens.size)))
                 lenses += [lens] if distance(Lens.rectilinear(lens.size, 80), lens) > 25 else []
     return [lenses[index] for index in RANDOM.permutation(len(lenses))]
 

@@ -11,13 +11,13 @@ from common import FOV, show, with_noise
 
 from streamcorrect import Corrector, Lens, correct
 from streamcorrect.arrays import Array
-from streamcorrect.evaluation.cases import pictures_in, read_labels, read_rgb, true_lines
-from streamcorrect.evaluation.measures import bend, forward_map, stretch
-from streamcorrect.evaluation.tables import Row
-from streamcorrect.learning.pictures import load_pictures, panorama_view
-from streamcorrect.learning.recipe import StagedRecipe
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
+from streamcorrect.research.evaluation.cases import pictures_in, read_labels, read_rgb, true_lines
+from streamcorrect.research.evaluation.measures import bend, forward_map, stretch
+from streamcorrect.research.evaluation.tables import Row
+from streamcorrect.research.training.pictures import load_pictures, panorama_view
+from streamcorrect.research.training.recipe import StagedRecipe
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 
 LENS, TO_HD = Lens.fisheye((640, 360), FOV), 3
 RANDOM = np.random.default_rng(0)

@@ -10,12 +10,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from streamcorrect import Lens
-from streamcorrect.learning.pictures import look_at
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.profiles import profile_json
+from streamcorrect.research.training.pictures import look_at
 from streamcorrect.sample.clip import CAMERA
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="the evaluation data, with its cases.json")

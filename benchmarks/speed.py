@@ -15,12 +15,12 @@ import numpy as np
 from common import COMMAND, FOV, HD, UHD, milliseconds, selfie_views, show, write_selfie
 
 from streamcorrect import Corrector, Lens, LensChoice, Settings, find_lens
-from streamcorrect.driver import Driver
-from streamcorrect.evaluation.tables import Row
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_frame
 from streamcorrect.networks.student import Student
+from streamcorrect.pipeline.driver import Driver
 from streamcorrect.plan.summary import Summary
+from streamcorrect.research.evaluation.tables import Row
 from streamcorrect.sample.courtyard import Courtyard
 from streamcorrect.views.perspective import crop, mesh_nodes
 from streamcorrect.warp.resample import resample

@@ -16,8 +16,8 @@ from common import FOV, show, with_noise
 
 from streamcorrect import Corrector, Lens, correct
 from streamcorrect.arrays import Array
-from streamcorrect.evaluation.tables import Row
 from streamcorrect.plan.compose import share_kept
+from streamcorrect.research.evaluation.tables import Row
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
 
 LENS = Lens.fisheye((640, 360), FOV)

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 from streamcorrect.errors import LensError, MediaError, SettingsError, StreamcorrectError
 
 if TYPE_CHECKING:
-    from streamcorrect.corrector import Corrector
+    from streamcorrect.api.corrector import Corrector
+    from streamcorrect.api.finding import find_lens
+    from streamcorrect.api.warp import Warp
     from streamcorrect.jobs.batch import Outcome, correct_all
     from streamcorrect.jobs.files import correct
-    from streamcorrect.jobs.finding import find_lens
     from streamcorrect.jobs.report import Report
     from streamcorrect.lens.footage import LensChoice
     from streamcorrect.lens.model import Lens
     from streamcorrect.settings import Settings
-    from streamcorrect.vision.warp import Warp
 
 __all__ = [
     "Corrector",
@@ -35,16 +35,16 @@ __all__ = [
 
 # Imported on first use, so that `streamcorrect --help` does not wait for NumPy, PyAV and OpenCV.
 _HOMES = {
-    "Corrector": "corrector",
+    "Corrector": "api.corrector",
     "Lens": "lens.model",
     "LensChoice": "lens.footage",
     "Outcome": "jobs.batch",
     "Report": "jobs.report",
     "Settings": "settings",
-    "Warp": "vision.warp",
+    "Warp": "api.warp",
     "correct": "jobs.files",
     "correct_all": "jobs.batch",
-    "find_lens": "jobs.finding",
+    "find_lens": "api.finding",
 }
 
 

@@ -57,7 +57,7 @@ def _thread_ids() -> set[int]:
 
 
 @contextmanager
-def ahead(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[Item]]:
+def prefetch(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[Item]]:
     """The same items, at most `depth` of them made early. The thread's error is raised in the consumer, and the thread
     has ended when the block does, so what it reads from may then be closed."""
     # Ctrl-C can leave a bounded Queue's lock held for ever; SimpleQueue has none in Python.
@@ -106,10 +106,10 @@ def ahead(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[Ite
 def side_by_side(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int, depth: int, name: str
 ) -> Iterator[Iterator[Result]]:
-    """Each item's result in order, made on so many threads, and early as `ahead` has it."""
+    """Each item's result in order, made on so many threads, and early as `prefetch` has it."""
     pool = ThreadPoolExecutor(threads, name)
     try:
-        with ahead((pool.submit(work, item) for item in items), depth, name) as started:
+        with prefetch((pool.submit(work, item) for item in items), depth, name) as started:
             yield (job.result() for job in started)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from streamcorrect.evaluation.measures import stretch
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
+from streamcorrect.research.evaluation.measures import stretch
 from streamcorrect.sample.courtyard import Courtyard
 
 LENS = choose_lens("hero10", Footage((480, 270))).lens

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 from streamcorrect import correct
+from streamcorrect.geometry.mesh import corner_areas
 from streamcorrect.plan.compose import share_kept
 from streamcorrect.sample.shaky import ShakyCamera, tremor
-from streamcorrect.warp.mesh import corner_areas
 from tests.scenes import LENS
 
 COUNT = 60

@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.warp.kernel import jit
 from streamcorrect.warp.kernel.instructions import Neon, instructions_of
 from streamcorrect.warp.kernel.jit import INT, SHORT, Processor, joined
 from streamcorrect.warp.kernel.writer import kernel_text
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 from tests import arm
 from tests.test_resample import barrel, noise, reference, warped
 

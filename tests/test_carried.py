@@ -12,11 +12,11 @@ import pytest
 
 from streamcorrect import MediaError, correct, find_lens
 from streamcorrect.errors import UnsuitableError
-from streamcorrect.media import sei
-from streamcorrect.media.quicktime import read_extras
-from streamcorrect.media.reader import open_clip
-from streamcorrect.media.tracks import Tracks
-from streamcorrect.media.writer import ClipWriter
+from streamcorrect.media.decode.reader import open_clip
+from streamcorrect.media.encode.tracks import Tracks
+from streamcorrect.media.encode.writer import ClipWriter
+from streamcorrect.media.metadata import sei
+from streamcorrect.media.metadata.quicktime import read_extras
 from tests.clips import (
     LENS_FLAGS,
     LENS_ONLY,

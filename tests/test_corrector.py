@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from streamcorrect import Corrector, Lens, LensChoice, LensError, MediaError, Settings, SettingsError, correct
-from streamcorrect.driver import Driver, fitted_lens
-from streamcorrect.evaluation.cases import true_lines
-from streamcorrect.evaluation.measures import bend, forward_map
+from streamcorrect.geometry.mesh import border_of, corner_areas, regrid
 from streamcorrect.lens import catalogue
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.frames import source_frame
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.warp.mesh import border_of, corner_areas, regrid
+from streamcorrect.pipeline.driver import Driver, fitted_lens
+from streamcorrect.research.evaluation.cases import true_lines
+from streamcorrect.research.evaluation.measures import bend, forward_map
 from tests.clips import LENS_ONLY, SIZE, difference, frames_of, pattern, rgb, write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie, slide, stretch_of
 

@@ -11,7 +11,7 @@ from PIL import Image
 from streamcorrect import Settings
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
-from streamcorrect.media.reader import open_clip
+from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.plan.overlays import OVERLAYS
 from streamcorrect.web.preview import preview_of
 from streamcorrect.web.render import Render

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from streamcorrect.evaluation.accuracy import body_accuracy, face_accuracy, frechet_distance, line_accuracy
-from streamcorrect.evaluation.faces import LANDMARKS
 from streamcorrect.lens.profiles import profile_json
+from streamcorrect.research.evaluation.accuracy import body_accuracy, face_accuracy, frechet_distance, line_accuracy
+from streamcorrect.research.evaluation.faces import LANDMARKS
 from tests.scenes import LENS, selfie
 
 ANGLES = np.linspace(0, 2 * np.pi, 800, endpoint=False)

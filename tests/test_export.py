@@ -12,11 +12,11 @@ from PIL import Image
 from streamcorrect import Corrector, Settings, correct
 from streamcorrect.export.maps import write_st_maps
 from streamcorrect.export.warps import Warps
+from streamcorrect.geometry.mesh import locate, sample, unit_grid
 from streamcorrect.jobs.planning import still_driver
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_array
 from streamcorrect.views.curves import curves_of, level_and_upright_lines
-from streamcorrect.warp.mesh import locate, sample, unit_grid
 from tests.clips import LENS_FLAGS, LENS_ONLY, difference, frames_of, pattern, rgb, write_clip
 from tests.scenes import COURTYARD, LENS, selfie
 from tests.waiting import program

@@ -8,10 +8,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from streamcorrect import devices
 from streamcorrect.errors import SettingsError
 from streamcorrect.lens.footage import Footage
 from streamcorrect.networks.student import SHIPPED_STUDENT, Student
+from streamcorrect.pipeline import devices
 
 torch = pytest.importorskip("torch")
 

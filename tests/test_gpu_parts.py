@@ -10,10 +10,10 @@ import av
 import numpy as np
 import pytest
 
+from streamcorrect.geometry import mesh
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_array, from_frame
 from streamcorrect.networks.student import Student
-from streamcorrect.warp import mesh
 from streamcorrect.warp.thumbnail import Thumbnailer
 from tests.clips import pattern
 from tests.test_resample import barrel, noise, warped

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from streamcorrect import Corrector, correct, devices
+from streamcorrect import Corrector, correct
 from streamcorrect.lens.footage import Footage
 from streamcorrect.networks.student import Student
+from streamcorrect.pipeline import devices
 from tests.clips import difference, frames_of, write_clip
 from tests.scenes import COURTYARD, LENS, selfie
 
@@ -48,7 +49,7 @@ def test_a_file_has_the_student_on_every_frame(device, tmp_path, monkeypatch):
     settings, looks = {"lens": "hero10", "device": "cpu", "crf": 5}, []
     correct(source, tmp_path / "cpu.mp4", save_warp=tmp_path / "cpu.npy", looks=30, **settings)
     device.people_finder(Student(), Footage(LENS.size))  # its own check, before looks are counted
-    monkeypatch.setattr("streamcorrect.driver.device_for", lambda name: device)
+    monkeypatch.setattr("streamcorrect.pipeline.driver.device_for", lambda name: device)
     find = DevicePeopleFinder.__call__
     monkeypatch.setattr(DevicePeopleFinder, "__call__", lambda *given: looks.append(1) or find(*given))
     correct(source, tmp_path / "ours.mp4", save_warp=tmp_path / "ours.npy", **settings)

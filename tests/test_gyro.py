@@ -7,16 +7,16 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from streamcorrect import Corrector, MediaError, Settings, SettingsError
+from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.jobs.state import fingerprint
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.observe.gyro.dji import dji_log
-from streamcorrect.observe.gyro.find import gyro_of
-from streamcorrect.observe.gyro.gcsv import read_gcsv
-from streamcorrect.observe.gyro.gopro import gopro_log
-from streamcorrect.observe.gyro.log import GyroLog, Payload
-from streamcorrect.observe.records import Motion
 from streamcorrect.plan.camera.motion import CameraMotion, Logged
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
+from streamcorrect.telemetry.gyro.dji import dji_log
+from streamcorrect.telemetry.gyro.find import gyro_of
+from streamcorrect.telemetry.gyro.gcsv import read_gcsv
+from streamcorrect.telemetry.gyro.gopro import gopro_log
+from streamcorrect.telemetry.gyro.log import GyroLog, Payload
 from tests.clips import record, write_clip
 from tests.scenes import LENS
 from tests.shaky import PANNING, TILTED, corrected, frames, shake_left

@@ -11,11 +11,11 @@ import pytest
 from av.codec.hwaccel import HWAccel
 
 from streamcorrect import SettingsError, correct
-from streamcorrect.media import hardware, trials
-from streamcorrect.media.form import Form
-from streamcorrect.media.hardware import Engine
-from streamcorrect.media.reader import Clip
-from streamcorrect.media.writer import ClipWriter
+from streamcorrect.media.decode.reader import Clip
+from streamcorrect.media.encode import hardware, trials
+from streamcorrect.media.encode.form import Form
+from streamcorrect.media.encode.hardware import Engine
+from streamcorrect.media.encode.writer import ClipWriter
 from tests.clips import LENS_ONLY, difference, frames_of, pattern, rgb, times_of, write_clip
 
 REAL = hardware.ENGINES

@@ -10,6 +10,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from streamcorrect import Corrector, Lens, correct, find_lens
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.estimation.cues import Lines
 from streamcorrect.lens.estimation.distortion import Canvas
@@ -20,7 +21,6 @@ from streamcorrect.lens.projections import FlatPort, Rectilinear
 from streamcorrect.lens.tags import CameraTags
 from streamcorrect.media.picture import from_array
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 from tests.clips import write_clip
 
 SIZE = (640, 360)

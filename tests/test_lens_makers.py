@@ -11,17 +11,17 @@ import pytest
 from hypothesis import given
 
 from streamcorrect import LensError, find_lens
-from streamcorrect.lens import dji
 from streamcorrect.lens.choose import choose_lens, needs_pictures
 from streamcorrect.lens.footage import Footage
-from streamcorrect.lens.gopro import tags_from_boxes
-from streamcorrect.lens.insta360 import insta360_tags
 from streamcorrect.lens.profiles import load_profile, profile_json
 from streamcorrect.lens.projections import Fisheye, Rectilinear
 from streamcorrect.lens.stretch import HERO6_SUPERVIEW
 from streamcorrect.lens.tags import CameraTags
 from streamcorrect.live.lens_finder import first_live_lens
 from streamcorrect.settings import Settings
+from streamcorrect.telemetry import dji
+from streamcorrect.telemetry.gopro import tags_from_boxes
+from streamcorrect.telemetry.insta360 import insta360_tags
 from tests.clips import record, tag_as_gopro
 from tests.conftest import COMMAND
 from tests.test_lens_sources import HD, mutated, profile, saved

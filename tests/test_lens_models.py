@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamcorrect import Lens
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.lens import catalogue
 from streamcorrect.lens.projections import AnglePolynomial, Division, Fisheye, Polynomial, RadialTangential, Rectilinear
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 
 PROJECTIONS = [
     Rectilinear(),

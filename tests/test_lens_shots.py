@@ -12,8 +12,8 @@ from streamcorrect.lens.estimation.measure import distance
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.tags import CameraTags
+from streamcorrect.media.decode.sampling import timed_pictures
 from streamcorrect.media.picture import from_array
-from streamcorrect.media.sampling import timed_pictures
 from streamcorrect.sample.courtyard import Courtyard
 from tests.clips import times_of, write_clip
 from tests.test_lens_estimation import named

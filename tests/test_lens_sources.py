@@ -14,15 +14,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamcorrect import LensError, correct, find_lens
-from streamcorrect.lens import gpmf
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.estimation.measure import distance
 from streamcorrect.lens.footage import Footage
-from streamcorrect.lens.gopro import tags_from_boxes
 from streamcorrect.lens.profiles import load_profile, profile_json
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.stretch import HYPERVIEW
-from streamcorrect.media.location import blank_gps
+from streamcorrect.media.metadata.location import blank_gps
+from streamcorrect.telemetry import gpmf
+from streamcorrect.telemetry.gopro import tags_from_boxes
 from tests.clips import LENS_ONLY, box, record, tag_as_gopro
 
 HD = Footage((1920, 1080))

@@ -21,7 +21,7 @@ from streamcorrect.live.addresses import shown
 from streamcorrect.live.inputs import Input
 from streamcorrect.live.server import serving
 from streamcorrect.live.session import Session
-from streamcorrect.media.reader import open_clip
+from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.networks.student import Student
 from tests.clips import LENS_FLAGS, LENS_ONLY, SIZE, difference, frames_of, pattern, rgb, write_clip
 from tests.conftest import COMMAND

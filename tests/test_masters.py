@@ -9,8 +9,8 @@ from PIL import Image
 
 from streamcorrect import Settings, SettingsError, correct
 from streamcorrect.jobs.state import fingerprint
-from streamcorrect.media.cube import read_cube
-from streamcorrect.media.grading import Grader
+from streamcorrect.media.colour.cube import read_cube
+from streamcorrect.media.colour.grading import Grader
 from streamcorrect.media.picture import from_frame
 from tests.clips import LENS_ONLY, difference, frames_of, packets_of, pattern, times_of, write_clip
 

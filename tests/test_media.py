@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 from streamcorrect import MediaError, correct
-from streamcorrect.media.opening import TAG_HANDLING
+from streamcorrect.media.decode.opening import TAG_HANDLING
+from streamcorrect.media.decode.reader import open_clip
+from streamcorrect.media.metadata.timecode import advanced
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.media.reader import open_clip
-from streamcorrect.media.timecode import advanced
 from streamcorrect.sample.clip import write_sample
 from tests.clips import (
     LENS_FLAGS,
@@ -286,7 +286,8 @@ def test_pictures_do_not_depend_on_what_memory_held(tmp_path, codec, size):
 @pytest.mark.parametrize(
     "script",
     [
-        "from streamcorrect.media.preview import write_preview; write_preview(Path('in.mp4'), Path('out.mp4'), print)",
+        "from streamcorrect.media.encode.preview import write_preview\n"
+        "write_preview(Path('in.mp4'), Path('out.mp4'), print)",
         "from streamcorrect.sample.clip import write_sample; write_sample(Path('out.mp4'), 12, (160, 90))",
     ],
     ids=["preview", "sample"],

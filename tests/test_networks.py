@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 from streamcorrect import Corrector, MediaError
-from streamcorrect.learning.recipe import StagedRecipe, read_recipe
 from streamcorrect.networks.rectangler import SHIPPED_CONBO, Rectangler
 from streamcorrect.networks.student import SHIPPED_STUDENT, Student
+from streamcorrect.research.training.recipe import StagedRecipe, read_recipe
 from tests.scenes import COURTYARD, LENS, selfie, stretch_of
 
 torch = pytest.importorskip("torch")
@@ -161,7 +161,7 @@ def test_the_staged_student_trains_and_loads_as_weights(cli, pictures, tmp_path)
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(cli, pictures, tmp_path, monkeypatch):
-    from streamcorrect.learning.student import batches
+    from streamcorrect.research.training.student import batches
 
     def stop_at_three(step, *arguments, draw=batches.draw):
         if step == 3:
@@ -204,7 +204,7 @@ def test_conbo_net_trains_and_is_evaluated(cli, pictures, tmp_path, network):
 
 
 def test_the_ordinal_loss_accepts_a_lens_and_not_its_opposite():
-    from streamcorrect.learning.conbo.losses import ordinal
+    from streamcorrect.research.training.conbo.losses import ordinal
 
     grid = torch.tensor(list(product(np.linspace(-1, 1, 9), repeat=2))).flip(1).T.reshape(1, 2, 9, 9)
     barrel = -0.1 * grid * (grid**2).sum(dim=1, keepdim=True)

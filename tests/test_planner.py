@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 from streamcorrect import Settings
+from streamcorrect.analysis.records import Cut, Observation
+from streamcorrect.analysis.regions import believed
 from streamcorrect.lens.footage import Footage
-from streamcorrect.observe.records import Cut, Observation
-from streamcorrect.observe.regions import believed
 from streamcorrect.plan.compose import compose
 from streamcorrect.plan.fit import Fitter
 from streamcorrect.plan.layout import Layout
+from streamcorrect.plan.offline_shot import OfflineShot
 from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.restoring import by_teacher
 from streamcorrect.plan.summary import People, Summary
-from streamcorrect.plan.whole_shot import WholeShot
 from tests.scenes import LENS, TO_HD, slide, stretch_of
 
 LAYOUT = Layout.of(LENS, Footage(LENS.size), Settings())
@@ -98,7 +98,7 @@ def test_nothing_slides_while_the_camera_rests():
 
 @pytest.mark.parametrize("speed", [0, 400])
 def test_an_hour_is_planned_in_bounded_memory_and_at_low_rank(speed):
-    random, fitted, shot = np.random.default_rng(0), set(), WholeShot(None)
+    random, fitted, shot = np.random.default_rng(0), set(), OfflineShot(None)
     for time in range(3600):
         place = np.random.default_rng(time // 100).integers((8, 15), (88, 35))
         shot.add(Observation(time, speed, figure(*map(int, place)), random.uniform(-1, 1, (100, 2, 2))))

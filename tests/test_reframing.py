@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from streamcorrect import Corrector, Lens, Settings, SettingsError
-from streamcorrect.driver import Driver
+from streamcorrect.analysis.motion.record import Motion
+from streamcorrect.analysis.records import Observation
+from streamcorrect.geometry.mesh import corner_areas, unit_grid
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.observe.records import Motion, Observation
+from streamcorrect.pipeline.driver import Driver
 from streamcorrect.plan.layout import Layout
-from streamcorrect.warp.mesh import corner_areas, unit_grid
 from tests.clips import LENS_FLAGS, frames_of, write_clip
 from tests.scenes import LENS, selfie, stretch_of
 from tests.shaky import PANNING, corrected, frames, is_sound

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from streamcorrect import Corrector
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.media.picture import blank_picture, from_array
 from streamcorrect.warp import resample as resampling
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 from tests.clips import LENS_ONLY, SIZE, pattern
 
 

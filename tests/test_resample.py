@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.media.picture import Picture, Plane, blank_frame, blank_picture, from_frame
 from streamcorrect.warp.kernel.rows import PROCESSOR
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 from streamcorrect.warp.resample import resample
 
 LESSER = {

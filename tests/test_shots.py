@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 
 from streamcorrect import Corrector, LensChoice, Settings, correct
-from streamcorrect.driver import Driver
+from streamcorrect.analysis.records import Observation
+from streamcorrect.analysis.survey import survey
 from streamcorrect.lens.footage import Footage
+from streamcorrect.media.decode.sampling import sample_runs
+from streamcorrect.media.decode.spans import Span, TimedPicture, spans
 from streamcorrect.media.picture import from_array
-from streamcorrect.media.sampling import sample_runs
-from streamcorrect.media.spans import Span, TimedPicture, spans
-from streamcorrect.observe import motion
-from streamcorrect.observe.records import Observation
-from streamcorrect.observe.survey import survey
+from streamcorrect.pipeline.driver import Driver
 from tests.clips import write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie, slide, stretch_of
 
@@ -137,7 +136,7 @@ def test_a_clock_that_goes_back_is_a_cut():
 
 def test_the_cameras_motion_is_told_from_peoples_and_from_the_lights():
     def travel(before, after, people=None):
-        return motion.camera_travel(*(motion.sketch(from_array(picture)) for picture in (before, after)), people)
+        return travel.camera_travel(*(travel.sketch(from_array(picture)) for picture in (before, after)), people)
 
     assert travel(noisy(selfie(40)[0], 0), noisy(selfie(-10)[0], 1)) == 0
     assert travel(COURTYARD.view(), cv2.convertScaleAbs(COURTYARD.view(), alpha=0.5)) == 0

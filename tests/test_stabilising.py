@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from streamcorrect import Corrector, Settings
-from streamcorrect.driver import Driver
+from streamcorrect.analysis.motion.record import Motion
+from streamcorrect.analysis.records import Cut, Observation
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.picture import from_array
-from streamcorrect.observe.records import Cut, Motion, Observation
+from streamcorrect.pipeline.driver import Driver
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
 from tests.clips import write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie

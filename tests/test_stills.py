@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 from streamcorrect import Corrector, MediaError, SettingsError, correct, find_lens
 from streamcorrect.errors import UnsuitableError
 from streamcorrect.media.photos.jpeg import segment
-from streamcorrect.media.stills import read_still
+from streamcorrect.media.photos.stills import read_still
 from tests.clips import LENS_ONLY, difference, pattern
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

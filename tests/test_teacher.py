@@ -4,15 +4,15 @@ import cv2
 import numpy as np
 import pytest
 
-from streamcorrect.observe.lines import NO_LINES, find_lines, merge
-from streamcorrect.observe.regions import tidy
+from streamcorrect.analysis.lines import NO_LINES, find_lines, merge
+from streamcorrect.analysis.regions import tidy
+from streamcorrect.geometry import beltrami, terms
+from streamcorrect.geometry.mesh import corner_areas, invert, locate, sample, unfolded, unit_grid
+from streamcorrect.geometry.triangles import triangle_grid
 from streamcorrect.plan import lowrank
 from streamcorrect.plan.quasiconformal import QuasiConformal
 from streamcorrect.plan.restoring import Scene, by_teacher
-from streamcorrect.solver import beltrami, terms
-from streamcorrect.solver.triangles import triangle_grid
 from streamcorrect.views.view import View
-from streamcorrect.warp.mesh import corner_areas, invert, locate, sample, unfolded, unit_grid
 
 GRID = triangle_grid((41, 31), 4 / 3)
 Z, CENTRES = GRID.identity.reshape(2, -1).T @ [1, 1j], GRID.centres @ [1, 1j]

@@ -15,7 +15,7 @@ if not find_spec("ultralytics"):
     pytest.skip("ultralytics is not installed", allow_module_level=True)
 
 THREADS = cv2.getNumThreads()
-from streamcorrect.observe.yolo import Yolo  # noqa: E402
+from streamcorrect.analysis.yolo import Yolo  # noqa: E402
 
 SIZE = (96, 64)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 import streamcorrect
-from streamcorrect.media.reader import open_clip
+from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.sample.clip import write_handheld
 from streamcorrect.sample.shaky import RATE
 

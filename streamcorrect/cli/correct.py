@@ -92,7 +92,7 @@ def _quiet(name: str) -> Iterator[None]:
 
 
 def _names_a_video(output: str | None) -> bool:
-    from streamcorrect.media.encoders import CONTAINERS  # here, so that help need not wait for PyAV
+    from streamcorrect.media.encode.encoders import CONTAINERS  # here, so that help need not wait for PyAV
 
     return output == "-" or Path(output or "").suffix.lower() in CONTAINERS
 

@@ -12,13 +12,13 @@ from importlib.util import find_spec
 import av
 import numpy as np
 
-from streamcorrect.corrector import Corrector
-from streamcorrect.devices import device_for, working_devices
+from streamcorrect.api.corrector import Corrector
 from streamcorrect.errors import StreamcorrectError
-from streamcorrect.media import hardware, trials
-from streamcorrect.media.encoders import default_encoding
-from streamcorrect.media.form import Form
+from streamcorrect.media.encode import hardware, trials
+from streamcorrect.media.encode.encoders import default_encoding
+from streamcorrect.media.encode.form import Form
 from streamcorrect.networks.student import SHIPPED_STUDENT
+from streamcorrect.pipeline.devices import device_for, working_devices
 from streamcorrect.warp.resample import kernel_name
 
 _CODECS = {"h264": "yuv420p", "hevc": "yuv420p10le", "av1": "yuv420p", "prores": "yuv422p10le", "dnxhr": "yuv422p"}
@@ -30,9 +30,9 @@ _ON_HARDWARE = {
 }
 _EXTRAS = {
     "gpu": "streamcorrect.networks.loading",
-    "teacher": "streamcorrect.observe.detr",
-    "train": "streamcorrect.learning.export",
-    "yolo": "streamcorrect.observe.yolo",
+    "teacher": "streamcorrect.analysis.detr",
+    "train": "streamcorrect.research.training.export",
+    "yolo": "streamcorrect.analysis.yolo",
     "demo": "gradio",
     "virtualcam": "pyvirtualcam",
     "cluster": "distributed",

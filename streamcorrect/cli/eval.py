@@ -10,10 +10,10 @@ from streamcorrect.arrays import Array
 from streamcorrect.atomic import atomic_path
 from streamcorrect.cli.flags import add_settings, read_settings
 from streamcorrect.errors import SettingsError, needs_extra
-from streamcorrect.evaluation import people
-from streamcorrect.evaluation.cases import read_cases
-from streamcorrect.evaluation.tables import Row, markdown
 from streamcorrect.jobs.outputs import check_outputs
+from streamcorrect.research.evaluation import people
+from streamcorrect.research.evaluation.cases import read_cases
+from streamcorrect.research.evaluation.tables import Row, markdown
 from streamcorrect.settings import Settings
 
 _SETTINGS = ("lens", "profiles", "weights", "device", "overwrite")
@@ -54,9 +54,9 @@ def _measured(options: argparse.Namespace, settings: Settings) -> tuple[list[Row
         cases = read_cases(options.folder, settings)
         return people.compare(cases, settings, options.method or people.METHODS)
     with needs_extra("train", f"--task {options.task}"):
-        from streamcorrect.evaluation import rectangling
+        from streamcorrect.research.evaluation import rectangling
     if options.task == "rectangle":
         return rectangling.compare(options.folder, options.count, options.also)
-    from streamcorrect.observe.detr import shared_detector
+    from streamcorrect.analysis.detr import shared_detector
 
     return rectangling.downstream(options.folder, options.count, settings.device, shared_detector(settings.device)), []

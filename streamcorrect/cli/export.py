@@ -19,7 +19,7 @@ from streamcorrect.jobs.report import Progress
 from streamcorrect.jobs.sources import still_footage
 from streamcorrect.lens.choose import is_auto
 from streamcorrect.lens.footage import Footage
-from streamcorrect.media.stills import is_still, read_still
+from streamcorrect.media.photos.stills import is_still, read_still
 from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)

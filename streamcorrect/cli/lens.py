@@ -21,7 +21,7 @@ from streamcorrect.lens import catalogue, checkerboard, download, names
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.profiles import profile_json
-from streamcorrect.media.stills import still_format
+from streamcorrect.media.photos.stills import still_format
 
 _BOARD_STRIDE = 10  # frames
 

@@ -11,7 +11,7 @@ import streamcorrect
 from streamcorrect.atomic import atomic_path
 from streamcorrect.cli.progress import progress_bar
 from streamcorrect.jobs.outputs import check_outputs
-from streamcorrect.media.reader import open_clip
+from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.sample.clip import write_sample
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from streamcorrect.errors import MediaError, needs_extra
-from streamcorrect.learning.recipe import ConboRecipe, StagedRecipe, StudentRecipe, read_recipe, recipe_of_run
+from streamcorrect.research.training.recipe import ConboRecipe, StagedRecipe, StudentRecipe, read_recipe, recipe_of_run
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +24,11 @@ def run(options: argparse.Namespace) -> None:
     if not options.pictures.is_dir():
         raise MediaError(f"{options.pictures} is not a folder")
     with needs_extra("train", "Training"):
-        from streamcorrect.learning.conbo.train import train_conbo
-        from streamcorrect.learning.export import export_conbo, export_staged, export_student
-        from streamcorrect.learning.staged.train import train_staged
-        from streamcorrect.learning.student.train import train_student
         from streamcorrect.networks.devices import torch_device
+        from streamcorrect.research.training.conbo.train import train_conbo
+        from streamcorrect.research.training.export import export_conbo, export_staged, export_student
+        from streamcorrect.research.training.staged.train import train_staged
+        from streamcorrect.research.training.student.train import train_student
 
     pictures, folder, device = options.pictures, options.output, torch_device(options.device)
     weights = folder / ("conbo.onnx" if isinstance(recipe, ConboRecipe) else "student.onnx")

@@ -17,7 +17,7 @@ from streamcorrect.atomic import atomic_path
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.export.warps import Warps
 from streamcorrect.jobs.outputs import check_outputs
-from streamcorrect.media.opening import file_url
+from streamcorrect.media.decode.opening import file_url
 from streamcorrect.threads import cores, side_by_side
 from streamcorrect.warp.remap import spread
 

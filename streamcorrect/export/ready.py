@@ -5,14 +5,14 @@ from contextlib import closing
 import numpy as np
 
 from streamcorrect.arrays import Array
-from streamcorrect.driver import Driver
 from streamcorrect.export.warps import Warps
-from streamcorrect.follower import Follower
+from streamcorrect.geometry.mesh import to_units
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import from_array
+from streamcorrect.pipeline.driver import Driver
+from streamcorrect.pipeline.follower import Follower
 from streamcorrect.plan.summary import People, Summary
 from streamcorrect.views.curves import curves_of, level_and_upright_lines
-from streamcorrect.warp.mesh import to_units
 
 
 def ready_warp(driver: Driver, pixels: Array | None = None) -> Warps:

@@ -11,18 +11,18 @@ from pathlib import Path
 import numpy as np
 
 from streamcorrect.arrays import Array, Mesh, Size
-from streamcorrect.driver import Driver
 from streamcorrect.errors import SettingsError
+from streamcorrect.geometry.mesh import to_pixels, to_units
 from streamcorrect.jobs.chapters import chapters_of
 from streamcorrect.jobs.planning import planned_clip, still_driver
 from streamcorrect.jobs.report import Progress
 from streamcorrect.jobs.sources import still_footage
+from streamcorrect.media.decode.reader import open_clip
+from streamcorrect.media.photos.stills import is_still, read_still
 from streamcorrect.media.picture import from_array
-from streamcorrect.media.reader import open_clip
-from streamcorrect.media.stills import is_still, read_still
+from streamcorrect.pipeline.driver import Driver
 from streamcorrect.plan.layout import Layout
 from streamcorrect.settings import Settings
-from streamcorrect.warp.mesh import to_pixels, to_units
 from streamcorrect.warp.saved import recording
 
 log = logging.getLogger(__name__)

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from streamcorrect.analysis.people import PeopleFinder, student_finder
 from streamcorrect.arrays import Mesh
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.gpu.student import DevicePeopleFinder, Tuning
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import Picture, blank_picture, from_array, to_array
 from streamcorrect.networks.student import Student
-from streamcorrect.observe.people import PeopleFinder, student_finder
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 from streamcorrect.warp.resample import resample
 
 log = logging.getLogger(__name__)

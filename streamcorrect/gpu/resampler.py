@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from streamcorrect.arrays import Mesh, Size
+from streamcorrect.geometry.mesh import nodes_of
 from streamcorrect.gpu.transfer import filling, planes_of, resident, uploaded
 from streamcorrect.media.picture import Picture
-from streamcorrect.warp.mesh import nodes_of
 from streamcorrect.warp.resample import node_indices
 
 Kernel = Callable[[Tensor, Tensor, Tensor, Tensor, int, int], Tensor]

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from streamcorrect.analysis.people import frame_thumbnailer, upright_aspect
 from streamcorrect.arrays import Mask
 from streamcorrect.gpu.replay import Replayed, Step
 from streamcorrect.gpu.thumbnail import DeviceThumbnailer
@@ -17,7 +18,6 @@ from streamcorrect.networks.loading import load_people_finder
 from streamcorrect.networks.people_net import PeopleNet
 from streamcorrect.networks.qdwc import QdwcNet
 from streamcorrect.networks.student import Student
-from streamcorrect.observe.people import frame_thumbnailer, upright_aspect
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from streamcorrect.geometry.mesh import to_units
 from streamcorrect.gpu.transfer import Resident, code_values, planes_of, uploaded
 from streamcorrect.media.picture import Plane
-from streamcorrect.warp.mesh import to_units
 from streamcorrect.warp.thumbnail import Thumbnailer, pq_to_sdr
 
 

@@ -11,8 +11,8 @@ from streamcorrect.jobs.joining import joined
 from streamcorrect.jobs.listing import VIDEO_ENDINGS, Listing, list_folder, looks_still
 from streamcorrect.jobs.outputs import SUFFIX, beside, output_name
 from streamcorrect.jobs.sidecars import Sidecar, SidecarFinder, is_sidecar, namesakes
-from streamcorrect.media.opening import is_stream
-from streamcorrect.media.stills import STILL_FORMATS
+from streamcorrect.media.decode.opening import is_stream
+from streamcorrect.media.photos.stills import STILL_FORMATS
 from streamcorrect.settings import Settings
 
 

@@ -23,8 +23,8 @@ from streamcorrect.jobs.still import correct_still
 from streamcorrect.jobs.video import correct_video
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.lens.given import AnyLens, given_lens, lens_setting
-from streamcorrect.media.opening import PIPE, is_stream
-from streamcorrect.media.stills import is_still
+from streamcorrect.media.decode.opening import PIPE, is_stream
+from streamcorrect.media.photos.stills import is_still
 from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -23,9 +23,9 @@ def gyro_files(clips: Iterable[Path], settings: Settings) -> list[Path]:
 def gyro_logs(files: dict[Path, float], settings: Settings) -> tuple[list["Logged"], list[str]]:
     """For files that began so many seconds into a recording; and a note on each log that nobody asked for and that
     cannot be read."""
-    from streamcorrect.observe.gyro.find import gyro_of  # SciPy is slow to import
-    from streamcorrect.observe.gyro.gcsv import read_gcsv
     from streamcorrect.plan.camera.motion import Logged
+    from streamcorrect.telemetry.gyro.find import gyro_of  # SciPy is slow to import
+    from streamcorrect.telemetry.gyro.gcsv import read_gcsv
 
     if isinstance(settings.gyro, Path):
         return [Logged(read_gcsv(settings.gyro), 0, inf)], []

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from streamcorrect.errors import MediaError
 from streamcorrect.jobs.chapters import recordings
-from streamcorrect.media.reader import layout_of, open_clip
-from streamcorrect.media.tags import recorded_at
+from streamcorrect.media.decode.reader import layout_of, open_clip
+from streamcorrect.media.metadata.tags import recorded_at
 
 NOT_JOINED = "Joined nothing to it, as no file follows on in time; to join others, list them and name one output"
 _SLACK = 2.5  # seconds; cameras give their times in whole ones

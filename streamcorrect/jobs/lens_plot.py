@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array
+from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.estimation.evidence import Evidence
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
-from streamcorrect.lens.survey import Survey
+from streamcorrect.lens.sample import Sample
 from streamcorrect.views.perspective import crop
-from streamcorrect.warp.mesh import to_pixels
 
 _STRAIGHT, _CURVED = (0, 220, 60), (255, 60, 40)
 _STRAIGHT_WITHIN = 0.4  # pixels
@@ -17,7 +17,7 @@ _STRAIGHT_WITHIN = 0.4  # pixels
 
 def plot_lens(footage: Footage, lens: Lens) -> Array:
     """RGB. Edges that the lens makes straight are green, and the rest red."""
-    evidence = Evidence.of(Survey.of(footage))
+    evidence = Evidence.of(Sample.of(footage))
     index = int(np.bincount(evidence.arcs.frames, minlength=1).argmax())
     before = cv2.cvtColor(evidence.pictures[index], cv2.COLOR_GRAY2RGB)
     lens = lens.scaled(evidence.canvas.size)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from streamcorrect.errors import MediaError
 from streamcorrect.jobs.state import STATE_FOLDER, is_our_output
-from streamcorrect.media.encoders import CONTAINERS
-from streamcorrect.media.opening import open_video
-from streamcorrect.media.stills import RAW_ENDINGS, STILL_FORMATS, is_still
+from streamcorrect.media.decode.opening import open_video
+from streamcorrect.media.encode.encoders import CONTAINERS
+from streamcorrect.media.photos.stills import RAW_ENDINGS, STILL_FORMATS, is_still
 
 VIDEO_ENDINGS = {*CONTAINERS, ".mpg", ".mpeg", ".mxf", ".wmv", ".flv", ".3gp"}
 OURS = "streamcorrect made it"

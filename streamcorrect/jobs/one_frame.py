@@ -13,12 +13,12 @@ from streamcorrect.jobs.report import Progress, Report
 from streamcorrect.jobs.sources import lens_notes, mark_of
 from streamcorrect.jobs.still import write_still
 from streamcorrect.lens.footage import LensChoice
-from streamcorrect.media.flatness import check_clip
+from streamcorrect.media.colour.grading import Grader
+from streamcorrect.media.decode.flatness import check_clip
+from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.frames import SourceFrame
-from streamcorrect.media.grading import Grader
+from streamcorrect.media.photos.stills import Still, encode_still, still_format
 from streamcorrect.media.picture import from_frame
-from streamcorrect.media.reader import Clip, open_clip
-from streamcorrect.media.stills import Still, encode_still, still_format
 from streamcorrect.plan.compose import share_kept
 from streamcorrect.settings import Settings
 from streamcorrect.warp.thumbnail import as_shown

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamcorrect.errors import MediaError
-from streamcorrect.media.encoders import CONTAINERS, FOR_EDITING, can_hold
+from streamcorrect.media.encode.encoders import CONTAINERS, FOR_EDITING, can_hold
 from streamcorrect.media.photos.heif import has_gain_map
-from streamcorrect.media.stills import STILL_FORMATS
+from streamcorrect.media.photos.stills import STILL_FORMATS
 
 SUFFIX = "_corrected"
 

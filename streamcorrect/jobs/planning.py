@@ -11,24 +11,23 @@ from pathlib import Path
 import av
 
 from streamcorrect.arrays import Mesh, Size
-from streamcorrect.corrector import lens_from_frames
-from streamcorrect.driver import Driver, Plan, import_solvers
 from streamcorrect.errors import MediaError
-from streamcorrect.follower import STREAM_HORIZON, Follower
 from streamcorrect.heap import give_back_freed
 from streamcorrect.jobs.chapters import Chapters
 from streamcorrect.jobs.gyros import gyro_files, gyro_logs
 from streamcorrect.jobs.sources import clip_footage, read_footage
 from streamcorrect.lens.choose import choose_lens, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.media.decode.opening import is_stream
+from streamcorrect.media.decode.reader import Clip, open_clip
+from streamcorrect.media.decode.sampling import Keyframes
+from streamcorrect.media.decode.spans import Span, TimedPicture, every_frame, spans
 from streamcorrect.media.frames import SourceFrame, peek, source_frame
-from streamcorrect.media.opening import is_stream
 from streamcorrect.media.picture import from_frame
-from streamcorrect.media.reader import Clip, open_clip
-from streamcorrect.media.sampling import Keyframes
-from streamcorrect.media.spans import Span, TimedPicture, every_frame, spans
+from streamcorrect.pipeline.driver import Driver, Plan, import_solvers, lens_from_frames
+from streamcorrect.pipeline.follower import STREAM_HORIZON, Follower
 from streamcorrect.settings import Settings
-from streamcorrect.threads import ahead, cores, shared_cores
+from streamcorrect.threads import cores, prefetch, shared_cores
 from streamcorrect.warp.resample import compile_for
 
 log = logging.getLogger(__name__)
@@ -63,7 +62,7 @@ def planned_clip(
         decoded = stack.enter_context(closing(clip.frames(chapters.after if settings.join else ())))
         frames = (source_frame(frame, frame.time or 0, siting=clip.siting) for frame in decoded)
         if is_stream(clip.path):
-            head, rest = peek(stack.enter_context(ahead(frames, QUEUED, "decode")), _lens_wait(settings, lens))
+            head, rest = peek(stack.enter_context(prefetch(frames, QUEUED, "decode")), _lens_wait(settings, lens))
             driver = _driver(footage, lens or lens_from_frames(footage, head, settings), settings, size_step, cores())
             del head  # or its frames would be kept to the end
             follower = stack.enter_context(closing(Follower(driver, STREAM_HORIZON)))
@@ -72,7 +71,7 @@ def planned_clip(
 
         spare.submit(import_solvers, settings)  # finding the lens leaves a core half idle
         if settings.moves_view:
-            spare.submit(import_module, "streamcorrect.plan.camera.whole")
+            spare.submit(import_module, "streamcorrect.plan.camera.offline")
         lens = lens or choose_lens(settings.lens, footage, settings.profiles)
         origin = float(clip.shift - clip.skipped)
         lens = replace(lens, changes=tuple((time - origin, changed) for time, changed in lens.changes))
@@ -82,7 +81,7 @@ def planned_clip(
         sampled.clear()
         give_back_freed()
         driver.notes, offset = plan.notes, files[clip.path] + float(clip.skipped)
-        uploaded = stack.enter_context(ahead(map(driver.uploaded, frames), QUEUED, "decode"))
+        uploaded = stack.enter_context(prefetch(map(driver.uploaded, frames), QUEUED, "decode"))
         yield driver, ((frame, driver.mesh(plan.geometry(offset + frame.time))) for frame in uploaded)
 
 
@@ -151,7 +150,7 @@ def _surveyed(
         logs, notes = gyro_logs(files, settings)
         announce()
         depth = max(QUEUED, _QUEUED_PIXELS // (clip.size[0] * clip.size[1]))
-        with closing(all_frames()) as frames, ahead(frames, depth, "decode") as decoded:
+        with closing(all_frames()) as frames, prefetch(frames, depth, "decode") as decoded:
             plan = driver.tracked(decoded, logs)
         return plan._replace(notes=[*notes, *plan.notes])
 

@@ -10,7 +10,7 @@ from math import inf
 from pathlib import Path
 
 from streamcorrect.atomic import copy_times
-from streamcorrect.media.reader import open_clip
+from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.settings import Settings
 
 # What follows the clip's stem: .SRT, .en.srt, .MP4.xmp, or Sony's M01.XML.

@@ -4,15 +4,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from streamcorrect.driver import Driver
-from streamcorrect.lens.cameras import camera_tags
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.tags import CameraTags, exif_tags, find_mark, make_mark
-from streamcorrect.media.opening import is_stream
+from streamcorrect.media.decode.opening import is_stream
+from streamcorrect.media.decode.reader import Clip, open_clip
+from streamcorrect.media.decode.sampling import Keyframes, sample_runs, timed_pictures
+from streamcorrect.media.photos.stills import Still, is_still, read_still
 from streamcorrect.media.picture import from_array
-from streamcorrect.media.reader import Clip, open_clip
-from streamcorrect.media.sampling import Keyframes, sample_runs, timed_pictures
-from streamcorrect.media.stills import Still, is_still, read_still
+from streamcorrect.pipeline.driver import Driver
+from streamcorrect.telemetry.cameras import camera_tags
 
 
 def read_footage(path: Path) -> Footage:

@@ -12,12 +12,12 @@ from streamcorrect.jobs.planning import still_driver
 from streamcorrect.jobs.report import Progress, Report
 from streamcorrect.jobs.sources import lens_notes, mark_of, still_footage
 from streamcorrect.lens.footage import LensChoice
-from streamcorrect.media.flatness import check_picture
+from streamcorrect.media.colour.grading import Grader
+from streamcorrect.media.decode.flatness import check_picture
+from streamcorrect.media.decode.opening import is_stream
 from streamcorrect.media.frames import source_frame
-from streamcorrect.media.grading import Grader
-from streamcorrect.media.opening import is_stream
+from streamcorrect.media.photos.stills import STILL_FORMATS, Still, encode_still, read_still, still_format
 from streamcorrect.media.picture import blank_picture, from_array, to_array
-from streamcorrect.media.stills import STILL_FORMATS, Still, encode_still, read_still, still_format
 from streamcorrect.plan.compose import share_kept
 from streamcorrect.settings import Settings
 from streamcorrect.warp.resample import resample

@@ -13,16 +13,16 @@ from streamcorrect.jobs.report import Progress, Report
 from streamcorrect.jobs.sources import lens_notes, make_and_model, mark_of
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.lens.tags import with_mark
-from streamcorrect.media.encoders import choose_encoding, container_for
-from streamcorrect.media.flatness import check_clip
-from streamcorrect.media.grading import Grader
-from streamcorrect.media.hardware import decoder_for, with_hardware
-from streamcorrect.media.opening import PIPE, HardwareError, is_stream
-from streamcorrect.media.reader import Clip, open_clip
-from streamcorrect.media.writer import Target, form_of, writing
+from streamcorrect.media.colour.grading import Grader
+from streamcorrect.media.decode.flatness import check_clip
+from streamcorrect.media.decode.opening import PIPE, HardwareError, is_stream
+from streamcorrect.media.decode.reader import Clip, open_clip
+from streamcorrect.media.encode.encoders import choose_encoding, container_for
+from streamcorrect.media.encode.hardware import decoder_for, with_hardware
+from streamcorrect.media.encode.writer import Target, form_of, writing
 from streamcorrect.plan.compose import ViewKept
 from streamcorrect.settings import Settings
-from streamcorrect.threads import ahead, shared_cores
+from streamcorrect.threads import prefetch, shared_cores
 from streamcorrect.warp.saved import recording
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ def _corrected(
         writer = stack.enter_context(writing(output, clip, target))
         rendered = ((driver.render(frame, mesh, shared_cores()), mesh) for frame, mesh in planned)
         count, expected = 0, None if settings.join and chapters.after else clip.expected_frames
-        for count, (frame, mesh) in enumerate(stack.enter_context(ahead(rendered, QUEUED, "warp")), 1):
+        for count, (frame, mesh) in enumerate(stack.enter_context(prefetch(rendered, QUEUED, "warp")), 1):
             writer.write(frame)
             view_kept.add(mesh)
             if recorder:

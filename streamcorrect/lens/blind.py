@@ -6,11 +6,11 @@ import numpy as np
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.errors import LensError
+from streamcorrect.geometry.mesh import nodes_of, to_pixels, unit_grid
 from streamcorrect.lens.estimation.distortion import Canvas, Distortion
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens, frame_centre
 from streamcorrect.networks.rectangler import Rectangler
-from streamcorrect.warp.mesh import nodes_of, to_pixels, unit_grid
 from streamcorrect.warp.thumbnail import Thumbnailer
 
 _BENDS = np.arange(-0.9, 0.001, 0.005)

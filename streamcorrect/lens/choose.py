@@ -11,7 +11,7 @@ from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.pictured import checked, from_pictures, straight_lens, unless_bent
 from streamcorrect.lens.projections import Rectilinear
-from streamcorrect.lens.survey import Survey
+from streamcorrect.lens.sample import Sample
 from streamcorrect.lens.tags import marked_fov
 
 _NARROWEST_DOUBTED, _WIDEST_TRUSTED = 20, 90  # degrees by EXIF; a fisheye adapter fits no longer lens than the first
@@ -91,9 +91,9 @@ def _formula(spec: str) -> tuple[str, float] | None:
 def _from_formula(kind: str, degrees: float, footage: Footage) -> LensChoice:
     lens = (Lens.fisheye if kind == "fisheye" else Lens.rectilinear)(footage.size, degrees, footage.pixel_aspect)
     if kind == "fisheye" and degrees >= _NARROWEST_CIRCULAR:
-        survey = Survey.of(footage, run_length=1)
-        if survey.circle:
-            lens = survey.circle.fisheye(survey.size, degrees).scaled(footage.size)
+        sample = Sample.of(footage, run_length=1)
+        if sample.circle:
+            lens = sample.circle.fisheye(sample.size, degrees).scaled(footage.size)
             return LensChoice(lens, "given", f"a circular fisheye, {degrees:g}° across its circle")
     return LensChoice(lens, "given", f"{kind}:{degrees:g}")
 

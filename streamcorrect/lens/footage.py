@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from streamcorrect.arrays import Size
@@ -28,6 +29,7 @@ class Footage:
     tags: CameraTags = CameraTags()  # noqa: RUF009 (frozen)
     sample: Callable[[], Runs] | None = None  # frames from all over it, where it can be read out of order
     frames: Frames | None = None  # for finding where its lens changes
+    weights: Path | None = None  # of the student that reads its pictures, if not the shipped one
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class LensChoice:
     reason: str  # for the user: which lens, and why
     uncertainty: float | None = None  # of an estimate: the RMS error to expect, in pixels of a 1080p frame
     reshaped: bool = False  # our own output, which is no perspective view and must be left as it is
+    restores_people: bool = True  # false for an ordinary lens, and where the field of view is only assumed
     # In time order: from each time on, in seconds on the file's own clock, that lens replaces `lens`.
     changes: tuple[tuple[float, Lens], ...] = ()
 

@@ -16,7 +16,7 @@ from streamcorrect.lens.estimation.timeline import ClockRestartError, Shot, find
 from streamcorrect.lens.footage import Footage, Frames, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Rectilinear
-from streamcorrect.lens.survey import Survey
+from streamcorrect.lens.sample import Sample
 from streamcorrect.media.picture import Picture
 
 Judge = Callable[[Evidence], LensChoice]  # from the evidence of footage that has one lens
@@ -28,7 +28,7 @@ _ORDINARY = int(np.abs(grouping.BENDS).argmin())
 
 def shot_by_shot(footage: Footage, judge: Judge) -> LensChoice:
     """The whole clip is read only if the sampled pictures disagree about the lens."""
-    evidence = Evidence.of(Survey.of(footage))
+    evidence = Evidence.of(Sample.of(footage))
     whole = judge(evidence)
     canvas = evidence.canvas.stretched(whole.lens.stretch) if whole.lens.stretch else evidence.canvas
     if not footage.frames or not _is_mixed(evidence, canvas):
@@ -47,7 +47,7 @@ def shot_by_shot(footage: Footage, judge: Judge) -> LensChoice:
     choices, group_profiles = [], []
     for number in range(numbers.max() + 1):
         sample = partial(_widest_runs, footage.frames, [shots[index] for index in np.flatnonzero(numbers == number)])
-        choices.append(judge(Evidence.of(Survey.of(replace(footage, sample=sample)))))
+        choices.append(judge(Evidence.of(Sample.of(replace(footage, sample=sample)))))
         group_profiles.append(profiles[numbers == number].sum(axis=0))
     choices = [_or_likeliest(number, choices, group_profiles) for number in range(len(choices))]
     return _in_time(shots, [choices[number] for number in numbers])

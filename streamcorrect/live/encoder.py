@@ -11,7 +11,7 @@ import numpy as np
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
-from streamcorrect.media.encoders import x264_options
+from streamcorrect.media.encode.encoders import x264_options
 from streamcorrect.media.picture import LIMITED_RANGE, for_encoder
 from streamcorrect.settings import Settings
 

@@ -17,8 +17,8 @@ from streamcorrect.arrays import Size
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.live import devices
 from streamcorrect.live.addresses import NETWORK_FORMATS, scheme, shown
-from streamcorrect.media.opening import DECODER_OPTIONS, PIPE, TAG_HANDLING, main_video, open_video
-from streamcorrect.media.timeline import Packet
+from streamcorrect.media.decode.opening import DECODER_OPTIONS, PIPE, TAG_HANDLING, main_video, open_video
+from streamcorrect.media.decode.timeline import Packet
 
 OPEN_TIMEOUT, _READ_TIMEOUT = 5.0, 3.0  # seconds
 _WEB_TIMEOUTS = (20.0, 30.0)  # HLS fetches several files to open, and waits for each new piece

@@ -12,7 +12,7 @@ from streamcorrect.jobs.sources import read_footage
 from streamcorrect.lens.choose import choose_lens, is_auto, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.pictured import straight_lens
-from streamcorrect.lens.survey import survey_size
+from streamcorrect.lens.sample import sample_size
 from streamcorrect.live.source import Source
 from streamcorrect.media.picture import from_array, from_frame
 from streamcorrect.settings import Settings
@@ -76,6 +76,6 @@ def _watch(source: Source, cancel: Event) -> list[Array]:
             return []
         if newest := source.frames.after(number, 0.2):
             number, picture = newest[0], from_frame(newest[1].frame)
-            size = size or [survey_size(Footage(picture.size))]
+            size = size or [sample_size(Footage(picture.size))]
             run.append(picture.grey(size[0]))
     return run

@@ -14,8 +14,8 @@ from av.container import OutputContainer
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.live.addresses import NETWORK_FORMATS, back_off, scheme, shown
 from streamcorrect.live.encoder import CLOCK, Coded
-from streamcorrect.media import sei
-from streamcorrect.media.opening import PIPE, file_url
+from streamcorrect.media.decode.opening import PIPE, file_url
+from streamcorrect.media.metadata import sei
 
 log = logging.getLogger(__name__)
 

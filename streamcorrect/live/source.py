@@ -17,9 +17,9 @@ from streamcorrect.live.addresses import back_off
 from streamcorrect.live.clock import ArrivalClock
 from streamcorrect.live.inputs import OPEN_TIMEOUT, Input, packets_of, reason_for
 from streamcorrect.live.latest import Latest
-from streamcorrect.media.opening import kind_of
-from streamcorrect.media.timeline import Packet
-from streamcorrect.media.upright import Uprighter
+from streamcorrect.media.decode.opening import kind_of
+from streamcorrect.media.decode.timeline import Packet
+from streamcorrect.media.encode.upright import Uprighter
 
 log = logging.getLogger(__name__)
 

@@ -8,19 +8,19 @@ from typing import Any
 import av
 
 from streamcorrect.arrays import Mesh, Size
-from streamcorrect.driver import Driver
 from streamcorrect.errors import LensError, SettingsError, StreamcorrectError
-from streamcorrect.follower import Follower
+from streamcorrect.geometry.mesh import eased
 from streamcorrect.jobs.sources import mark_of
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.live.lens_finder import find_live_lens, first_live_lens
 from streamcorrect.live.source import Arrival, Source
 from streamcorrect.media.frames import source_frame
+from streamcorrect.pipeline.driver import Driver
+from streamcorrect.pipeline.follower import Follower
 from streamcorrect.settings import Settings
 from streamcorrect.settings.camera import STABILISER_TUNING
 from streamcorrect.settings.values import keyword
 from streamcorrect.threads import give_way
-from streamcorrect.warp.mesh import eased
 
 log = logging.getLogger(__name__)
 

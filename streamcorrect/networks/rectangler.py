@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from streamcorrect.arrays import Array, BackwardFlow, Units
+from streamcorrect.geometry.mesh import regrid
 from streamcorrect.networks import runtime
 from streamcorrect.networks.line_maps import line_map
 from streamcorrect.networks.shape import ConboShape
-from streamcorrect.warp.mesh import regrid
 
 SHIPPED_CONBO = runtime.SHIPPED / "conbo.onnx"
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from streamcorrect.arrays import Array, Mask, Size, Units
+from streamcorrect.geometry.mesh import nodes_of, unit_grid
 from streamcorrect.lens.model import Lens
 from streamcorrect.views.view import View, through_plane
-from streamcorrect.warp.mesh import nodes_of, unit_grid
 
 _HEADROOM = 0.03  # units
 _WIDEST_ANGLE = np.radians(74)

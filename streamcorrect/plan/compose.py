@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcorrect.arrays import Mesh, Rays
+from streamcorrect.geometry.mesh import border_of, outlined_area, sample, unit_grid
 from streamcorrect.lens.model import Lens
 from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.pose import Pose
 from streamcorrect.views.whole_frame import WholeFrame
-from streamcorrect.warp.mesh import border_of, outlined_area, sample, unit_grid
 
 
 @dataclass(frozen=True, eq=False)

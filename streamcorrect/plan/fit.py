@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from streamcorrect.analysis.records import Observation
 from streamcorrect.arrays import Mesh
+from streamcorrect.geometry.mesh import invert, mask_at, nodes_for, regrid, to_units, unfolded
 from streamcorrect.lens.model import Lens
 from streamcorrect.networks.rectangler import Rectangler
 from streamcorrect.networks.student import Student
-from streamcorrect.observe.records import Observation
 from streamcorrect.plan.border import given_way
 from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.lines import Lines
@@ -19,7 +20,6 @@ from streamcorrect.plan.summary import People, Summary
 from streamcorrect.settings import Settings
 from streamcorrect.views.curves import curves_of, level_and_upright_lines
 from streamcorrect.views.view import View
-from streamcorrect.warp.mesh import invert, mask_at, nodes_for, regrid, to_units, unfolded
 
 Restore = Callable[[Scene], Restoring]
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamcorrect.analysis.lines import NO_LINES, WIDEST_OFFSET, merge
 from streamcorrect.arrays import Array, Rays, Units
+from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.model import Lens
-from streamcorrect.observe.lines import NO_LINES, WIDEST_OFFSET, merge
 from streamcorrect.views.curves import curves_of
 from streamcorrect.views.view import through_plane
-from streamcorrect.warp.mesh import to_pixels
 
 _MOST_POOLED = 60  # of each look's longest
 _ROW_GAP = 0.08  # of the diagonal

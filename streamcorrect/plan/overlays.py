@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array
+from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.model import Lens
 from streamcorrect.plan.fit import StillPlan
-from streamcorrect.warp.mesh import to_pixels
 
 OVERLAYS = ("people", "lines", "mesh", "flow", "confidence")
 _PEOPLE, _LINES, _MESH = (255, 70, 160), (60, 255, 120), (255, 255, 255)

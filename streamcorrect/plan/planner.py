@@ -6,16 +6,16 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
+from streamcorrect.analysis.records import Cut, Observation
 from streamcorrect.arrays import Rays
+from streamcorrect.geometry.mesh import unit_grid
 from streamcorrect.lens.model import Lens
-from streamcorrect.observe.records import Cut, Observation
+from streamcorrect.plan.causal_shot import CausalShot
 from streamcorrect.plan.compose import Geometry
 from streamcorrect.plan.fit import Fitter
 from streamcorrect.plan.layout import Layout
-from streamcorrect.plan.open_shot import OpenShot
+from streamcorrect.plan.offline_shot import OfflineShot
 from streamcorrect.plan.summary import Summary
-from streamcorrect.plan.whole_shot import WholeShot
-from streamcorrect.warp.mesh import unit_grid
 
 LensAt = Callable[[float], Lens]
 
@@ -24,7 +24,7 @@ LATENCY = 0.2  # seconds that a look may take; it counts only then, so that a ru
 
 class _Shot(NamedTuple):
     start: float
-    plan: WholeShot | OpenShot
+    plan: OfflineShot | CausalShot
 
 
 class Planner:
@@ -47,12 +47,12 @@ class Planner:
     @property
     def seen(self) -> Summary | None:
         shot = self._shots[-1].plan
-        return shot.seen if isinstance(shot, OpenShot) else None
+        return shot.seen if isinstance(shot, CausalShot) else None
 
     @property
     def is_ready_for_people(self) -> bool:
         shot = self._shots[-1].plan
-        return isinstance(shot, OpenShot) and shot.has_people
+        return isinstance(shot, CausalShot) and shot.has_people
 
     def add(self, record: Cut | Observation, latency: float = LATENCY) -> None:
         shots = self._shots
@@ -60,7 +60,7 @@ class Planner:
             self._shots = (*shots, self._shot(record.time))
         elif (index := _index_at(shots, record.time)) >= 0:
             shot = shots[index].plan
-            if isinstance(shot, WholeShot):
+            if isinstance(shot, OfflineShot):
                 shot.add(record)
             else:
                 lens = self._layout.upright(self._lens_at(record.time))
@@ -78,7 +78,9 @@ class Planner:
         return Geometry(rays, lens)
 
     def _shot(self, start: float, seen: Summary | None = None) -> _Shot:
-        return _Shot(start, WholeShot(self._fit) if self._horizon == inf else OpenShot(self._fit, seen or Summary()))
+        return _Shot(
+            start, OfflineShot(self._fit) if self._horizon == inf else CausalShot(self._fit, seen or Summary())
+        )
 
 
 def _index_at(shots: tuple[_Shot, ...], time: float) -> int:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcorrect.arrays import Array, Rays, Units
+from streamcorrect.geometry.mesh import to_units
 from streamcorrect.lens.model import Lens
-from streamcorrect.warp.mesh import to_units
 
 #: Of x and y in each term of the residual.
 POWERS = np.array([(degree - y, y) for degree in range(4) for y in range(degree + 1)])

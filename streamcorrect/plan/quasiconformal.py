@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamcorrect.arrays import Array, ForwardFlow, Mask, Size, Units
-from streamcorrect.solver import beltrami, terms
-from streamcorrect.solver.triangles import triangle_grid
+from streamcorrect.geometry import beltrami, terms
+from streamcorrect.geometry.mesh import regrid, unfolded
+from streamcorrect.geometry.triangles import triangle_grid
 from streamcorrect.views.view import View
-from streamcorrect.warp.mesh import regrid, unfolded
 
 SIGMA = 0.16  # in half-diagonals
 # Against the Beltrami energy; the paper does not give its own weights.

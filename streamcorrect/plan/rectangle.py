@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamcorrect.arrays import BackwardFlow, Size, Units
+from streamcorrect.geometry.mesh import invert, nodes_for, regrid, unfolded, unit_grid
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.networks.rectangler import Rectangler
@@ -12,7 +13,6 @@ from streamcorrect.plan.lines import Lines
 from streamcorrect.plan.rectangling import Rectangling
 from streamcorrect.views.view import View
 from streamcorrect.views.whole_frame import WholeFrame
-from streamcorrect.warp.mesh import invert, nodes_for, regrid, unfolded, unit_grid
 
 _PASSING = 0.02
 

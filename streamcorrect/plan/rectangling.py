@@ -3,11 +3,11 @@
 import numpy as np
 
 from streamcorrect.arrays import Array, ForwardFlow, Units
-from streamcorrect.solver import beltrami, terms
-from streamcorrect.solver.triangles import triangle_grid
+from streamcorrect.geometry import beltrami, terms
+from streamcorrect.geometry.mesh import nodes_for, regrid, unfolded
+from streamcorrect.geometry.triangles import triangle_grid
 from streamcorrect.views.curves import curves_of, level_and_upright_lines
 from streamcorrect.views.whole_frame import WholeFrame
-from streamcorrect.warp.mesh import nodes_for, regrid, unfolded
 
 # Weights, against the shape term's 1.
 _LINES = 1e4

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcorrect.arrays import Array, ForwardFlow, Mask, Units
+from streamcorrect.geometry.mesh import nodes_for, slide_along_edges, unfolded
 from streamcorrect.networks.student import Student, StudentFlow
 from streamcorrect.plan import lowrank
 from streamcorrect.views.view import View
-from streamcorrect.warp.mesh import nodes_for, slide_along_edges, unfolded
 
 FINE_VERTICES, COARSE_VERTICES = 5000, 450
 _COARSE_ROUNDS, _FINE_ROUNDS = 3, 2  # μ is smooth, so the paper's first rounds lose nothing on the coarse mesh

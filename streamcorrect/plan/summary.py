@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from streamcorrect.analysis.records import Observation
 from streamcorrect.arrays import Mask, Units
 from streamcorrect.networks.student import StudentFlow
-from streamcorrect.observe.records import Observation
 
 _SIDE = 128  # of the masks
 _MOST_LINE_SETS = 8

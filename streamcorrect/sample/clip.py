@@ -11,8 +11,8 @@ from streamcorrect.arrays import Array, Size
 from streamcorrect.atomic import atomic_path
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
-from streamcorrect.media.encoders import repeatable_x264
-from streamcorrect.media.opening import file_url
+from streamcorrect.media.decode.opening import file_url
+from streamcorrect.media.encode.encoders import repeatable_x264
 from streamcorrect.sample.courtyard import Courtyard
 from streamcorrect.sample.shaky import RATE, tremor
 

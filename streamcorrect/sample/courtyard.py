@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.lens.model import Lens
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 
 _HALF, _FLOOR, _TOP = 5.0, 1.6, -8.4  # the walls, the ground and the sky: a cube
 _TEXELS = 1000  # across a face, so one is a centimetre

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array, Mesh, Rays
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.lens.model import Lens
 from streamcorrect.sample.courtyard import Courtyard
-from streamcorrect.warp.mesh import to_pixels, unit_grid
 
 RATE = 30
 _DOME = Lens.fisheye((1100, 1100), 270)

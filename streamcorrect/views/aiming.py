@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array, Mesh
+from streamcorrect.geometry.mesh import border_of
 from streamcorrect.lens.model import Lens, frame_centre
 from streamcorrect.views.margins import margins
-from streamcorrect.warp.mesh import border_of
 
 
 def aimed(yaw: float, pitch: float, roll: float = 0) -> Array:

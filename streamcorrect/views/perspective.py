@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from streamcorrect.arrays import Array, Mesh, Size
+from streamcorrect.geometry.mesh import border_of, outlined_area, to_pixels, unit_grid
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.views.aiming import largest
 from streamcorrect.views.margins import margins
 from streamcorrect.views.view import View, through_plane
-from streamcorrect.warp.mesh import border_of, outlined_area, to_pixels, unit_grid
 
 MESH_CELLS = 128  # on the long side
 # A perspective view grows without bound toward 90 degrees, so very wide lenses are cut off at these half-angles.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcorrect.arrays import Array, BackwardFlow, Mesh, Rays, Reach, Size, Units
+from streamcorrect.geometry.mesh import locate, nodes_of, sample, unit_grid
 from streamcorrect.lens.model import Lens
-from streamcorrect.warp.mesh import locate, nodes_of, sample, unit_grid
 
 
 @dataclass(frozen=True, eq=False)

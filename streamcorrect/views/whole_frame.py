@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamcorrect.arrays import Array, Rays, Units
+from streamcorrect.geometry.mesh import border_of, outlined_area, unit_grid
 from streamcorrect.lens.model import Lens, frame_centre
-from streamcorrect.warp.mesh import border_of, outlined_area, unit_grid
 
 # Beyond these changes of shape nothing would look like itself, so the frame is cropped instead.
 _MOST_NARROWED, _MOST_WIDENED = 1.4, 1.8

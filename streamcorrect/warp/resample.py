@@ -11,10 +11,10 @@ from itertools import pairwise
 import numpy as np
 
 from streamcorrect.arrays import Array, Size
+from streamcorrect.geometry.mesh import nodes_of
 from streamcorrect.media.picture import Picture, Plane
 from streamcorrect.threads import cores
 from streamcorrect.warp import remap
-from streamcorrect.warp.mesh import nodes_of
 
 log = logging.getLogger(__name__)
 

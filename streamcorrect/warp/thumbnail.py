@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array, Size, Units
+from streamcorrect.geometry.mesh import regrid, to_pixels, unit_grid
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import Picture, Plane
-from streamcorrect.warp.mesh import regrid, to_pixels, unit_grid
 
 
 class Thumbnailer:

@@ -8,10 +8,10 @@ import av
 import cv2
 
 from streamcorrect.arrays import Array
-from streamcorrect.media.opening import open_video
+from streamcorrect.media.decode.opening import open_video
+from streamcorrect.media.decode.reader import open_clip
+from streamcorrect.media.photos.stills import is_still, read_still
 from streamcorrect.media.picture import from_array, from_frame
-from streamcorrect.media.reader import open_clip
-from streamcorrect.media.stills import is_still, read_still
 from streamcorrect.warp.thumbnail import as_shown
 
 _LONG_SIDE = 1280

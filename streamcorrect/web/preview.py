@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from streamcorrect.arrays import Array, Mask
-from streamcorrect.driver import Driver
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.frames import source_frame
 from streamcorrect.media.picture import from_array
+from streamcorrect.pipeline.driver import Driver
 from streamcorrect.plan.fit import StillPlan
 from streamcorrect.plan.overlays import drawn
 from streamcorrect.settings import Settings

@@ -15,7 +15,7 @@ from streamcorrect.jobs.outputs import beside, output_name
 from streamcorrect.jobs.sources import read_footage
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import LensChoice
-from streamcorrect.media.stills import is_still
+from streamcorrect.media.photos.stills import is_still
 from streamcorrect.settings import Settings
 from streamcorrect.web.frames import last_time, upright_frame
 

@@ -1,4 +1,4 @@
-"""Gathering arcs and tracks from a survey."""
+"""Gathering arcs and tracks from a sample."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from streamcorrect.lens.estimation.distortion import Canvas, Distortion
 from streamcorrect.lens.estimation.edges import Arcs, inside_bars
 from streamcorrect.lens.estimation.tracks import Pairs
 from streamcorrect.lens.estimation.views import views_of
-from streamcorrect.lens.survey import Survey
+from streamcorrect.lens.sample import Sample
 from streamcorrect.threads import cores
 
 _TRIED_BENDS = (0, -0.15, -0.3, -0.45, -0.6, -0.8, -1.0)
@@ -33,19 +33,19 @@ class Evidence:
     sideways: bool  # whether the scene's verticals lie along the rows
 
     @classmethod
-    def of(cls, survey: Survey) -> "Evidence":
-        (width, height), circle = survey.size, survey.circle
-        bars = (0, 0) if circle else find_bars(survey.brightest)
-        usable, canvas = inside_bars(survey.size, bars), Canvas.whole(survey.size, bars)
+    def of(cls, sample: Sample) -> "Evidence":
+        (width, height), circle = sample.size, sample.circle
+        bars = (0, 0) if circle else find_bars(sample.brightest)
+        usable, canvas = inside_bars(sample.size, bars), Canvas.whole(sample.size, bars)
         if circle:
             rows, cols = np.ogrid[:height, :width]
             usable[np.hypot(cols - circle.centre[0], rows - circle.centre[1]) > 0.95 * circle.radius] = 0
             canvas = replace(canvas, middle=circle.centre, unit=circle.radius)
-        pictures = views_of(survey.runs)
+        pictures = views_of(sample.runs)
         with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
-            pairs = pool.submit(Pairs.of, survey.runs, usable)
+            pairs = pool.submit(Pairs.of, sample.runs, usable)
             arcs = Arcs.of(pictures, usable, pool.map)
-        return cls(canvas, bars, circle, pictures, arcs, pairs.result(), survey.sideways)
+        return cls(canvas, bars, circle, pictures, arcs, pairs.result(), sample.sideways)
 
     def views(self, canvas: Canvas) -> list[Lines]:
         """The lines of a few of the pictures, each on its own."""

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from streamcorrect.arrays import Array
-from streamcorrect.media.boxes import Box, makers_block
+from streamcorrect.media.metadata.boxes import Box, makers_block
 from streamcorrect.media.photos.common import opened, saved, still_of, whole_exif, with_animation
 from streamcorrect.media.photos.jpeg import xmp_segment
 from streamcorrect.media.photos.metadata import exif_bytes

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from PIL import Image
 
-from streamcorrect.media import xmp
-from streamcorrect.media.boxes import makers_block
+from streamcorrect.media.metadata import xmp
+from streamcorrect.media.metadata.boxes import makers_block
 from streamcorrect.media.photos.common import opened, saved, still_of
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import VIDEO, GainMap, Still

@@ -8,8 +8,8 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
-from streamcorrect.media import xmp
-from streamcorrect.media.location import has_coordinates
+from streamcorrect.media.metadata import xmp
+from streamcorrect.media.metadata.location import has_coordinates
 from streamcorrect.media.photos.common import whole_exif
 from streamcorrect.media.photos.still import Still
 

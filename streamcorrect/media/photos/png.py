@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import PngImagePlugin
 
-from streamcorrect.media.boxes import makers_block
+from streamcorrect.media.metadata.boxes import makers_block
 from streamcorrect.media.photos.common import opened, saved, still_of, swap_red_and_blue, with_animation
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import SRGB, Still

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
 
 from streamcorrect.errors import UnsuitableError
-from streamcorrect.media.boxes import makers_block
+from streamcorrect.media.metadata.boxes import makers_block
 from streamcorrect.media.photos.common import opened, still_of, whole_exif
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import Still

@@ -2,11 +2,11 @@
 
 import io
 
-from streamcorrect.media.boxes import makers_block
+from streamcorrect.media.metadata.boxes import makers_block
+from streamcorrect.media.metadata.riff import chunk_kinds
 from streamcorrect.media.photos.common import opened, saved, still_of, with_animation
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import Still
-from streamcorrect.media.riff import chunk_kinds
 
 _QUALITY = 95
 _ACCOUNTED_FOR = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP", b"EXIF", b"XMP ")

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import solveh_banded
 
+from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.arrays import Array
-from streamcorrect.observe.pace import steps_of
 
 _MOST_STEPS = 80
 _GAP = 1e-11  # between primal and dual, at which the path is found

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.arrays import Array
-from streamcorrect.observe.gyro.log import resampled
-from streamcorrect.observe.pace import steps_of
 from streamcorrect.plan.camera.banded import PathProblem
 from streamcorrect.plan.camera.spring import Spring
 from streamcorrect.plan.camera.subject import Sighting
+from streamcorrect.telemetry.gyro.log import resampled
 
 # Weights, against the 1 of a pull toward the subject.
 _GENTLE, _REST, _KEPT_IN = 1.5, 0.6, 1500.0
@@ -38,7 +38,7 @@ def gaze_path(times: Array, sightings: Sequence[Sighting]) -> Array:
     return path
 
 
-class OpenGaze:
+class CausalGaze:
     """The same with no sight of the future. It sets off once the subject has strayed, and then aims a little ahead."""
 
     def __init__(self) -> None:

@@ -5,8 +5,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array, Rays
-from streamcorrect.observe.gyro.log import resampled
 from streamcorrect.plan.camera.spring import Spring
+from streamcorrect.telemetry.gyro.log import resampled
 
 _STRAY = np.radians(2)  # a sighting of the vertical counts half when it is this far from the others
 _MEMORY, _BIN = 2.5, 0.25  # seconds of motion
@@ -33,7 +33,7 @@ def world_downs(moving: Array, sightings: Rays, by_eye: bool) -> Rays:
     return downs
 
 
-class OpenLevel:
+class CausalLevel:
     """The same with no sight of the future."""
 
     def __init__(self) -> None:

@@ -9,16 +9,16 @@ from scipy.interpolate import make_interp_spline
 from scipy.ndimage import binary_closing, find_objects, gaussian_filter1d, label
 from scipy.spatial.transform import Rotation
 
+from streamcorrect.analysis.motion.pace import steps_of
+from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.arrays import Array
+from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.observe.gyro.log import GyroLog, resampled
-from streamcorrect.observe.pace import steps_of
-from streamcorrect.observe.records import Motion
 from streamcorrect.plan.camera import residual
 from streamcorrect.plan.camera.readout import Readout, find_readout, kinks_of
 from streamcorrect.plan.pose import MOMENTS, Shutter
-from streamcorrect.warp.mesh import to_pixels
+from streamcorrect.telemetry.gyro.log import GyroLog, resampled
 
 Angles = Callable[[Array], Array]  # the integral of the camera's rates (..., 3), at any times
 

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array, Rays
+from streamcorrect.geometry.mesh import border_of, sample, unit_grid
 from streamcorrect.lens.model import Lens
 from streamcorrect.plan.compose import Composer, Geometry
 from streamcorrect.plan.pose import Pose
 from streamcorrect.views.margins import margins
-from streamcorrect.warp.mesh import border_of, sample, unit_grid
 
 MOST_CROP = 0.7
 

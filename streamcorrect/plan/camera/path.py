@@ -11,8 +11,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, percentile_filter
 from scipy.spatial.transform import Rotation
 
+from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.arrays import Array, Rays
-from streamcorrect.observe.pace import steps_of
 from streamcorrect.plan.camera.banded import PathProblem
 from streamcorrect.plan.camera.level import tilt
 from streamcorrect.plan.camera.outline import MOST_CROP, shortfall

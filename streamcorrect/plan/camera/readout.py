@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamcorrect.analysis.motion.pace import steps_of
+from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.arrays import Array, Rays
+from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.observe.pace import steps_of
-from streamcorrect.observe.records import Motion
 from streamcorrect.plan.camera.residual import robust_weights
 from streamcorrect.settings import Settings
-from streamcorrect.warp.mesh import to_pixels
 
 _MOST_FRAMES, _FEWEST_FRAMES, _FEWEST_POINTS = 150, 8, 24
 _SIGNIFICANT = 4  # standard errors

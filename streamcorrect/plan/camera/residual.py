@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.arrays import Array, Units
 from streamcorrect.lens.model import Lens
-from streamcorrect.observe.pace import steps_of
 from streamcorrect.plan.camera.banded import PathProblem
 from streamcorrect.plan.pose import POWERS, residual_terms
 

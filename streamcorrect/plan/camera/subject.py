@@ -7,14 +7,14 @@ from math import inf
 import cv2
 import numpy as np
 
+from streamcorrect.analysis.records import Observation
 from streamcorrect.arrays import Array, Rays, Size
+from streamcorrect.geometry.mesh import border_of, nodes_of, to_pixels, unit_grid
 from streamcorrect.lens.model import Lens
-from streamcorrect.observe.records import Observation
 from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.summary import People
 from streamcorrect.views.aiming import aimed, largest
 from streamcorrect.views.margins import margins
-from streamcorrect.warp.mesh import border_of, nodes_of, to_pixels, unit_grid
 
 _TIGHTEST = 0.8  # of the view, that is kept in order to reach someone at the frame's edge
 _USED = 0.88  # of the view's half-angles, which that crop may narrow

@@ -11,7 +11,7 @@ from scipy.signal import correlate
 from scipy.stats import theilslopes
 
 from streamcorrect.arrays import Array
-from streamcorrect.observe.gyro.log import GyroLog, resampled
+from streamcorrect.telemetry.gyro.log import GyroLog, resampled
 
 _SLOW = 0.4  # seconds; slower turning is left out of the comparison, since bias and parallax are in it
 _GRID = 1 / 60  # seconds

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.arrays import Array
+from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.model import Lens
-from streamcorrect.observe.records import Motion
 from streamcorrect.plan.camera import residual
 from streamcorrect.plan.camera.readout import Readout
 from streamcorrect.plan.camera.spring import Spring
 from streamcorrect.plan.pose import MOMENTS, Shutter
-from streamcorrect.warp.mesh import to_pixels
 
 
 class Wobble:

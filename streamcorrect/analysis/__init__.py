@@ -1,0 +1,1 @@
+"""What is measured of footage: shots, lenses, people, lines and the camera's motion."""

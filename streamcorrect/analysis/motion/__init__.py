@@ -1,0 +1,1 @@
+"""How the real camera moved, from the pictures and from its gyro."""

@@ -1,0 +1,66 @@
+"""Corners followed from frame to frame, about one to each cell of a grid."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from streamcorrect.arrays import Array
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
+from streamcorrect.lens.model import Lens
+from streamcorrect.views.margins import margins
+
+_CELLS = 220
+_WINDOW, _LEVELS = 15, 4
+_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.01)
+_EDGE = 6  # pixels; a window that reaches past the picture's edge sticks to it
+_WEAKEST = 2e-5  # of OpenCV's least eigenvalue; the noise on a blank wall stays below it
+_MOST_MISMATCH = 0.5  # of a window's contrast
+
+
+class Corners:
+    """Of one grey picture, whose `lens` is of its size."""
+
+    def __init__(self, grey: Array, lens: Lens) -> None:
+        self._grey, self._usable = grey, _usable(lens)
+        half = cv2.pyrDown(grey)
+        self._strength = cv2.cornerMinEigenVal(half, 5) * self._usable
+        mean, square = cv2.boxFilter(half, cv2.CV_32F, (7, 7)), cv2.sqrBoxFilter(half, cv2.CV_32F, (7, 7))
+        self._variance = square - mean * mean
+
+    def found_again(self, earlier: "Corners", points: Array) -> tuple[Array, Array]:
+        """Where an earlier picture's points (n, 2) are in this one, and which of them were found."""
+        if not len(points):
+            return points, np.zeros(0, bool)
+        moved, found, mismatch = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
+            earlier._grey, self._grey, points, None, winSize=(_WINDOW, _WINDOW), maxLevel=_LEVELS, criteria=_STOP
+        )
+        matches = mismatch[:, 0] < _MOST_MISMATCH * np.sqrt(_at(earlier._variance, points).clip(0))
+        return moved, (found[:, 0] > 0) & matches & _at(self._usable, moved)
+
+    def spread(self, points: Array) -> tuple[Array, Array]:
+        """Which points to keep, the first in each cell; and the best corners (n, 2) of the cells that have none."""
+        side = max(4, round((self._strength.size / _CELLS) ** 0.5))
+        padded = np.pad(self._strength, [(0, -length % side) for length in self._strength.shape])
+        rows, cols = (length // side for length in padded.shape)
+        cells = padded.reshape(rows, side, cols, side).swapaxes(1, 2).reshape(rows * cols, -1)
+
+        sound = np.flatnonzero(_at(self._strength, points) > _WEAKEST)
+        col, row = (points[sound] // (2 * side)).astype(int).T
+        taken, first = np.unique(row * cols + col, return_index=True)
+        empty = np.setdiff1d(np.flatnonzero(cells.max(axis=1) > 2 * _WEAKEST), taken, assume_unique=True)
+        best = cells[empty].argmax(axis=1)
+        fresh = np.column_stack([empty % cols * side + best % side, empty // cols * side + best // side])
+        return np.sort(sound[first]), 2 * fresh.astype(np.float32)
+
+
+@lru_cache(maxsize=4)
+def _usable(lens: Lens) -> Array:
+    """At half the size."""
+    half = ((lens.size[0] + 1) // 2, (lens.size[1] + 1) // 2)
+    return margins(lens, lens.rays(to_pixels(unit_grid(half), lens.size))).min(axis=-1) > _EDGE
+
+
+def _at(half_size: Array, points: Array) -> Array:
+    col, row = (np.nan_to_num(points) / 2).round().clip(0, np.subtract(half_size.shape[::-1], 1)).astype(int).T
+    return half_size[row, col]

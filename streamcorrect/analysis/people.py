@@ -1,0 +1,65 @@
+"""What finds people in a frame. Heavy libraries are imported only when the settings ask for them."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from streamcorrect.analysis.regions import tidy
+from streamcorrect.arrays import Array, Mask, Size
+from streamcorrect.geometry.mesh import nodes_for, unit_grid
+from streamcorrect.lens.footage import Footage
+from streamcorrect.media.picture import Picture
+from streamcorrect.networks.student import Student
+from streamcorrect.settings import Settings
+from streamcorrect.warp.thumbnail import Thumbnailer, upright_thumbnailer
+
+PeopleFinder = Callable[[Picture], Mask]  # the probability of a person, over the upright frame
+
+_DETECTOR_PIXELS = 1024 * 576
+
+
+def uses_student(settings: Settings) -> bool:
+    """To find people."""
+    return settings.detector == "builtin" or (not settings.detector and settings.people == "student")
+
+
+def student_finder(student: Student, footage: Footage) -> PeopleFinder:
+    thumbnailer = frame_thumbnailer(footage, student.input_size(upright_aspect(footage)))
+    return lambda picture: student.people(thumbnailer(picture))
+
+
+def detector_finder(settings: Settings, footage: Footage) -> PeopleFinder:
+    detect = _detector(settings.detector or "detr", settings.detector_weights, settings.device)
+    size = nodes_for(upright_aspect(footage), _DETECTOR_PIXELS)
+    thumbnailer = frame_thumbnailer(footage, size)
+
+    def find(picture: Picture) -> Mask:
+        mask = tidy(cv2.resize((detect(thumbnailer(picture)) > 0).astype(np.float32), size) > 0.5)
+        return cv2.resize(mask, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+
+    return find
+
+
+def upright_aspect(footage: Footage) -> float:
+    width, height = footage.orientation.pair((footage.size[0] * footage.pixel_aspect, footage.size[1]))
+    return width / height
+
+
+def frame_thumbnailer(footage: Footage, size: Size) -> Thumbnailer:
+    """Of the whole frame, upright."""
+    cell_centres = unit_grid((3, 3)) * (1 - 1 / np.array(size))
+    return upright_thumbnailer(cell_centres, size, footage.size, footage.orientation)
+
+
+@lru_cache(maxsize=2)
+def _detector(kind: str, weights: Path | None, device: str) -> Callable[[Array], Array]:
+    if kind == "yolo" and weights:
+        from streamcorrect.analysis.yolo import Yolo
+
+        return Yolo(weights, device)
+    from streamcorrect.analysis.detr import shared_detector
+
+    return shared_detector(device, weights)

@@ -1,0 +1,1 @@
+"""The library's frames, points, masks and tensors."""

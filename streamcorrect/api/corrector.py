@@ -1,0 +1,254 @@
+"""Frames in, corrected frames out."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from math import isfinite
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import av
+import cv2
+import numpy as np
+
+from streamcorrect.api import pinhole
+from streamcorrect.api.frames import TensorFrame, corrected_tensor, given_frame, is_batch, stacked
+from streamcorrect.api.sampling import Interpolation
+from streamcorrect.api.warp import Warp, frame_size
+from streamcorrect.arrays import Array, Mask, Mesh, Size
+from streamcorrect.errors import MediaError, SettingsError
+from streamcorrect.heap import collect_once
+from streamcorrect.lens.choose import choose_lens, needs_pictures
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.lens.given import AnyLens, given_lens, lens_setting
+from streamcorrect.media.frames import SourceFrame, peek
+from streamcorrect.media.orientation import Orientation
+from streamcorrect.pipeline.devices import Device, device_for
+from streamcorrect.pipeline.driver import Driver, fitted_lens, lens_from_frames
+from streamcorrect.pipeline.follower import STREAM_HORIZON, Follower
+from streamcorrect.plan.summary import Summary
+from streamcorrect.settings import Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+log = logging.getLogger(__name__)
+
+AnyFrame = TypeVar("AnyFrame", Array, av.VideoFrame, "Tensor")
+
+
+class Corrector:
+    """Corrects frames of one size: NumPy arrays (grey, RGB or RGBA; uint8 or uint16), PyAV frames, or PyTorch tensors
+    with their channels first.
+
+    `size` is their width and height. Keywords are the fields of `Settings`; `lens` may also be a `Lens`, what
+    `find_lens` returned, OpenCV's camera matrix and coefficients, or a dict of a calibration. Pass `bgr` for OpenCV's
+    arrays. Frames that come with no time are `1 / fps` seconds apart.
+    """
+
+    def __init__(
+        self,
+        size: Size,
+        settings: Settings | None = None,
+        /,
+        *,
+        lens: AnyLens | None = None,
+        device: str | Device | None = None,
+        bgr: bool = False,
+        fps: float = 30,
+        **changes: Any,
+    ) -> None:
+        if not 0 < fps < 1e6:
+            raise SettingsError(f"fps must be positive, not {fps}")
+        changes |= lens_setting(lens)
+        changes |= {"device": device.name if isinstance(device, Device) else device} if device is not None else {}
+        self.settings = Settings.of(settings, **changes)
+        if self.settings.lut:
+            raise SettingsError("a lut is applied to files, by correct, and not by a Corrector")
+        self._footage, self._bgr, self._period = Footage(frame_size(size)), bgr, 1 / fps
+        self._device = device if isinstance(device, Device) else device_for(self.settings.device)
+        self._time = -self._period
+        self._has_begun = False
+        self._driver: Driver | None = None
+        self._follower: Follower | None = None
+        self._process = os.getpid()  # in which the follower's thread runs
+        self._seen: Summary | None = None  # of the current shot, for a copy to go on from
+        self._warps: list[Warp] = []  # of the frames last returned
+        self._shown_time = 0.0
+        self._people: Mask | None = None
+        #: The lens in use. One that depends on the pictures is None until the first frame.
+        self.lens: LensChoice | None = None
+        if given := given_lens(lens, lambda: self._footage.size):
+            self.lens = fitted_lens(given, self._footage)
+        elif not needs_pictures(self.settings.lens):
+            self.lens = choose_lens(self.settings.lens, self._footage, self.settings.profiles)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Threads and networks are made again when they are needed."""
+        return vars(self) | {"_driver": None, "_follower": None, "_device": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _device=device_for(state["settings"].device))
+
+    def __call__(self, frame: AnyFrame, time: float | None = None) -> AnyFrame:
+        """The corrected frame at once, from it and earlier frames. `time` is in seconds.
+
+        A batch of tensors is consecutive frames, of which the first has that time.
+        """
+        if is_batch(frame):
+            times = iter([time])
+            return self._batch(frame, lambda one: self(one, next(times, None)))
+        source = self._source(frame, time)
+        if not self._follower or self._process != os.getpid():  # a forked child has no threads of its parent's
+            self._follower, self._process = Follower(self._driver_for([source]), seen=self._seen), os.getpid()
+        follower = self._follower
+        source = follower.driver.uploaded(source)
+        mesh = follower.now(source.picture, source.time)
+        self._people, self._seen = follower.people, follower.seen
+        corrected = self._rendered(source, mesh, source.time)
+        collect_once()
+        return corrected
+
+    def stream(self, frames: Iterable[AnyFrame], times: Iterable[float] | None = None) -> Iterator[AnyFrame]:
+        """Every frame corrected, in order. It reads under a second ahead, and so is ready for people as they come."""
+        clock = iter(() if times is None else times)
+        sources = (self._source(frame, next(clock, None)) for frame in frames)
+        head, rest = peek(sources, 0 if self.lens else STREAM_HORIZON)
+        if not head:
+            return
+        driver = self._driver_for(head)
+        del head  # or its frames would be kept to the end
+        self.reset()
+        with closing(Follower(driver, STREAM_HORIZON)) as follower:
+            for source, mesh in follower.ahead(map(driver.uploaded, rest)):
+                self._people = follower.people
+                yield self._rendered(source, mesh, source.time)
+
+    def still(self, picture: AnyFrame) -> AnyFrame:
+        """A photo, with a warp that fits it alone. It neither uses nor changes what a stream has shown."""
+        if is_batch(picture):
+            return self._batch(picture, self.still)
+        source = self._source(picture, self._time)
+        driver = self._driver_for([source])
+        plan = driver.still(source.picture)
+        for note in driver.notes:
+            log.warning("%s", note)
+        self._people = plan.observation.people
+        return self._rendered(source, plan.mesh, -np.inf)
+
+    def to_output(self, places: Any) -> Any:
+        """Where the last frame returned shows the source's points (..., 2) or boxes (..., 4); NaN if out of view."""
+        return self._through_each(places, Warp.to_output)
+
+    def to_source(self, places: Any) -> Any:
+        """The reverse of `to_output`."""
+        return self._through_each(places, Warp.to_source)
+
+    def warp(self, array: Any, interpolation: Interpolation | None = None, fill: float = 0) -> Any:
+        """A mask, a depth map or any other array or tensor, warped as the last frame returned was. See `Warp.warp`."""
+        return self._through_each(array, lambda warp, part: warp.warp(part, interpolation, fill))
+
+    @property
+    def warps(self) -> list[Warp]:
+        """One for each frame that the last call returned. They stay as they are when the stream moves on."""
+        return list(self._known_warps())
+
+    @property
+    def mesh(self) -> Mesh | None:
+        """The source x, y that the last frame returned shows at each of a grid of nodes (rows, cols, 2)."""
+        return warps[-1].mesh.copy() if (warps := self._known_warps()) else None
+
+    @property
+    def camera_matrix(self) -> Array | None:
+        """OpenCV's 3x3 matrix for the last frame returned, with no distortion; None if that is no perspective view."""
+        if not self.lens or self.lens.reshaped or self.settings.compare or not (warps := self._known_warps()):
+            return None
+        return pinhole.camera_matrix(warps[-1].mesh, self.lens.lens_at(self._shown_time), warps[-1].size)
+
+    @property
+    def people(self) -> Mask:
+        """The people last seen, from 0 to 1, as float32 (height, width) in the source frame."""
+        if self._people is None:
+            return np.zeros(self._footage.size[::-1], np.float32)
+        stored = self._footage.orientation.stored(self._people)
+        return cv2.resize(np.ascontiguousarray(stored), self._footage.size).clip(0, 1)
+
+    def reset(self) -> None:
+        """Forget the people and the motion seen so far, as at a cut. The lens stays."""
+        if self._follower and self._process == os.getpid():
+            self._follower.close()
+        self._follower = self._people = self._seen = None
+
+    def _source(self, frame: Any, time: float | None) -> SourceFrame[Any]:
+        if time is None and isinstance(frame, av.VideoFrame):
+            time = frame.time if frame.time_base else None
+        if time is not None and not isfinite(time := float(time)):
+            raise SettingsError(f"a frame's time is in seconds, not {time}")
+        self._time = self._time + self._period if time is None else time
+        source = given_frame(frame, self._time, self._bgr, not self._driver or self._driver.looks_at_frames)
+        if source.picture.size != self._footage.size:
+            sizes = (*self._footage.size, *source.picture.size)
+            raise MediaError("this Corrector is for {}x{} frames, not {}x{}".format(*sizes))
+        return source
+
+    def _driver_for(self, head: Sequence[SourceFrame[Any]]) -> Driver:
+        """The first frames say which way is up, and perhaps what the lens is."""
+        if head and not self._has_begun:
+            self._footage = replace(self._footage, orientation=head[0].orientation or Orientation())
+            self._has_begun, self._driver = True, None
+        if not self.lens:
+            self.lens = lens_from_frames(self._footage, head, self.settings)
+            if self.lens.source == "none":
+                log.warning("Lens: %s", self.lens)
+        self._driver = self._driver or Driver(self._footage, self.lens, self.settings, device=self._device)
+        return self._driver
+
+    def _rendered(self, source: SourceFrame[Any], mesh: Mesh, time: float) -> Any:
+        driver = self._driver_for([source])
+        is_same = self._warps and np.array_equal(self._warps[-1].mesh, mesh)
+        self._warps = self._warps[-1:] if is_same else [Warp(mesh, self._footage.size, driver.layout.size)]
+        self._shown_time = time
+        if not isinstance(source, TensorFrame):
+            return driver.render(source, mesh)
+        self._refuse_compare()
+        return corrected_tensor(source, self._warps[-1])
+
+    def _batch(self, frames: Any, correct_one: Callable[[Any], Any]) -> Any:
+        results, warps = [], []
+        for frame in frames:
+            results.append(correct_one(frame))
+            warps += self._warps
+        self._warps = warps
+        return stacked(results)
+
+    def _is_fixed(self) -> bool:
+        """Whether the warp follows from the lens and the settings alone."""
+        return bool(self.lens and not self.lens.changes and not self._driver_for([]).looks_at_frames)
+
+    def _known_warps(self) -> list[Warp]:
+        """A fixed warp is known before any frame."""
+        if not self._warps and self._is_fixed():
+            driver = self._driver_for([])
+            mesh = driver.mesh(driver.planner(np.inf).geometry(0))
+            self._warps = [Warp(mesh, self._footage.size, driver.layout.size)]
+        return self._warps
+
+    def _through_each(self, values: Any, carry: Callable[[Warp, Any], Any]) -> Any:
+        self._refuse_compare()
+        if not (warps := self._known_warps()):
+            raise SettingsError(
+                "this warp depends on the pictures, so correct a frame first; or give the lens, with people='off'"
+            )
+        if len(warps) == 1 or self._is_fixed():
+            return carry(warps[-1], values)
+        if len(values) != len(warps):
+            raise SettingsError(
+                f"each of the batch's {len(warps)} frames has its own warp, so give one entry for each, not "
+                f"{len(values)}; or use corrector.warps[index]"
+            )
+        return stacked([carry(warp, part) for warp, part in zip(warps, values, strict=True)])
+
+    def _refuse_compare(self) -> None:
+        if self.settings.compare:
+            raise SettingsError("compare draws two pictures side by side, and cannot take points, masks or tensors")

@@ -1,0 +1,1 @@
+"""Meshes and flows, and the sparse solver that the teacher and rectangling share."""

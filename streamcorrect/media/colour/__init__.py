@@ -1,0 +1,1 @@
+"""Colour grading by look-up tables."""

@@ -1,0 +1,121 @@
+"""Frames for finding a lens: a few from all over a clip, at a bounded cost, or all."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from itertools import chain, dropwhile, islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+from streamcorrect.media.decode.opening import open_video
+from streamcorrect.media.picture import Picture, from_frame, to_planar
+
+Keyframes = dict[int, av.VideoFrame]  # of one file, by their stored times
+
+_SHARE = 1 / 8  # of a clip's frames are decoded, within the next two bounds
+_PIXELS, _FRAMES = (72 * 1920 * 1080, 288 * 1920 * 1080), (24, 360)
+_SHORTEST_RUN = 12  # frames, in which a camera moves far enough to show its lens
+_LONGEST_GROUP = 12  # seconds between keyframes
+
+
+def sample_runs(path: Path, kept: Keyframes | None = None, places: int = 12) -> Iterator[Iterator[Picture]]:
+    """Runs of consecutive frames, each from a keyframe, spread over the clip. Where frames are dear, some are the
+    keyframe alone. A run must be read before the next. Each one's keyframe, which is the dearest to decode, is left
+    in `kept`."""
+    with open_video(path) as (container, video):
+        video.codec_context.thread_type = "AUTO"
+        times = _keyframe_times(container, video, places)
+        lengths = _run_lengths(_frame_budget(container, video), len(times))
+        for index, time in enumerate(times):
+            try:
+                if time is not None:
+                    container.seek(time, stream=video)
+            except av.FFmpegError:
+                return
+            stop = times[index + 1] if index + 1 < len(times) else None
+            yield _pictures(islice(_frames(container, video, stop, lengths[index]), lengths[index]), kept)
+
+
+def timed_pictures(path: Path, start: float | None = None) -> Iterator[tuple[float, Picture]]:
+    """Every frame from `start` on, with its time: seconds on the file's own clock."""
+    if start is None:
+        yield from _timed_pictures(path, None)
+        return
+    # Where there is no index, a seek may land after the keyframe that the frame needs.
+    for place in (start, start - _LONGEST_GROUP, None):
+        with closing(_timed_pictures(path, place)) as frames:
+            first = next(frames, None)
+            if first and (first[0] <= start or place is None):
+                yield from dropwhile(lambda frame: frame[0] < start, chain([first], frames))
+                return
+
+
+def _timed_pictures(path: Path, place: float | None) -> Generator[tuple[float, Picture], None, None]:
+    with open_video(path) as (container, video), suppress(av.FFmpegError):
+        video.codec_context.thread_type = "AUTO"
+        if place is not None and video.time_base:
+            container.seek(round(place / video.time_base), stream=video)
+        for frame in container.decode(video):
+            if frame.pts is not None and frame.time_base:
+                yield float(frame.pts * frame.time_base), from_frame(to_planar(frame))
+
+
+def _frame_budget(container: av.container.InputContainer, video: av.VideoStream) -> int:
+    area = max(1, video.codec_context.width * video.codec_context.height)
+    frames = (container.duration or 0) / av.time_base * float(video.average_rate or 0)
+    return int(np.clip(np.clip(_SHARE * frames * area, *_PIXELS) / area, *_FRAMES))
+
+
+def _run_lengths(budget: int, count: int) -> list[int]:
+    spare = max(budget - count, 0)
+    long = min(max(spare // (_SHORTEST_RUN - 1), 1), count)
+    chosen = {count * (2 * place + 1) // (2 * long) for place in range(long)}
+    return [1 + spare // long if index in chosen else 1 for index in range(count)]
+
+
+def _keyframe_times(container: av.container.InputContainer, video: av.VideoStream, most: int) -> list[int | None]:
+    if not container.duration or not video.time_base:
+        return [None]
+    start, length = video.start_time or 0, int(container.duration / av.time_base / video.time_base)
+    found = set()
+    try:
+        for place in range(most):
+            container.seek(start + length * (2 * place + 1) // (2 * most), stream=video)
+            found.add(next(container.demux(video)).pts)
+    except (av.FFmpegError, StopIteration):
+        pass
+    return [*sorted(time for time in found if time is not None)] or [start]
+
+
+def _pictures(run: Iterator[av.VideoFrame], kept: Keyframes | None) -> Iterator[Picture]:
+    for index, frame in enumerate(run):
+        if kept is not None and not index and frame.key_frame and frame.pts is not None:
+            kept[frame.pts] = frame
+        yield from_frame(to_planar(frame))
+
+
+def _frames(
+    container: av.container.InputContainer, video: av.VideoStream, stop: int | None, count: int
+) -> Iterator[av.VideoFrame]:
+    try:
+        for packet in _packets(container, video, count):
+            for frame in video.codec_context.decode(packet):
+                if stop is not None and frame.pts is not None and frame.pts >= stop:
+                    return
+                yield frame
+    except av.FFmpegError:
+        return  # damage is reported by the pass that corrects the clip
+
+
+def _packets(
+    container: av.container.InputContainer, video: av.VideoStream, count: int
+) -> Iterator["av.Packet[av.VideoStream] | None"]:
+    """So many from the next keyframe, and then the end: a decoder that is fed on works several frames ahead."""
+    fed = 0
+    for packet in container.demux(video):
+        yield packet
+        fed += bool(fed or packet.is_keyframe)
+        if fed == count:
+            yield None
+            return

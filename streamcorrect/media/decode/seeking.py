@@ -1,0 +1,76 @@
+"""Reading an indexed file out of order. Damage is passed over, since the pass that corrects the clip reports it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import TypeAlias, cast
+
+import av
+from av.container import InputContainer
+
+from streamcorrect.media.decode.opening import open_video
+from streamcorrect.media.decode.sampling import Keyframes
+from streamcorrect.threads import cores, side_by_side
+
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
+
+_MOST_DECODERS = 4  # more would only wait for the looks
+_EARLY_PIXELS = 6 * 1920 * 1080
+
+
+def frames_from(video: av.VideoStream, ticks: int) -> Iterator[av.VideoFrame]:
+    """From the keyframe at or before that stored time."""
+    for packet in _packets(video, ticks, backward=True):
+        yield from _decoded(video, packet)
+
+
+@contextmanager
+def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterator[Iterator[av.VideoFrame]]:
+    """At least `spacing` ticks apart. Those `known` are taken from there, and the rest are decoded side by side."""
+    with open_video(path) as (_, index), ExitStack() as decoders:
+        idle: SimpleQueue[av.VideoStream] = SimpleQueue()
+
+        def decoded(packet: Packet) -> list[av.VideoFrame]:
+            if packet.pts is not None and (frame := known.pop(packet.pts, None)):
+                return [frame]
+            try:
+                video = idle.get_nowait()
+            except Empty:
+                video = decoders.enter_context(open_video(path))[1]
+            frames = _decoded(video, packet) + _decoded(video, None)
+            video.codec_context.flush_buffers()
+            idle.put(video)
+            return frames[:1]
+
+        threads = min(cores(), _MOST_DECODERS)
+        pixels = index.codec_context.width * index.codec_context.height
+        depth = max(threads, _EARLY_PIXELS // max(pixels, 1280 * 720))
+        with side_by_side(decoded, _key_packets(index, after, spacing), threads, depth, "keyframes") as results:
+            yield chain.from_iterable(results)
+
+
+def _key_packets(video: av.VideoStream, after: int, spacing: int) -> Iterator[Packet]:
+    while True:
+        for packet in _packets(video, after + spacing, backward=False):
+            if packet.is_keyframe and packet.pts is not None and packet.pts > after:
+                after = packet.pts
+                yield packet
+                break
+        else:
+            return
+
+
+def _packets(video: av.VideoStream, ticks: int, backward: bool) -> Iterator[Packet]:
+    container = cast(InputContainer, video.container)
+    with suppress(av.FFmpegError):
+        container.seek(ticks, backward=backward, stream=video)
+        yield from container.demux(video)
+
+
+def _decoded(video: av.VideoStream, packet: "Packet | None") -> list[av.VideoFrame]:
+    try:
+        return video.codec_context.decode(packet)
+    except av.FFmpegError:
+        return []

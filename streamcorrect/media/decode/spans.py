@@ -1,0 +1,88 @@
+"""A clip as spans between keyframes, whose other frames are decoded only if they are asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from itertools import chain, pairwise
+from math import inf
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+
+from streamcorrect.media.decode.filters import fitted
+from streamcorrect.media.decode.reader import Clip, open_clip
+from streamcorrect.media.decode.sampling import Keyframes
+from streamcorrect.media.decode.seeking import frames_from, keyframes
+from streamcorrect.media.picture import Picture, from_frame
+from streamcorrect.settings import Settings
+from streamcorrect.threads import shared_cores
+
+_INDEXED = ("mov", "matroska")  # in others a seek may miss its keyframe, and the clock may restart
+
+
+class TimedPicture(NamedTuple):
+    time: float
+    picture: Picture
+
+
+@dataclass(frozen=True)
+class Span:
+    first: TimedPicture
+    next: TimedPicture | None  # the following span's first
+    frames: Callable[[], Iterator[TimedPicture]]  # up to and with `next`; to be read before the following span
+
+
+def spans(
+    path: Path, shortest: float, settings: Settings, offset: float, known: Keyframes | None = None
+) -> Iterator[Span]:
+    """Of at least `shortest` seconds each. Times are those of `Clip.frames`, plus `offset`. Keyframes that are `known`
+    are taken from there, and not decoded again."""
+    with open_clip(path, settings.start, settings.end, fps=settings.fps) as clip:
+        first = TimedPicture(offset + (clip.first.time or 0), from_frame(clip.first))
+        if clip.kind not in _INDEXED:
+            yield Span(first, None, partial(_every_frame, clip, offset))
+            return
+        clock = _Clock(clip, offset)
+
+        def between(start: float, end: float) -> Iterator[TimedPicture]:
+            return clock.timed(frames_from(clip.video, clock.ticks(start)), end)
+
+        with keyframes(path, clock.ticks(first.time), round(shortest / clock.tick), known or {}) as later:
+            for here, there in pairwise(chain([first], clock.timed(later), [None])):
+                assert here
+                yield Span(here, there, partial(between, here.time, there.time if there else inf))
+
+
+def every_frame(path: Path, settings: Settings, offset: float, joined: Sequence[Path] = ()) -> Iterator[TimedPicture]:
+    """On the same clock."""
+    with open_clip(path, settings.start, settings.end, fps=settings.fps, threads=shared_cores()) as clip:
+        yield from _every_frame(clip, offset, joined)
+
+
+def _every_frame(clip: Clip, offset: float, joined: Sequence[Path] = ()) -> Iterator[TimedPicture]:
+    for frame in clip.frames(joined):
+        clip.packets.clear()
+        yield TimedPicture(offset + (frame.time or 0), from_frame(frame))
+
+
+class _Clock:
+    """Between a file's stored ticks, and the times of `Clip.frames` plus an offset."""
+
+    def __init__(self, clip: Clip, offset: float) -> None:
+        self._clip, self._origin = clip, offset - float(clip.shift)
+        self._until = inf if clip.until is None else offset + float(clip.until)
+        self.tick = float(clip.video.time_base or clip.time_base)
+
+    def ticks(self, time: float) -> int:
+        return round((time - self._origin) / self.tick)
+
+    def timed(self, frames: Iterator[av.VideoFrame], end: float = inf) -> Iterator[TimedPicture]:
+        """Up to and with `end`, and within the clip's span."""
+        for frame in frames:
+            if frame.pts is None:
+                continue
+            if (time := self._origin + frame.pts * self.tick) > end or time >= self._until:
+                return
+            yield TimedPicture(time, from_frame(fitted(frame, self._clip.first, Fraction(1))))

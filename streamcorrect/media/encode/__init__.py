@@ -1,0 +1,1 @@
+"""Writing video: encoders, the tracks beside the picture, and reading the result back."""

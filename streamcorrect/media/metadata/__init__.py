@@ -1,0 +1,1 @@
+"""What a file says about itself: boxes, tags, marks and places."""

@@ -1,1 +1,0 @@
-"""Frames become small timed records: cuts, the camera's motion, people and lines."""

@@ -1,0 +1,1 @@
+"""Analyse, plan and render, for files; and the causal session, for frames as they come."""

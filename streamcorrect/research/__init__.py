@@ -1,0 +1,1 @@
+"""Training and evaluation. Nothing that corrects video imports this."""

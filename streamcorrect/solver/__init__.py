@@ -1,1 +1,0 @@
-"""Sparse mesh energies, shared by the teacher and by rectangling."""

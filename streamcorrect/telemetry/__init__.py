@@ -1,0 +1,1 @@
+"""What cameras record beside the picture: their model, their lens and their gyro."""
