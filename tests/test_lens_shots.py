@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from streamcorrect import find_lens
-from streamcorrect.lens.choose import choose_lens
+from streamcorrect.analysis.lenses import shot_by_shot
 from streamcorrect.lens.estimation.measure import distance
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.projections import Rectilinear
@@ -54,17 +54,17 @@ def test_an_edit_gets_each_cameras_lens_from_the_frame_of_the_cut(tmp_path, name
 def test_a_gradual_zoom_is_followed_and_the_lens_rests_before_and_after(tags):
     zooms = np.interp(range(32), (10, 20), (1, 1.6)).tolist()
     frames = [view(GOPRO.zoomed(zoom), 20 + index / 2) for index, zoom in enumerate(zooms)]
-    choice = choose_lens("auto", footage_of(frames, tags=tags))
+    choice = shot_by_shot("auto", footage_of(frames, tags=tags))
     assert max(distance(choice.lens_at(index / RATE), GOPRO.zoomed(zoom)) for index, zoom in enumerate(zooms)) < 6
     assert [time * RATE for time, _ in choice.changes] == list(range(11, 21))
 
 
 def test_one_cameras_shots_share_a_lens_and_the_clip_is_not_read_through():
     frames = [view(GOPRO, yaw + 2 * step) for yaw in (0, 130, 200) for step in range(6)]
-    choice = choose_lens("auto", replace(footage_of(frames), frames=lambda start: pytest.fail("it was read")))
+    choice = shot_by_shot("auto", replace(footage_of(frames), frames=lambda start: pytest.fail("it was read")))
     assert not choice.changes and distance(choice.lens, GOPRO) < 4
 
 
 def test_walking_forward_is_no_zoom():
     frames = [view(GOPRO, 0, step / 5 - 3) for step in range(20)] + [view(PHONE, 40 + 2 * step) for step in range(8)]
-    assert [time * RATE for time, _ in choose_lens("auto", footage_of(frames)).changes] == [20]
+    assert [time * RATE for time, _ in shot_by_shot("auto", footage_of(frames)).changes] == [20]

@@ -7,10 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from streamcorrect.analysis.lenses import shot_by_shot
 from streamcorrect.api.frames import given_frame
 from streamcorrect.errors import MediaError
 from streamcorrect.jobs.sources import read_footage
-from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.given import AnyLens, given_lens, lens_setting
 from streamcorrect.media.frames import peek
@@ -32,7 +32,7 @@ def find_lens(
     footage = read_footage(Path(source)) if isinstance(source, str | PathLike) else _footage_of(source, bgr)
     if given := given_lens(lens, lambda: footage.size):
         return fitted_lens(given, footage)
-    return choose_lens(settings.lens, footage, settings.profiles)
+    return shot_by_shot(settings.lens, footage, settings.profiles)
 
 
 def _footage_of(source: Any, bgr: bool) -> Footage:

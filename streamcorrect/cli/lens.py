@@ -10,6 +10,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from streamcorrect.analysis.lenses import shot_by_shot
 from streamcorrect.arrays import Array
 from streamcorrect.atomic import atomic_path
 from streamcorrect.cli.flags import add_settings, read_settings
@@ -18,7 +19,6 @@ from streamcorrect.jobs.lens_plot import plot_lens
 from streamcorrect.jobs.outputs import check_outputs, write_errors
 from streamcorrect.jobs.sources import read_footage
 from streamcorrect.lens import catalogue, checkerboard, download, names
-from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.profiles import profile_json
 from streamcorrect.media.photos.stills import still_format
@@ -67,7 +67,7 @@ def _describe(options: argparse.Namespace) -> None:
         board = checkerboard.parse_board(options.checkerboard)
         choice = checkerboard.calibrate(_board_views(options.inputs, footage), board, footage.size)
     else:
-        choice = choose_lens(settings.lens, footage, settings.profiles)
+        choice = shot_by_shot(settings.lens, footage, settings.profiles)
     print(json.dumps(choice.as_json(), indent=2) if options.json else f"Lens: {choice}")
     if options.plot:
         with write_errors(options.plot), atomic_path(options.plot, settings.overwrite) as partial:

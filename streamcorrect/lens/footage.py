@@ -40,6 +40,8 @@ class LensChoice:
     uncertainty: float | None = None  # of an estimate: the RMS error to expect, in pixels of a 1080p frame
     reshaped: bool = False  # our own output, which is no perspective view and must be left as it is
     restores_people: bool = True  # false for an ordinary lens, and where the field of view is only assumed
+    is_graphics: bool = False  # a title, a slide or a screen, which no lens has bent
+    is_mixed: bool = False  # the sampled frames disagree, so each shot should be judged on its own
     # In time order: from each time on, in seconds on the file's own clock, that lens replaces `lens`.
     changes: tuple[tuple[float, Lens], ...] = ()
 

@@ -1,13 +1,15 @@
 """What the pictures say of the lens, as a choice to show the user."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from streamcorrect.lens.estimation.estimate import Estimate, estimate
 from streamcorrect.lens.estimation.evidence import Evidence
+from streamcorrect.lens.estimation.grouping import is_mixed
 from streamcorrect.lens.estimation.review import review
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
-from streamcorrect.lens.shots import shot_by_shot
+from streamcorrect.lens.sample import Sample
 from streamcorrect.lens.stretch import SUPERVIEW
 
 ASSUMED_FOV = 75  # degrees across the diagonal of straight footage that does not say
@@ -18,7 +20,7 @@ def straight_lens(footage: Footage, degrees: float | None = None) -> Lens:
 
 
 def from_pictures(footage: Footage) -> LensChoice:
-    return shot_by_shot(footage, lambda evidence: _described(estimate(evidence), evidence, footage))
+    return _judged(footage, lambda evidence: _described(estimate(evidence), evidence, footage))
 
 
 def unless_bent(straight: LensChoice, footage: Footage, margin: float) -> LensChoice:
@@ -29,7 +31,7 @@ def unless_bent(straight: LensChoice, footage: Footage, margin: float) -> LensCh
         bent = found.verdict == "bent" and found.margin >= margin
         return _in_place_of(straight, _described(found, evidence, footage)) if bent else straight
 
-    return shot_by_shot(footage, judge) if footage.sample else straight
+    return _judged(footage, judge) if footage.sample else straight
 
 
 def checked(claimed: LensChoice, footage: Footage, exact: bool) -> LensChoice:
@@ -44,7 +46,13 @@ def checked(claimed: LensChoice, footage: Footage, exact: bool) -> LensChoice:
         reason = f"{claimed.reason}, but {change}, as the pictures show"
         return replace(claimed, lens=found.of(claimed.lens), reason=reason, uncertainty=found.uncertainty)
 
-    return shot_by_shot(footage, judge) if footage.sample else claimed
+    return _judged(footage, judge) if footage.sample else claimed
+
+
+def _judged(footage: Footage, judge: Callable[[Evidence], LensChoice]) -> LensChoice:
+    evidence = Evidence.of(Sample.of(footage))
+    choice = judge(evidence)
+    return replace(choice, is_mixed=True) if footage.frames and is_mixed(evidence, choice.lens) else choice
 
 
 def _in_place_of(claimed: LensChoice, seen: LensChoice) -> LensChoice:

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
+from streamcorrect.analysis.lenses import shot_by_shot
 from streamcorrect.arrays import Array
 from streamcorrect.errors import MediaError
 from streamcorrect.jobs.apart import run_apart
 from streamcorrect.jobs.outputs import beside, output_name
 from streamcorrect.jobs.sources import read_footage
-from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.media.photos.stills import is_still
 from streamcorrect.settings import Settings
@@ -22,7 +22,7 @@ from streamcorrect.web.frames import last_time, upright_frame
 
 def lens_of(source: Path, name: str) -> LensChoice:
     """Visitors cannot name the server's files."""
-    return choose_lens(name, read_footage(source), on_disk=False)
+    return shot_by_shot(name, read_footage(source), on_disk=False)
 
 
 class Workbench:

@@ -8,6 +8,8 @@ import numpy as np
 from streamcorrect.arrays import Array
 from streamcorrect.lens.estimation.cues import Lines
 from streamcorrect.lens.estimation.distortion import Distortion
+from streamcorrect.lens.estimation.evidence import Evidence
+from streamcorrect.lens.model import Lens
 
 BENDS = np.array([-3.6, -3, -2.5, -2.1, -1.75, -1.45, -1.2, -1, -0.85, *np.arange(-0.72, 0.05, 0.04)])
 _NEW_LENS_GAIN, _SWITCH_COST = 14.0, 2.0
@@ -43,6 +45,14 @@ def lens_numbers(profiles: Array) -> Array:
             break
         bends, numbers, total = tried, path, cost
     return np.unique(numbers, return_inverse=True)[1]
+
+
+def is_mixed(evidence: Evidence, lens: Lens) -> bool:
+    """Whether the pictures disagree about the lens. `lens` is the one that suits them best together."""
+    if len(evidence.pictures) < 2:
+        return False
+    canvas = evidence.canvas.stretched(lens.stretch) if lens.stretch else evidence.canvas
+    return bool(lens_numbers(profiles(Lines(evidence.arcs, canvas, pooled=False), len(evidence.pictures))).any())
 
 
 def _cheapest_path(costs: Array) -> tuple[Array, float]:

@@ -1,38 +1,36 @@
 """A lens for each shot, where a clip zooms or mixes cameras."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
+from pathlib import Path
 
 import numpy as np
 
+from streamcorrect.analysis.timeline import ClockRestartError, Shot, find_shots
 from streamcorrect.arrays import Array
+from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.estimation import grouping
-from streamcorrect.lens.estimation.cues import Lines
 from streamcorrect.lens.estimation.distortion import Canvas
-from streamcorrect.lens.estimation.evidence import Evidence
-from streamcorrect.lens.estimation.timeline import ClockRestartError, Shot, find_shots
 from streamcorrect.lens.footage import Footage, Frames, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Rectilinear
-from streamcorrect.lens.sample import Sample
+from streamcorrect.lens.sample import sample_size
 from streamcorrect.media.picture import Picture
-
-Judge = Callable[[Evidence], LensChoice]  # from the evidence of footage that has one lens
 
 _PLACES, _RUN_LENGTH = 6, 16  # for each lens
 _WIDEST_WITHIN = 1.02
 _ORDINARY = int(np.abs(grouping.BENDS).argmin())
 
 
-def shot_by_shot(footage: Footage, judge: Judge) -> LensChoice:
+def shot_by_shot(spec: str, footage: Footage, profiles_folder: Path | None = None, on_disk: bool = True) -> LensChoice:
     """The whole clip is read only if the sampled pictures disagree about the lens."""
-    evidence = Evidence.of(Sample.of(footage))
-    whole = judge(evidence)
-    canvas = evidence.canvas.stretched(whole.lens.stretch) if whole.lens.stretch else evidence.canvas
-    if not footage.frames or not _is_mixed(evidence, canvas):
+    whole = choose_lens(spec, footage, profiles_folder, on_disk)
+    if not footage.frames or not whole.is_mixed:
         return whole
+    canvas = Canvas.whole(sample_size(footage))
+    canvas = canvas.stretched(whole.lens.stretch) if whole.lens.stretch else canvas
     try:
         shots = list(find_shots(footage.frames(None), canvas))
     except ClockRestartError:
@@ -47,17 +45,10 @@ def shot_by_shot(footage: Footage, judge: Judge) -> LensChoice:
     choices, group_profiles = [], []
     for number in range(numbers.max() + 1):
         sample = partial(_widest_runs, footage.frames, [shots[index] for index in np.flatnonzero(numbers == number)])
-        choices.append(judge(Evidence.of(Sample.of(replace(footage, sample=sample)))))
+        choices.append(choose_lens(spec, replace(footage, sample=sample, frames=None), profiles_folder, on_disk))
         group_profiles.append(profiles[numbers == number].sum(axis=0))
     choices = [_or_likeliest(number, choices, group_profiles) for number in range(len(choices))]
     return _in_time(shots, [choices[number] for number in numbers])
-
-
-def _is_mixed(evidence: Evidence, canvas: Canvas) -> bool:
-    if len(evidence.pictures) < 2:
-        return False
-    profiles = grouping.profiles(Lines(evidence.arcs, canvas, pooled=False), len(evidence.pictures))
-    return bool(grouping.lens_numbers(profiles).any())
 
 
 def _widest_runs(frames: Frames, shots: list[Shot]) -> Iterator[Iterator[Picture]]:
