@@ -36,6 +36,8 @@ class Fit:
     view: View
     framed: View  # before people were restored
     restoring: Restoring | None = None
+    done: tuple[str, ...] = ()  # short phrases for the user
+    held_back: tuple[str, ...] = ()  # likewise: each stage that was weakened or dropped, and why
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class Fitter:
             return Fit(framed, framed)
         restoring = self._restore(scene)
         backward = invert(unfolded(regrid(restoring.flow, nodes_for(framed.aspect, _INVERTED_NODES))))
-        return Fit(framed.warped(unfolded(regrid(backward, nodes))), framed, restoring)
+        return Fit(framed.warped(unfolded(regrid(backward, nodes))), framed, restoring, ("restored people's shape",))
 
     def _framed(self, summary: Summary, people: People | None, lens: Lens) -> View:
         settings, nodes, plain = self._settings, self._layout.nodes, self._layout.plain_view(lens)
