@@ -13,6 +13,7 @@ from streamcorrect.lens.pictured import checked, from_pictures, straight_lens, u
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.sample import Sample
 from streamcorrect.lens.tags import marked_fov
+from streamcorrect.lens.wideness import WIDE_IF_MEASURED, WIDE_IF_TAGGED, people_if_wide
 
 _NARROWEST_DOUBTED, _WIDEST_TRUSTED = 20, 90  # degrees by EXIF; a fisheye adapter fits no longer lens than the first
 _OVERRULING = 3  # the support that overrules a claim of straightness, as a multiple of the usual
@@ -133,10 +134,16 @@ def _automatic(footage: Footage, profiles: Path | None) -> LensChoice:
     if tags.mark:
         fov = marked_fov(tags.mark)
         reason = "straight, since streamcorrect has corrected this already"
-        return LensChoice(straight_lens(footage, fov), "mark", reason, reshaped=not fov)
+        marked = LensChoice(straight_lens(footage, fov), "mark", reason, reshaped=not fov, restores_people=bool(fov))
+        return people_if_wide(marked, WIDE_IF_MEASURED)  # the mark may record a measurement
+    return people_if_wide(_from_tags_or_pictures(footage, profiles), WIDE_IF_TAGGED)
+
+
+def _from_tags_or_pictures(footage: Footage, profiles: Path | None) -> LensChoice:
+    tags = footage.tags
     if tags.mode == "linear":
-        reason = f"{tags.camera} linear, which the camera has straightened"
-        return _checked(LensChoice(straight_lens(footage, _stated_fov(footage)), "metadata", reason), footage)
+        fov, reason = _stated_fov(footage), f"{tags.camera} linear, which the camera has straightened"
+        return _checked(LensChoice(straight_lens(footage, fov), "metadata", reason, restores_people=bool(fov)), footage)
     if tags.lens:
         return _checked(LensChoice(tags.lens, "metadata", f"{tags.name}, from the file's own lens data"), footage)
     if known := _known_camera(footage, profiles):

@@ -11,8 +11,9 @@ from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.sample import Sample
 from streamcorrect.lens.stretch import SUPERVIEW
+from streamcorrect.lens.wideness import WIDE_IF_MEASURED, people_if_wide
 
-ASSUMED_FOV = 75  # degrees across the diagonal of straight footage that does not say
+ASSUMED_FOV = 75  # degrees across the diagonal of straight footage that does not say; no ground to reshape people
 
 
 def straight_lens(footage: Footage, degrees: float | None = None) -> Lens:
@@ -66,12 +67,19 @@ def _described(found: Estimate, evidence: Evidence, footage: Footage) -> LensCho
         if found.lens.stretch:
             kind += f" with the {'SuperView' if found.lens.stretch == SUPERVIEW else 'HyperView'} stretch"
         reason = f"{kind}, found from {found.basis}"
-        return LensChoice(found.lens.scaled(footage.size), "pictures", reason, found.uncertainty)
+        bent = LensChoice(found.lens.scaled(footage.size), "pictures", reason, found.uncertainty)
+        return people_if_wide(bent, WIDE_IF_MEASURED)
     fov = found.lens.field_of_view()[2] if found.lens else None
-    assumed = f"{fov or ASSUMED_FOV:.0f}° across the diagonal is {'found' if fov else 'assumed'} for people"
+    lens, is_wide = straight_lens(footage, fov), bool(fov and fov >= WIDE_IF_MEASURED)
     if found.verdict == "straight":
-        reason = f"already straight, by {found.basis}" + ("" if fov else f"; {assumed}")
-        return LensChoice(straight_lens(footage, fov), "pictures", reason, found.uncertainty)
-    advice = "to set it, pass --lens with a camera's name, a profile or fisheye:FOV"
-    reason = f"left alone, since the pictures do not show it, and {assumed}; {advice}"
-    return LensChoice(straight_lens(footage, fov), "none", reason)
+        reason = f"already straight, by {found.basis}"
+        if not fov:
+            reason += "; its field of view is unknown, so people are left as they are"
+        straight = LensChoice(lens, "pictures", reason, found.uncertainty, restores_people=bool(fov))
+        return people_if_wide(straight, WIDE_IF_MEASURED)
+    if is_wide:
+        reason = f"no bend is seen, but the view is {fov:.0f}° across the diagonal, so only people are corrected"
+    else:
+        reason = "left alone, since the pictures do not show it"
+    advice = "to set it, pass --lens with a camera's name, a profile, fisheye:FOV or rectilinear:FOV"
+    return LensChoice(lens, "none", f"{reason}; {advice}", restores_people=is_wide)

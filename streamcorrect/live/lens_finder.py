@@ -24,7 +24,7 @@ _RETRIES = (0, 5, 15, 30, 60)  # seconds before each attempt; the view may yet c
 def first_live_lens(source: Source, settings: Settings, size: Size, on_disk: bool) -> tuple[LensChoice, bool]:
     """The lens to start with, from a file's tags or as given, and whether the pictures may yet improve on it."""
     is_file, search = source.input.kind == "file", needs_pictures(settings.lens)
-    looking = LensChoice(straight_lens(Footage(size)), "none", "looking for it in the pictures")
+    looking = LensChoice(straight_lens(Footage(size)), "none", "looking for it in the pictures", restores_people=False)
     if search and not (is_file and is_auto(settings.lens)):
         return looking, True
     if not is_file:
