@@ -1,12 +1,18 @@
 """Small shaky clips with their truth."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from streamcorrect import correct
-from streamcorrect.geometry.mesh import corner_areas
-from streamcorrect.plan.compose import share_kept
+from streamcorrect import Settings, correct
+from streamcorrect.analysis.motion.meter import MotionMeter
+from streamcorrect.analysis.motion.record import Motion
+from streamcorrect.geometry.mesh import corner_areas, unit_grid
+from streamcorrect.lens.footage import Footage
+from streamcorrect.plan.camera.offline import plan_camera
+from streamcorrect.plan.compose import Composer, Geometry, share_kept
+from streamcorrect.plan.layout import Layout
 from streamcorrect.sample.shaky import ShakyCamera, tremor
 from tests.scenes import LENS
 
@@ -27,6 +33,35 @@ def corrected(clip, **settings):
     report = correct(clip, clip.with_name("out.mp4"), save_warp=warp, **options)
     meshes = np.load(warp)
     return report, np.broadcast_to(meshes, (report.frames, *meshes.shape[1:]))
+
+
+def composing(lens=LENS, footage=None, **settings):
+    """The settings, their composer, and the plain view of a camera at rest."""
+    settings = Settings.of(**{"people": "off"} | settings)
+    layout = Layout.of(lens, footage or Footage(lens.size), settings)
+    geometry = Geometry(layout.plain_view(layout.upright(lens)).rays(unit_grid(layout.nodes)), lens)
+    return settings, Composer(layout, settings.strength), geometry
+
+
+def rotations_of(poses):
+    """From each frame's camera to that of the frame before."""
+    return (poses[np.r_[0, : len(poses) - 1]].inv() * poses).as_rotvec()
+
+
+def measured(times, rotations, cuts=(), logs=()):
+    """The motion of frames that were tracked to have these rotations. `cuts` are frame numbers."""
+    meter = MotionMeter(Footage(LENS.size), lambda time: LENS, logs=logs)
+    for index, (time, rotation) in enumerate(zip(times, rotations, strict=True)):
+        meter.add_motion(Motion(time, rotation), index in cuts)
+    return meter.result()
+
+
+def planned(motion, observations=(), **settings):
+    """The camera's plan, and a mesh for each frame."""
+    settings, composer, geometry = composing(**settings)
+    plan = plan_camera(motion, observations, lambda time: geometry, composer, settings)
+    times = np.concatenate([shot.times for shot in motion.shots])
+    return plan, np.array([composer.mesh(replace(geometry, pose=plan.pose(time))) for time in times])
 
 
 def shake_left(camera, meshes, start=0):

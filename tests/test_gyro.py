@@ -7,10 +7,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from streamcorrect import Corrector, MediaError, Settings, SettingsError
-from streamcorrect.analysis.motion.record import Motion
+from streamcorrect.analysis.motion.shot import Logged
 from streamcorrect.jobs.state import fingerprint
-from streamcorrect.media.orientation import Orientation
-from streamcorrect.plan.camera.motion import CameraMotion, Logged
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
 from streamcorrect.telemetry.gyro.dji import dji_log
 from streamcorrect.telemetry.gyro.find import gyro_of
@@ -19,7 +17,7 @@ from streamcorrect.telemetry.gyro.gopro import gopro_log
 from streamcorrect.telemetry.gyro.log import GyroLog, Payload
 from tests.clips import record, write_clip
 from tests.scenes import LENS
-from tests.shaky import PANNING, TILTED, corrected, frames, shake_left
+from tests.shaky import PANNING, TILTED, corrected, frames, measured, rotations_of, shake_left
 
 ROWS = [f"{5 * index},{index},-2.5,30,0,1,{index % 2}" for index in range(10)]
 CLEAN = "\n".join(["GYROFLOW IMU LOG", "tscale,0.002", "gscale,0.5", "t,gx,gy,gz,ax,ay,az", *ROWS, ""])
@@ -34,11 +32,10 @@ def matched(camera, log, seconds, hitch=False):
     """The true turns, and the motion from pictures that are a little off."""
     times = np.arange(seconds * RATE) / RATE
     shown = np.where((times > 1) & (times < 1.12) & hitch, 1, times)
-    poses = camera.poses(shown)
-    turns = (poses[np.r_[0, : len(times) - 1]].inv() * poses).as_rotvec()
+    turns = rotations_of(camera.poses(shown))
     seen = turns + np.random.default_rng(0).normal(0, 2e-4, turns.shape)
-    motions = list(map(Motion, times, seen))
-    return turns, CameraMotion(motions, lambda time: LENS, Orientation(), None, [Logged(log, 0, np.inf)])
+    motion = measured(times, seen, logs=[Logged(log, 0, np.inf)])
+    return turns, motion.shots[0]
 
 
 @pytest.mark.parametrize(
@@ -100,13 +97,13 @@ def test_a_drifting_clock_in_mirrored_axes_and_other_units():
     times, rates, _ = camera.gyro(-5, 40)
     angles = GyroLog.angles_of_rates(times, np.degrees(rates[:, [1, 0, 2]]) + 0.5)
     turns, motion = matched(camera, GyroLog("log", 77 + 1.0005 * times, angles), 32)
-    assert not motion.notes and np.abs(motion.turns - turns).max() < 2e-4
+    assert motion.gyro and np.abs(motion.rotations - turns).max() < 2e-4
 
 
 def test_repeated_frames_are_believed_over_the_gyro():
     times, rates, _ = PANNING.gyro(-1, 5)
     turns, motion = matched(PANNING, GyroLog("log", times, GyroLog.angles_of_rates(times, rates)), 4, hitch=True)
-    assert not motion.notes and np.abs(motion.turns - turns).max() < 1e-3
+    assert motion.gyro and np.abs(motion.rotations - turns).max() < 1e-3
 
 
 def numbers(key, scale, values):
@@ -129,11 +126,11 @@ def test_a_gopros_telemetry_gives_the_pictures_turns_and_gravity(stabilised):
         streams.append(numbers("GRAV", 32767, camera.inv().apply([0, 1, 0])))
         payloads.append(Payload(second, second + 1, b"".join(streams)))
     turns, motion = matched(TILTED, gopro_log(payloads), 3)
-    assert not motion.notes and np.abs(motion.turns - turns)[2:-1].max() < 3e-4
-    assert np.abs(motion.downs - TILTED.poses(motion.times).inv().apply([0, 1, 0]))[2:-1].max() < 0.005
+    assert motion.gyro and np.abs(motion.rotations - turns)[2:-1].max() < 3e-4
+    assert np.abs(motion.gravity - TILTED.poses(motion.times).inv().apply([0, 1, 0]))[2:-1].max() < 0.005
 
     fixed = matched(ShakyCamera(LENS, lambda times: 0 * tremor(times)), gopro_log(payloads), 3)[1]
-    assert fixed.notes and np.array_equal(fixed.downs, motion.downs)  # its gravity needs no match
+    assert not fixed.gyro and np.array_equal(fixed.gravity, motion.gravity)  # its gravity needs no match
 
 
 @pytest.mark.parametrize("fields", [(3, 2, 9), (3, 3, 2, 3)])
@@ -147,8 +144,8 @@ def test_a_djis_attitudes(fields):
             content = bytes([number << 3 | 2, len(content)]) + content
         payloads.append(Payload(time, time + 1 / RATE, content))
     turns, motion = matched(TILTED, dji_log([*payloads, Payload(3, 4, b"damaged")]), 3)
-    assert not motion.notes and np.abs(motion.turns - turns)[2:-1].max() < 3e-4
-    assert np.abs(motion.downs - TILTED.poses(times).inv().apply([0, 1, 0]))[2:-1].max() < 0.005
+    assert motion.gyro and np.abs(motion.rotations - turns)[2:-1].max() < 3e-4
+    assert np.abs(motion.gravity - TILTED.poses(times).inv().apply([0, 1, 0]))[2:-1].max() < 0.005
 
 
 @pytest.mark.parametrize(("name", "rate"), [("hero7.mp4", 200), ("karma.mp4", 400)])

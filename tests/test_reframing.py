@@ -5,16 +5,18 @@ import numpy as np
 import pytest
 
 from streamcorrect import Corrector, Lens, Settings, SettingsError
+from streamcorrect.analysis.motion.measured import CameraMotion
 from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.analysis.records import Observation
 from streamcorrect.geometry.mesh import corner_areas, unit_grid
-from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.lens.footage import Footage
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.pipeline.driver import Driver
+from streamcorrect.plan.camera.causal import CausalCamera
+from streamcorrect.plan.camera.offline import plan_camera
 from streamcorrect.plan.layout import Layout
 from tests.clips import LENS_FLAGS, frames_of, write_clip
 from tests.scenes import LENS, selfie, stretch_of
-from tests.shaky import PANNING, corrected, frames, is_sound
+from tests.shaky import PANNING, composing, corrected, frames, is_sound
 
 
 def mesh_of(lens=LENS, picture=None, **settings):
@@ -30,7 +32,7 @@ def bearing(mesh, lens=LENS):
 
 def followed(bearings_at, seconds, whole=True):
     """The view's yaw in each frame, from perfect masks of figures at (bearing, half-width)."""
-    driver = Driver(Footage(LENS.size), LensChoice(LENS, "given", ""), Settings.of(size="9:16", follow=True))
+    settings, composer, geometry = composing(size="9:16", follow=True)
     x, y, z = np.moveaxis(LENS.rays((unit_grid((96, 54)) + 1) / 2 * (479, 269)), -1, 0)
     times, records = np.arange(30 * seconds) / 30, []
     for index, time in enumerate(times):
@@ -38,10 +40,11 @@ def followed(bearings_at, seconds, whole=True):
         mask = (np.any(figures, axis=0) & (y > -0.25)).astype(np.float32)
         records.append([Motion(time, np.zeros(3)), Observation(time, 0, mask)][: 1 if index % 8 else 2])
     if whole:
-        plan = driver.planned(record for frame in records for record in frame)
-        poses = [plan.geometry(time).pose for time in times]
+        observations = [frame[1] for frame in records if len(frame) > 1]
+        plan = plan_camera(CameraMotion.at_rest(times), observations, lambda time: geometry, composer, settings)
+        poses = [plan.pose(time) for time in times]
     else:
-        camera, geometry, poses = driver.open_camera(), driver.planner(0).geometry(0), []
+        camera, poses = CausalCamera(composer, settings, lambda time: LENS), []
         for time, frame in zip(times, records, strict=True):
             list(map(camera.add, frame))
             poses.append(camera.pose(time, geometry))
@@ -66,12 +69,8 @@ def test_roll_is_clockwise_and_strength_keeps_the_aim():
 
 def test_aim_is_in_the_upright_picture():
     turn = Orientation.from_rotation(90)
-    driver = Driver(
-        Footage(LENS.size, orientation=turn),
-        LensChoice(LENS, "given", ""),
-        Settings.of(people="off", aim="0,30", strength=0.5),
-    )
-    stored = LENS.rays(cv2.resize(driver.mesh(driver.planner(0).geometry(0)), (1, 1))[0, 0])
+    _, composer, geometry = composing(footage=Footage(LENS.size, orientation=turn), aim="0,30", strength=0.5)
+    stored = LENS.rays(cv2.resize(composer.mesh(geometry), (1, 1))[0, 0])
     assert turn.upright_vectors(stored) == pytest.approx([0, -0.5, 0.75**0.5], abs=1e-3)
 
 

@@ -6,15 +6,24 @@ import numpy as np
 import pytest
 
 from streamcorrect import Corrector, Settings
-from streamcorrect.analysis.motion.record import Motion
-from streamcorrect.analysis.records import Cut, Observation
-from streamcorrect.lens.footage import Footage, LensChoice
-from streamcorrect.media.picture import from_array
-from streamcorrect.pipeline.driver import Driver
+from streamcorrect.analysis.records import Observation
+from streamcorrect.analysis.vertical import Down
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
 from tests.clips import write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie
-from tests.shaky import COUNT, PANNING, TILTED, corrected, frames, is_sound, kept, shake_left
+from tests.shaky import (
+    COUNT,
+    PANNING,
+    TILTED,
+    corrected,
+    frames,
+    is_sound,
+    kept,
+    measured,
+    planned,
+    rotations_of,
+    shake_left,
+)
 
 
 def yaws(camera, meshes):
@@ -22,19 +31,14 @@ def yaws(camera, meshes):
     return np.degrees(np.arctan2(x, z))
 
 
-def planned(angles, count, cuts=(), **settings):
-    """A camera with these angles, and its meshes from perfect records."""
+def steadied(angles, count, cuts=(), **settings):
+    """A camera with these angles, and its meshes from perfect measurements."""
     camera, times = ShakyCamera(LENS, angles), np.arange(count) / RATE
     poses = camera.poses(times)
-    turns = (poses[np.r_[0, : count - 1]].inv() * poses).as_rotvec()
-    records = []
-    for index, time in enumerate(times):
-        records += [Cut(time - 0.01)] * (index in cuts) + [Motion(time, turns[index])]
-        records += [Observation(time, 0, down=poses[index].inv().apply([0, 1, 0]))] * (index % RATE == 0)
-    settings = Settings.of(**{"people": "off", "stabilise": "smooth"} | settings)
-    driver = Driver(Footage(LENS.size), LensChoice(LENS, "given", ""), settings)
-    plan = driver.planned(records)
-    return camera, np.array([driver.mesh(plan.geometry(time)) for time in times])
+    downs = zip(times[::RATE], poses[::RATE].inv().apply([0, 1, 0]), strict=True)
+    observations = [Observation(time, 0, down=Down(down)) for time, down in downs]
+    motion = measured(times, rotations_of(poses), cuts)
+    return camera, planned(motion, observations, **{"stabilise": "smooth"} | settings)[1]
 
 
 def test_a_selfie_with_a_rolling_shutter_and_a_handlebar(tmp_path):
@@ -118,38 +122,39 @@ def test_one_bump_does_not_cost_the_clip_its_view_and_the_zoom_does_not_pump():
     def angles(times):
         return 0.2 * tremor(times) + np.outer(np.exp(-(((times - 1) / 0.12) ** 2)), [3, 9, 2])
 
-    meshes = planned(angles, 240)[1]
+    meshes = steadied(angles, 240)[1]
     widths = np.arccos((LENS.rays(meshes[:, 36, 0]) * LENS.rays(meshes[:, 36, -1])).sum(axis=-1))
     assert kept(meshes[-30:]).min() > 0.74 and is_sound(meshes)
     assert np.abs(np.diff(widths)).max() < 1e-3 and (np.diff(widths[60:]) > -1e-5).all()
 
 
 def test_locked_holds_one_direction_until_it_must_give_way():
-    camera, meshes = planned(lambda times: tremor(times) + np.outer(times, [0, 0, 2]), 60, stabilise="locked")
+    camera, meshes = steadied(lambda times: tremor(times) + np.outer(times, [0, 0, 2]), 60, stabilise="locked")
     assert np.ptp(yaws(camera, meshes)) < 0.02
-    camera, meshes = planned(lambda times: np.outer(45 * np.tanh(times - 2), [0, 0, 1]), 120, stabilise="locked")
+    camera, meshes = steadied(lambda times: np.outer(45 * np.tanh(times - 2), [0, 0, 1]), 120, stabilise="locked")
     assert np.ptp(yaws(camera, meshes)[:15]) < 0.1 and np.ptp(yaws(camera, meshes)) > 40 and is_sound(meshes)
 
 
 def test_a_cut_starts_afresh():
-    meshes = planned(lambda times: 2 * tremor(times) * (times < 0.99)[:, None], 60, cuts=[30])[1]
+    meshes = steadied(lambda times: 2 * tremor(times) * (times < 0.99)[:, None], 60, cuts=[30])[1]
     assert kept(meshes[:30]).max() < 0.72 and kept(meshes[30:]).min() > 0.77
 
 
-@pytest.mark.parametrize("settings", [{"strength": 0.4}, {"frame": "rectangle"}, {"aim": "20,-5", "zoom": 2}], ids=str)
+@pytest.mark.parametrize("settings", [{"strength": 0.4}, {"size": "1:1"}, {"aim": "20,-5", "zoom": 2}], ids=str)
 def test_it_composes_with_strength_framing_and_aim(settings):
-    camera, meshes = planned(lambda times: tremor(times) + np.array([5, 0, 0]), 30, horizon=True, **settings)
+    camera, meshes = steadied(lambda times: tremor(times) + np.array([5, 0, 0]), 30, horizon=True, **settings)
     assert shake_left(camera, meshes) < 0.03 and is_sound(meshes)
     assert np.abs(camera.tilts(meshes)).max() < 0.3
 
 
+def test_it_composes_with_the_rectangled_frame(tmp_path):
+    meshes = corrected(write_clip(tmp_path / "in.mp4", frames(PANNING)[:30]), stabilise="smooth", frame="rectangle")[1]
+    assert shake_left(PANNING, meshes) < 0.08 and is_sound(meshes)
+
+
 def test_a_locked_view_hides_no_change_of_the_peoples_mesh():
-    speeds = []
-    for way in ("off", "locked"):
-        settings = Settings(people="off", stabilise=way)
-        observe = Driver(Footage(LENS.size), LensChoice(LENS, "given", ""), settings).observer()
-        speeds += [observe(from_array(frames(PANNING)[index]), index / RATE, False).camera_speed for index in (0, 30)]
-    assert speeds[1] > 50 and speeds[3] == 0
+    speeds = [Settings(stabilise=way).shown_speed(100) for way in ("off", "smooth", "locked")]
+    assert speeds[0] == 100 > speeds[1] > speeds[2] == 0
 
 
 TICKS = 10_000  # a frame

@@ -11,7 +11,7 @@ from streamcorrect.analysis.lines import LineFinder
 from streamcorrect.analysis.people import PeopleFinder, upright_aspect
 from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.regions import believed
-from streamcorrect.analysis.vertical import downward
+from streamcorrect.analysis.vertical import DownFinder
 from streamcorrect.arrays import Array, Mask
 from streamcorrect.geometry.mesh import to_units
 from streamcorrect.lens.footage import Footage
@@ -45,6 +45,7 @@ class Observer:
         self._line_pixels, self._whole_frame, self._level = line_pixels, whole_frame, level
         self._last: tuple[Array, Observation] | None = None
         self._lines_time = -inf
+        self._find_down = DownFinder(footage, student)
 
     def __call__(self, picture: Picture, time: float, lens: Lens, begins_shot: bool = False) -> Observation:
         """`lens` is upright."""
@@ -59,7 +60,7 @@ class Observer:
         if needs_lines and (not last or abs(time - self._lines_time) >= _LINE_INTERVAL):
             find_lines = _line_finder(lens, self._line_pixels, self._footage.orientation, self._whole_frame)
             lines = find_lines(picture, people)
-            down = downward(lines, lens) if self._level else None
+            down = self._find_down(picture, lines, lens) if self._level else None
             self._lines_time = time
         flow = self._flow(picture, lens) if anyone else None
         speed = self._speed(last, sketch, people, time) if last else 0.0

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from streamcorrect.analysis.motion.record import Motion
-from streamcorrect.arrays import Mask, Rays, Units
+from streamcorrect.analysis.vertical import Down
+from streamcorrect.arrays import Mask, Units
 from streamcorrect.networks.student import StudentFlow
 
 
@@ -19,7 +20,7 @@ class Observation:
     people: Mask | None = None  # None if they were not looked for
     lines: Units | None = None  # each one's two ends (n, 2, 2); None if they were not looked for
     flow: StudentFlow | None = None  # for the lens's own crop, from a student that reads it off the picture
-    down: Rays | None = None  # as its lines show it; the length is its weight
+    down: Down | None = None
     burnt_in: Units | None = None  # the corners (n, 2, 2) of each date, speed or caption that the camera drew
 
 

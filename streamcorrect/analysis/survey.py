@@ -89,7 +89,7 @@ class _Walker:
             if frame.time <= self.frame.time:
                 continue
             motion = self._track(frame.picture, frame.time, self.latest.people) if self._track else None
-            if is_cut := self._cuts.is_cut(frame.picture) and not (motion and motion.is_continuous):
+            if is_cut := self._cuts.is_cut(frame.picture):
                 yield from self.look_at_last_frame()
                 yield Cut((self.frame.time + frame.time) / 2)
                 self._earlier.clear()

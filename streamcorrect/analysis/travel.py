@@ -1,11 +1,14 @@
 """Whether the camera has moved between two frames, and roughly how far."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array, Mask
 from streamcorrect.media.picture import Picture
 
+_LUMA = np.array([0.2126, 0.7152, 0.0722])
 _SKETCH, _TILE = (128, 72), 8
 _HD_SCALE = 1920 / _SKETCH[0]
 _LEAST_TEXTURE = 0.012  # of the peak: a tile's standard deviation, below which it is mostly noise
@@ -16,11 +19,23 @@ _LEAST_PEAK = 0.2  # of the phase correlation, below which the views have too li
 _UNCHANGED = 0.02  # of the peak
 
 
+def brightness(picture: Picture, shrink: Callable[[Array], Array]) -> Array:
+    """Luma from 0 to 1, of planes that `shrink` has made small."""
+    *weights, offset = (_LUMA @ picture.to_rgb / 255).tolist()
+    is_rgb = len(weights) == 3 and picture.planes[1].black == 0
+    used = zip(weights if is_rgb else weights[:1], picture.planes, strict=False)
+    levels = np.sum([weight * shrink(plane.samples).astype(np.float32) for weight, plane in used], axis=0)
+    return levels + (offset if is_rgb else -weights[0] * picture.planes[0].black)
+
+
 def sketch(picture: Picture, samples: int = 3) -> Array:
-    """Brightness from 0 to 1 on a small grid, each cell the mean of some `samples` squared."""
-    plane = picture.planes[0].samples
-    down, across = (max(1, side // (samples * cells)) for side, cells in zip(plane.shape, _SKETCH[::-1], strict=True))
-    return cv2.resize(plane[::down, ::across].astype(np.float32), _SKETCH, interpolation=cv2.INTER_AREA) / picture.peak
+    """Brightness on a small grid, each cell the mean of some `samples` squared."""
+    across, down = (max(1, side // (samples * cells)) for side, cells in zip(picture.size, _SKETCH, strict=True))
+
+    def shrink(plane: Array) -> Array:
+        return cv2.resize(plane[::down, ::across].astype(np.float32), _SKETCH, interpolation=cv2.INTER_AREA)
+
+    return brightness(picture, shrink)
 
 
 def is_unchanged(before: Array, after: Array) -> bool:

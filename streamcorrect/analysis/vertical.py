@@ -1,5 +1,6 @@
 """Which way is down, from the upright lines in a picture or else from its horizon."""
 
+from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
@@ -8,13 +9,33 @@ import numpy as np
 from streamcorrect.arrays import Array, Rays, Units
 from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.estimation.vanishing import vanishing_points
+from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
+from streamcorrect.media.picture import Picture
+from streamcorrect.networks.student import Student
 
 _MOST_ROLL, _MOST_PITCH = np.radians(35), np.radians(45)  # past these, level lines could pass for upright ones
 _MOST_DOUBT = np.radians(0.5)  # of the roll
 _BUILT_TRUE, _SQUARE = np.radians(0.2), np.radians(2.5)  # how far a building usually is from true, and at most
 _HORIZON_SPAN = 0.55  # of the view's width
 _ALONE = 0.6  # of its length, which no line that disagrees with a horizon may reach
+
+
+@dataclass(frozen=True, eq=False)
+class Down:
+    """What one picture shows of the way down, in the upright camera's axes."""
+
+    lines: Rays | None = None  # its length is its weight
+
+
+class DownFinder:
+    def __init__(self, footage: Footage, student: Student | None = None) -> None:
+        self._footage, self._student = footage, student
+
+    def __call__(self, picture: Picture, lines: Units | None, lens: Lens) -> Down | None:
+        """`lens` is upright."""
+        down = None if lines is None else downward(lines, lens)
+        return None if down is None else Down(down)
 
 
 class _Direction(NamedTuple):

@@ -10,20 +10,21 @@ from streamcorrect.errors import MediaError
 from streamcorrect.settings import Settings
 
 if TYPE_CHECKING:
-    from streamcorrect.plan.camera.motion import Logged
+    from streamcorrect.analysis.motion.shot import Logged
 
 
 def gyro_files(clips: Iterable[Path], settings: Settings) -> list[Path]:
     """Those that would be read for these clips."""
     if isinstance(settings.gyro, Path):
         return [settings.gyro] if settings.gyro.is_file() else []
-    return [path for clip in clips if (path := _beside(clip))] if _is_sought(settings) else []
+    is_sought = settings.tracks_camera and settings.gyro == "auto"
+    return [path for clip in clips if (path := _beside(clip))] if is_sought else []
 
 
 def gyro_logs(files: dict[Path, float], settings: Settings) -> tuple[list["Logged"], list[str]]:
     """For files that began so many seconds into a recording; and a note on each log that nobody asked for and that
     cannot be read."""
-    from streamcorrect.plan.camera.motion import Logged
+    from streamcorrect.analysis.motion.shot import Logged
     from streamcorrect.telemetry.gyro.find import gyro_of  # SciPy is slow to import
     from streamcorrect.telemetry.gyro.gcsv import read_gcsv
 
@@ -32,15 +33,11 @@ def gyro_logs(files: dict[Path, float], settings: Settings) -> tuple[list["Logge
     logs, notes = [], []
     for clip, (start, end) in zip(files, pairwise([*files.values(), inf]), strict=True):
         try:
-            if _is_sought(settings) and (log := gyro_of(clip, _beside(clip))):
+            if settings.gyro == "auto" and (log := gyro_of(clip, _beside(clip))):
                 logs.append(Logged(log, start, end))
         except MediaError as error:
             notes.append(f"Motion was taken from the pictures alone: {error}")
     return logs, notes
-
-
-def _is_sought(settings: Settings) -> bool:
-    return settings.tracks_camera and settings.gyro == "auto"
 
 
 def _beside(clip: Path) -> Path | None:

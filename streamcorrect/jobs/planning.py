@@ -147,7 +147,7 @@ def _surveyed(
     def planned() -> Plan:
         if not settings.moves_view:
             return driver.surveyed(all_spans)
-        logs, notes = gyro_logs(files, settings)
+        logs, notes = gyro_logs(files, settings) if settings.tracks_camera else ([], [])
         announce()
         depth = max(QUEUED, _QUEUED_PIXELS // (clip.size[0] * clip.size[1]))
         with closing(all_frames()) as frames, prefetch(frames, depth, "decode") as decoded:

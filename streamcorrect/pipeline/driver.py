@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from streamcorrect.analysis import people
+from streamcorrect.analysis.motion.measured import CameraMotion
 from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.analysis.motion.tracker import Tracker
 from streamcorrect.analysis.observer import COARSE_LINES, FINE_LINES, Observer
@@ -36,13 +37,11 @@ from streamcorrect.settings import Settings
 from streamcorrect.settings.people import MOST_LOOKS
 
 if TYPE_CHECKING:  # they need SciPy, which is slow to import
+    from streamcorrect.analysis.motion.shot import Logged
     from streamcorrect.plan.camera.causal import CausalCamera
-    from streamcorrect.plan.camera.motion import Logged
-    from streamcorrect.plan.camera.offline import OfflineCamera
 
 _FOLLOWING = 0.25  # seconds between looks at someone who is followed
 _NO_MOTION = "A photo has no motion, so --stabilise and --gyro do nothing to it"
-_SHAKE = 60.0  # pixels of a 1080p frame a second; so much of the camera's speed may be gone once it is stabilised
 
 
 class Plan(NamedTuple):
@@ -120,10 +119,7 @@ class Driver:
 
         def observe(picture: Picture, time: float, begins_shot: bool) -> Observation:
             observation = observer(picture, time, self._upright_lens(time), begins_shot)
-            if settings.stabilise == "off":
-                return observation
-            shown = 0 if settings.stabilise == "locked" else max(observation.camera_speed - _SHAKE, 0)
-            return replace(observation, camera_speed=shown)  # only motion that is shown can hide a change of mesh
+            return replace(observation, camera_speed=settings.shown_speed(observation.camera_speed))
 
         return observe
 
@@ -160,14 +156,22 @@ class Driver:
         )
 
     def planned(self, records: Iterable[Record], logs: Sequence["Logged"] = ()) -> Plan:
-        planner, camera = self.planner(inf), self._whole_camera()
+        from streamcorrect.analysis.motion.meter import MotionMeter
+        from streamcorrect.plan.camera.offline import plan_camera
+
+        planner, observations, begins_shot = self.planner(inf), [], False
+        meter = MotionMeter(self.footage, self._upright_lens, self.settings.readout, logs)
         for record in records:
-            if logs and isinstance(record, Cut):  # a log is of one take, so this was a flash or sudden darkness
+            if isinstance(record, Motion):
+                meter.add_motion(record, begins_shot)
+                begins_shot = False
                 continue
-            camera.add(record)
-            if not isinstance(record, Motion):
-                planner.add(record)
-        camera.plan(planner.geometry, logs)
+            planner.add(record)
+            if isinstance(record, Cut):
+                begins_shot = True
+            else:
+                observations.append(record)
+        camera = plan_camera(meter.result(), observations, planner.geometry, self._composer, self.settings)
         return Plan(lambda time: replace(planner.geometry(time), pose=camera.pose(time)), camera.notes)
 
     def still(self, picture: Picture) -> StillPlan:
@@ -178,10 +182,10 @@ class Driver:
         geometry = Geometry(fit.view.rays(unit_grid(self.layout.nodes)), lens)
         self.notes = [_NO_MOTION] if self.settings.stabilise != "off" or isinstance(self.settings.gyro, Path) else []
         if self.settings.horizon or self.settings.follow:
-            camera = self._whole_camera()
-            camera.add(Motion(0))
-            camera.add(observation)
-            camera.plan(lambda time: geometry)
+            from streamcorrect.plan.camera.offline import plan_camera
+
+            motion = CameraMotion.at_rest([0])
+            camera = plan_camera(motion, [observation], lambda time: geometry, self._composer, self.settings)
             geometry, self.notes = replace(geometry, pose=camera.pose(0)), [*self.notes, *camera.notes]
         return StillPlan(self.mesh(geometry), observation, fit)
 
@@ -204,11 +208,6 @@ class Driver:
 
     def _survey_observer(self) -> Observe:
         return self.observer(FINE_LINES if self._with_lines else COARSE_LINES)
-
-    def _whole_camera(self) -> "OfflineCamera":
-        from streamcorrect.plan.camera.offline import OfflineCamera
-
-        return OfflineCamera(self._composer, self.settings, self._upright_lens)
 
 
 def import_solvers(settings: Settings) -> None:

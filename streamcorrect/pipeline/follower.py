@@ -83,7 +83,7 @@ class Follower:
         if not self.driver.looks_at_frames:
             return time
         motion = self._track(picture, time, self.people)
-        if is_cut := (self._cuts.is_cut(picture) and not motion.is_continuous) or went_back:
+        if is_cut := self._cuts.is_cut(picture) or went_back:
             self._planner.add(cut := Cut((previous + time) / 2))
             if self._camera:
                 self._camera.add(cut)

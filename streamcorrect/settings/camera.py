@@ -11,6 +11,7 @@ from streamcorrect.settings.values import AnyCase, Number, Section, keyword
 OTHER_SPELLINGS = {"stabilise": "stabilize"}
 STABILISER_TUNING = ("smoothness", "readout")
 _LONGEST_READOUT = 100  # milliseconds
+_SHAKE = 60.0  # pixels of a 1080p frame a second; stabilising may remove so much of the camera's speed
 
 
 class CameraSettings(Section):
@@ -19,6 +20,9 @@ class CameraSettings(Section):
     )
     smoothness: Number = Field(1, ge=0.05, le=10, description="more gives a calmer path and a tighter crop")
     horizon: bool = Field(False, description="level the horizon, from gravity or from the picture")
+    max_crop: Number = Field(
+        0.4, ge=0, le=0.9, description="the most of the view's area that stabilising and levelling may take"
+    )
     gyro: Literal["auto", "off"] | Path = Field(
         "auto", description="a .gcsv log; auto is the one beside the clip, or else the camera's own"
     )
@@ -36,12 +40,37 @@ class CameraSettings(Section):
         return any(self.aim or ()) or self.zoom > 1
 
     @property
+    def stabilises(self) -> bool:
+        return self.stabilise != "off"
+
+    @property
+    def levels(self) -> bool:
+        """If so, observations need their `down`."""
+        return self.horizon
+
+    @property
+    def follows(self) -> bool:
+        """If so, observations need their `people`, four times a second."""
+        return self.follow
+
+    @property
     def tracks_camera(self) -> bool:
-        return self.stabilise != "off" or self.horizon
+        """Whether the real camera's motion is needed."""
+        return self.stabilises or self.levels
 
     @property
     def moves_view(self) -> bool:
-        return self.tracks_camera or self.follow
+        """Whether there is a virtual camera."""
+        return self.tracks_camera or self.follows
+
+    @property
+    def gyro_file(self) -> Path | None:
+        """The log that was named."""
+        return self.gyro if isinstance(self.gyro, Path) else None
+
+    def shown_speed(self, camera_speed: float) -> float:
+        """How much of the camera's speed is sure to be left in the result, in pixels of a 1080p frame a second."""
+        return {"off": camera_speed, "smooth": max(camera_speed - _SHAKE, 0), "locked": 0}[self.stabilise]
 
     @model_validator(mode="before")
     @classmethod

@@ -7,12 +7,11 @@ import numpy as np
 
 from streamcorrect.arrays import Array
 from streamcorrect.geometry.mesh import to_pixels, unit_grid
+from streamcorrect.geometry.tracking import track
 from streamcorrect.lens.model import Lens
 from streamcorrect.views.margins import margins
 
 _CELLS = 220
-_WINDOW, _LEVELS = 15, 4
-_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.01)
 _EDGE = 6  # pixels; a window that reaches past the picture's edge sticks to it
 _WEAKEST = 2e-5  # of OpenCV's least eigenvalue; the noise on a blank wall stays below it
 _MOST_MISMATCH = 0.5  # of a window's contrast
@@ -30,13 +29,9 @@ class Corners:
 
     def found_again(self, earlier: "Corners", points: Array) -> tuple[Array, Array]:
         """Where an earlier picture's points (n, 2) are in this one, and which of them were found."""
-        if not len(points):
-            return points, np.zeros(0, bool)
-        moved, found, mismatch = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
-            earlier._grey, self._grey, points, None, winSize=(_WINDOW, _WINDOW), maxLevel=_LEVELS, criteria=_STOP
-        )
-        matches = mismatch[:, 0] < _MOST_MISMATCH * np.sqrt(_at(earlier._variance, points).clip(0))
-        return moved, (found[:, 0] > 0) & matches & _at(self._usable, moved)
+        moved, found, mismatch = track(earlier._grey, self._grey, points)
+        matches = mismatch < _MOST_MISMATCH * np.sqrt(_at(earlier._variance, points).clip(0))
+        return moved, found & matches & _at(self._usable, moved)
 
     def spread(self, points: Array) -> tuple[Array, Array]:
         """Which points to keep, the first in each cell; and the best corners (n, 2) of the cells that have none."""

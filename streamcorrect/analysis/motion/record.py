@@ -15,7 +15,6 @@ class Motion:
     turn: Array | None = None  # the rotation vector from this frame's camera to that one's; None if it was not seen
     centre: Units = field(default_factory=lambda: np.zeros(2))  # of the points that showed it
     kinks: Array = field(default_factory=lambda: np.zeros((0, 5)))  # in half precision, so that hours of them fit
-    is_continuous: bool = False  # whether it is plainly no cut
 
     def places_and_kinks(self) -> tuple[Units, Array]:
         """Points of the world in the frame before; and how the velocity of each one's ray changed there, beyond what

@@ -20,7 +20,6 @@ _PIXELS = 640 * 360
 _DISTRUST = 0.97  # of a point on a person, or on something that the camera carries
 _FORGIVING = 0.93  # a frame
 _AT_REST = 0.05  # pixels
-_CONTINUOUS = 0.4  # the share of its corners that no cut leaves in place
 
 _scaled = lru_cache(maxsize=4)(Lens.scaled)
 
@@ -86,7 +85,6 @@ class Tracker:
             turn,
             np.average(places, axis=0, weights=weights),
             np.column_stack([places, kinks])[telling].astype(np.float16),
-            is_continuous=found.mean() > _CONTINUOUS,
         )
         return motion, replace(now, points=points[found], rays=after, velocities=velocities @ rotation, carried=carried)
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array
+from streamcorrect.geometry.tracking import find_corners, track_both_ways
 
 POINTS = 120  # in each pair
 
@@ -14,10 +15,8 @@ _CORNERS = 200
 _FEWEST = 30
 _WANTED_MOVE, _LEAST_MOVE, _FIXED = 0.085, 0.02, 0.002  # shares of the diagonal
 _QUICK_STEP = 0.012
-_ROUND_TRIP = 0.5  # pixels
 _MOST_STEPS = 56
 _MOST_PAIRS = 16
-_WINDOW, _LEVELS = (15, 15), 4
 
 
 @dataclass(frozen=True)
@@ -64,23 +63,13 @@ def _followed(run: list[Array], usable: Array, steps: int) -> Iterator[Array]:
 
 
 def _corners(grey: Array, usable: Array, diagonal: float) -> Array:
-    half = cv2.pyrDown(grey)
-    corners = cv2.goodFeaturesToTrack(half, _CORNERS, 0.003, diagonal / 75, mask=usable[::2, ::2].copy(), blockSize=5)
-    return np.zeros((0, 2), np.float32) if corners is None else 2 * corners.reshape(-1, 2)
+    return 2 * find_corners(cv2.pyrDown(grey), _CORNERS, diagonal / 75, 0.003, usable[::2, ::2].copy())
 
 
 def _step(before: Array, after: Array, points: Array, usable: Array) -> tuple[Array, Array]:
     """Where the points went, and which of them come back to where they were."""
     if len(points) < _FEWEST:
         return points, np.zeros(len(points), bool)
-    settings = {
-        "winSize": _WINDOW,
-        "maxLevel": _LEVELS,
-        "criteria": (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 12, 0.02),
-    }
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, None, **settings)  # type: ignore[call-overload]
-    back, returned, _ = cv2.calcOpticalFlowPyrLK(after, before, moved, None, **settings)  # type: ignore[call-overload]
+    moved, found, _ = track_both_ways(before, after, points)
     x, y = moved.round().clip(0, np.subtract(usable.shape[::-1], 1)).astype(int).T
-    return moved, (found & returned).ravel().astype(bool) & (np.hypot(*(back - points).T) < _ROUND_TRIP) & (
-        usable[y, x] > 0
-    )
+    return moved, found & (usable[y, x] > 0)

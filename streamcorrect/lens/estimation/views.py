@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array
+from streamcorrect.geometry.tracking import track
 
 _MOST_PICTURES = 14
 _FIXED_WITHIN = 0.7  # pixels
@@ -36,8 +37,8 @@ def _same_view(first: Array, second: Array) -> bool:
     first, second = cv2.pyrDown(first), cv2.pyrDown(second)
     shares = np.stack(np.meshgrid(_PATCHES, _PATCHES), axis=-1).reshape(-1, 2)
     points = (shares * first.shape[::-1]).astype(np.float32)
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(first, second, points, None, winSize=(25, 25), maxLevel=2)  # type: ignore[call-overload]
-    shifts = 2 * np.hypot(*(moved - points).T)[found.ravel() > 0]
+    moved, found, _ = track(first, second, points, window=25, levels=2)
+    shifts = 2 * np.hypot(*(moved - points).T)[found]
     return len(shifts) > len(points) / 4 and bool(np.median(shifts) < _FIXED_WITHIN)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.analysis.motion.pace import Pace
+from streamcorrect.analysis.motion.readout import Readout
 from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.analysis.records import Cut, Observation, Record
 from streamcorrect.arrays import Array
@@ -16,7 +17,6 @@ from streamcorrect.lens.model import Lens
 from streamcorrect.plan.camera.gaze import CausalGaze
 from streamcorrect.plan.camera.level import CausalLevel
 from streamcorrect.plan.camera.outline import MOST_CROP, Outline, shortfall
-from streamcorrect.plan.camera.readout import Readout
 from streamcorrect.plan.camera.spring import Spring
 from streamcorrect.plan.camera.subject import Subject
 from streamcorrect.plan.camera.swing import SHAKE_CROP, Swing
@@ -48,6 +48,12 @@ class CausalCamera:
         self._composer, self._settings, self._lens_at = composer, settings, lens_at
         self._shots = deque([_CausalShot(-inf, composer, settings)])
 
+    def change(self, composer: Composer, settings: Settings) -> None:
+        """Go on from the present pose, with another framing or other settings."""
+        self._composer, self._settings = composer, settings
+        for shot in self._shots:
+            shot.change(composer, settings)
+
     def add(self, record: Record) -> None:
         if isinstance(record, Cut):
             self._shots.append(_CausalShot(record.time, self._composer, self._settings))
@@ -71,9 +77,13 @@ class _CausalShot:
         self._recent, self.waiting = deque[_Frame](), deque[_Frame]()
         self._pace = Pace()
         self._swing = Swing(Rotation.from_matrix(self._heading), settings)
-        self._wobble = Wobble(Readout.given(settings, layout.footage.orientation))
+        self._wobble = Wobble(Readout.given(settings.readout, layout.footage.orientation))
         self._gaze, self._level = CausalGaze(), CausalLevel()
         self._crop, self._crop_wanted = Spring(np.zeros(1)), 0.0
+
+    def change(self, composer: Composer, settings: Settings) -> None:
+        self._settings = self._swing.settings = settings
+        self._outline = Outline(composer)
 
     @property
     def _is_fixed(self) -> bool:
@@ -93,9 +103,9 @@ class _CausalShot:
             self._recent.popleft()
 
     def see(self, observation: Observation, lens: Lens) -> None:
-        if observation.down is not None:
+        if observation.down and observation.down.lines is not None:
             frame = min(self._recent, key=lambda frame: abs(frame.motion.time - observation.time))
-            self._level.see(frame.real.apply(observation.down @ self._heading), self._is_fixed)
+            self._level.see(frame.real.apply(observation.down.lines @ self._heading), self._is_fixed)
         if self._settings.follow and (sighting := self._subject.sighting(observation, lens)):
             self._gaze.see(sighting)
 

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.arrays import Array
-from streamcorrect.plan.camera.banded import PathProblem
+from streamcorrect.geometry.banded import PathProblem
 from streamcorrect.plan.camera.spring import Spring
 from streamcorrect.plan.camera.subject import Sighting
 from streamcorrect.telemetry.gyro.log import resampled
@@ -29,7 +29,7 @@ def gaze_path(times: Array, sightings: Sequence[Sighting]) -> Array:
     margins = np.hstack([slack - wanted, slack + wanted])
     still, speeds = np.zeros((len(times) - 1, 2)), np.full((len(times) - 1, 2), 0.1)
     for _ in range(_ROUNDS):
-        problem = PathProblem(times, 2)
+        problem = PathProblem(steps_of(times), 2)
         problem.near(-wanted, np.ones(2))
         problem.gentle(still, np.full(2, _GENTLE))
         problem.slow(still, _REST / (2 * speeds + _CREEP))

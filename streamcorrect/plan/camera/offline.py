@@ -1,122 +1,102 @@
 """The virtual camera for footage that has been observed to its end."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from math import inf
+from itertools import accumulate, pairwise
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from streamcorrect.analysis.motion.record import Motion
-from streamcorrect.analysis.records import Cut, Record
+from streamcorrect.analysis.motion.measured import CameraMotion, ShotMotion
+from streamcorrect.analysis.records import Observation
 from streamcorrect.arrays import Array, Rays
-from streamcorrect.lens.model import Lens
 from streamcorrect.plan.camera.gaze import gaze_path, gaze_rotation
 from streamcorrect.plan.camera.level import world_downs
-from streamcorrect.plan.camera.motion import CameraMotion, Logged
 from streamcorrect.plan.camera.outline import Outline
 from streamcorrect.plan.camera.path import Shot, plan_path
-from streamcorrect.plan.camera.readout import Readout
-from streamcorrect.plan.camera.subject import Sighting, Subject
+from streamcorrect.plan.camera.planned import CameraPath, CameraPlan, ShotCamera, nearest
+from streamcorrect.plan.camera.subject import Subject
 from streamcorrect.plan.compose import Composer, Geometry
-from streamcorrect.plan.pose import Pose
 from streamcorrect.settings import Settings
 
 GeometryAt = Callable[[float], Geometry]
-PoseAt = Callable[[float], Pose | None]
 
 _UNSEEN = 5e-5  # radians, or shares of the view
 _NOT_LEVELLED = "Not levelled where neither gravity, upright lines nor a horizon showed which way is down"
 _NOBODY = "Found nobody to follow"
 
 
-@dataclass
-class _Records:
-    start: float
-    subject: Subject
-    motions: list[Motion] = field(default_factory=list)
-    downs: list[tuple[float, Rays]] = field(default_factory=list)
-    sightings: list[Sighting] = field(default_factory=list)
+def plan_camera(
+    motion: CameraMotion,
+    observations: Sequence[Observation],
+    geometry_at: GeometryAt,
+    composer: Composer,
+    settings: Settings,
+) -> CameraPlan:
+    """`observations` are in time order, and `geometry_at` gives what a camera at rest would show."""
+    cuts = [bisect_left(observations, shot.start, key=lambda seen: seen.time) for shot in motion.shots[1:]]
+    shots = tuple(
+        _planned(shot, observations[first:end], geometry_at, composer, settings)
+        for shot, (first, end) in zip(motion.shots, pairwise([0, *cuts, len(observations)]), strict=True)
+    )
+    notes = [*(motion.notes if settings.tracks_camera else ()), *(note for shot in shots for note in shot.held_back)]
+    if settings.follows and not any("followed" in shot.done for shot in shots):
+        notes.append(_NOBODY)
+    return CameraPlan(shots, tuple(dict.fromkeys(notes)))
 
 
-class OfflineCamera:
-    """Add every record, `plan` once, and then ask for poses. `lens_at` gives the upright lens."""
+def _planned(
+    motion: ShotMotion,
+    observations: Sequence[Observation],
+    geometry_at: GeometryAt,
+    composer: Composer,
+    settings: Settings,
+) -> ShotCamera:
+    layout, outline, times = composer.layout, Outline(composer), motion.times
+    heading, turns = layout.heading, motion.rotations.astype(float) * settings.tracks_camera
+    poses = Rotation.from_matrix(list(accumulate(Rotation.from_rotvec(turns).as_matrix(), np.matmul)))
+    downs = _downs(motion, observations, poses) if settings.levels else None
+    held_back = (_NOT_LEVELLED,) if settings.levels and downs is None else ()
+    subject = Subject(layout)
+    seen = observations if settings.follows else ()
+    found = (subject.sighting(each, layout.upright(geometry_at(each.time).lens)) for each in seen)
+    sightings = [sighting for sighting in found if sighting]
+    stages = {"stabilised": settings.stabilises and turns.any(), "levelled": downs is not None, "followed": sightings}
+    if not (done := tuple(name for name, is_done in stages.items() if is_done)):
+        return ShotCamera(motion.start, held_back=held_back)
+    wobble = (motion.readout_direction, motion.shutter, motion.residuals) if settings.stabilises else ()
 
-    def __init__(self, composer: Composer, settings: Settings, lens_at: Callable[[float], Lens]) -> None:
-        self._layout, self._settings, self._lens_at = composer.layout, settings, lens_at
-        self._outline = Outline(composer)
-        self._shots = [_Records(-inf, Subject(self._layout))]
-        self._plans: list[PoseAt] = []
-        self.notes: list[str] = []
+    def path_of(rotations: Rotation, crops: Array) -> CameraPath:
+        return CameraPath(times, (rotations.as_rotvec() @ heading.T).astype(np.float32), crops, *wobble)
 
-    def add(self, record: Record) -> None:
-        shot = self._shots[-1]
-        if isinstance(record, Cut):
-            self._shots.append(_Records(record.time, Subject(self._layout)))
-        elif isinstance(record, Motion):
-            shot.motions.append(record)
-        else:
-            if record.down is not None:
-                shot.downs.append((record.time, record.down))
-            if self._settings.follow and (sighting := shot.subject.sighting(record, self._lens_at(record.time))):
-                shot.sightings.append(sighting)
+    def room(rotations: Rotation, crops: Array) -> tuple[Array, Array]:
+        path = path_of(rotations, crops)
+        found = [outline.room(geometry_at(time), path.pose(index), heading) for index, time in enumerate(times)]
+        return np.array([each[0] for each in found]), np.array([each[1] for each in found])
 
-    def plan(self, geometry_at: GeometryAt, logs: Sequence[Logged] = ()) -> None:
-        """`geometry_at` gives what a camera at rest would show."""
-        self._plans = [self._planned(shot, geometry_at, logs) for shot in self._shots]
-        if self._settings.follow and not any(shot.sightings for shot in self._shots):
-            self.notes.append(_NOBODY)
-        self.notes = list(dict.fromkeys(self.notes))
-
-    def pose(self, time: float) -> Pose | None:
-        return self._plans[bisect_right(self._shots, time, key=lambda shot: shot.start) - 1](time)
-
-    def _planned(self, records: _Records, geometry_at: GeometryAt, logs: Sequence[Logged]) -> PoseAt:
-        settings, heading = self._settings, self._layout.heading
-        is_stabilised = settings.stabilise != "off"
-        orientation = self._layout.footage.orientation
-        motion = CameraMotion(records.motions, self._lens_at, orientation, Readout.given(settings, orientation), logs)
-        times, poses = motion.times, motion.poses()
-        self.notes += motion.notes
-        downs = self._downs(records, motion, poses) if settings.horizon else None
-        if not (is_stabilised and motion.turns.any()) and downs is None and not records.sightings:
-            return lambda time: None
-
-        def pose(index: int, turn: Array, crop: float) -> Pose:
-            corrections = (motion.shutter(index), motion.residual(index)) if is_stabilised else (None, None)
-            return Pose(heading @ turn @ heading.T, crop, *corrections)
-
-        def room(rotations: Rotation, crops: Array) -> tuple[Array, Array]:
-            frames = enumerate(zip(times, rotations.as_matrix(), crops, strict=True))
-            found = [self._outline.room(geometry_at(time), pose(i, *rest), heading) for i, (time, *rest) in frames]
-            return np.array([each[0] for each in found]), np.array([each[1] for each in found])
-
-        gazes = gaze_rotation(gaze_path(times, records.sightings))
-        shot = Shot(times, poses * Rotation.from_matrix(heading), gazes, downs, room)
-        rotations, crops = plan_path(shot, settings, self._outline.can_crop)
-        turns = rotations.as_matrix()
-
-        def pose_at(time: float) -> Pose:
-            index = _nearest(times, time)
-            return self._outline.fitted(geometry_at(time), pose(index, turns[index], float(crops[index])))
-
-        if motion.turns.any() or max(np.ptp(turns, axis=0).max(), np.ptp(crops)) > _UNSEEN:
-            return pose_at
-        fixed = pose_at(times[0])  # one pose gives one mesh, which costs nothing more
-        return lambda time: fixed
-
-    def _downs(self, records: _Records, motion: CameraMotion, poses: Rotation) -> Rays | None:
-        sightings, by_eye = motion.downs.copy(), not motion.downs.any()
-        for time, down in records.downs if by_eye else ():
-            sightings[_nearest(motion.times, time)] = down
-        if not sightings.any():
-            self.notes.append(_NOT_LEVELLED)
-            return None
-        moving = np.cumsum(np.diff(motion.times, prepend=motion.times[0]) * motion.turns.any(axis=1))
-        return world_downs(moving, poses.apply(sightings), by_eye)
+    gazes = gaze_rotation(gaze_path(times, sightings))
+    shot = Shot(times, poses * Rotation.from_matrix(heading), gazes, downs, room)
+    path = path_of(*plan_path(shot, settings, outline.can_crop))
+    path.crops[:] = [outline.fitted(geometry_at(time), path.pose(index)).crop for index, time in enumerate(times)]
+    is_fixed = not turns.any() and max(np.ptp(path.rotations, axis=0).max(), np.ptp(path.crops)) < _UNSEEN
+    return ShotCamera(
+        motion.start,
+        None if is_fixed else path,
+        path.pose(0) if is_fixed else None,
+        done,
+        ("pictures", "gyro") if motion.gyro else ("pictures",),
+        held_back,
+        float(1 - (1 - path.crops.max()) ** 2),
+    )
 
 
-def _nearest(times: Array, time: float) -> int:
-    after = min(int(np.searchsorted(times, time)), len(times) - 1)
-    return after - 1 if after and time - times[after - 1] < times[after] - time else after
+def _downs(motion: ShotMotion, observations: Sequence[Observation], poses: Rotation) -> Rays | None:
+    by_eye = motion.gravity is None
+    sightings = np.zeros((len(motion.times), 3)) if motion.gravity is None else motion.gravity.astype(float)
+    for observation in observations if by_eye else ():
+        if observation.down and observation.down.lines is not None:
+            sightings[nearest(motion.times, observation.time)] = observation.down.lines
+    if not sightings.any():
+        return None
+    moving = np.cumsum(np.diff(motion.times, prepend=motion.times[0]) * motion.rotations.any(axis=1))
+    return world_downs(moving, poses.apply(sightings), by_eye)

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.arrays import Array, Rays
-from streamcorrect.plan.camera.banded import PathProblem
+from streamcorrect.geometry.banded import PathProblem
 from streamcorrect.plan.camera.level import tilt
 from streamcorrect.plan.camera.outline import MOST_CROP, shortfall
 from streamcorrect.settings import Settings
@@ -81,7 +81,7 @@ def _levelled(shot: Shot) -> Rotation:
 
 
 def _problem(shot: Shot, settings: Settings, virtual: Rotation, crops: Array, is_first: bool) -> PathProblem:
-    problem = PathProblem(shot.times, 4)
+    problem = PathProblem(steps_of(shot.times), 4)
     offsets = np.column_stack([(shot.real.inv() * virtual).as_rotvec(), crops])
     matrices = virtual.as_matrix()
     moves = np.zeros((len(crops) - 1, 4))

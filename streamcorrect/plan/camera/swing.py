@@ -19,7 +19,7 @@ _CUSHION = 0.25  # of the room, over which the view eases into the frame's edge;
 
 class Swing:
     def __init__(self, pose: Rotation, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         #: From the virtual camera to the world.
         self.pose = pose
         self.velocity, self._pan, self._lag = np.zeros(3), np.zeros(3), np.zeros(3)
@@ -29,10 +29,10 @@ class Swing:
         """The spring is damped against the pan and not against rest, so a steady pan leaves no lag."""
         offset = (real.inv() * self.pose).as_rotvec()
         self._lag += (offset - self._lag) * min(step / _LAG_TIME, 1)
-        if self._settings.stabilise == "locked":
+        if self.settings.stabilise == "locked":
             frequency, target = _TAUT, offset * min(1, (1 - self._strain) / (1 - _HELD))
         else:
-            frequency, target = _LOOSE / self._settings.smoothness + _TAUT * self._strain**2, np.zeros(3)
+            frequency, target = _LOOSE / self.settings.smoothness + _TAUT * self._strain**2, np.zeros(3)
             self._pan += (rate - self._pan) * (1 - np.exp(-frequency * _PAN_SHARE * step))
         spring = Spring(offset + self._pan * step, self.velocity - self._pan)
         self.pose = self.pose * Rotation.from_rotvec(spring.toward(target, frequency, step) - offset)

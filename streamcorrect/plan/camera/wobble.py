@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from streamcorrect.analysis.motion import residual
+from streamcorrect.analysis.motion.fields import MOMENTS, Shutter
+from streamcorrect.analysis.motion.readout import Readout
 from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.arrays import Array
 from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.model import Lens
-from streamcorrect.plan.camera import residual
-from streamcorrect.plan.camera.readout import Readout
 from streamcorrect.plan.camera.spring import Spring
-from streamcorrect.plan.pose import MOMENTS, Shutter
 
 
 class Wobble:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from streamcorrect.analysis.motion.fields import POWERS, residual_terms
 from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.arrays import Array, Units
+from streamcorrect.geometry.banded import PathProblem
 from streamcorrect.lens.model import Lens
-from streamcorrect.plan.camera.banded import PathProblem
-from streamcorrect.plan.pose import POWERS, residual_terms
 
 QUICK = 0.15  # seconds; slower changes are the scene's own
 NO_KINK = np.zeros((len(POWERS), 3))
@@ -41,7 +41,7 @@ def residuals(times: Array, kinks: Array) -> Array:
     moves = np.cumsum(kinks[:-1], axis=0) * steps_of(times)[:, None, None]
     found = np.empty_like(kinks)
     for term in range(len(POWERS)):
-        problem = PathProblem(times, 3)
+        problem = PathProblem(steps_of(times), 3)
         problem.near(np.zeros(3), np.ones(3))
         problem.gentle(-moves[:, term], np.full(3, QUICK**4))
         found[:, term] = problem.solved()

@@ -1,23 +1,22 @@
 """How the real camera moved through a whole shot: from the pictures, and from a gyro where one matches them."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import binary_closing, find_objects, gaussian_filter1d, label
-from scipy.spatial.transform import Rotation
 
+from streamcorrect.analysis.motion import residual
+from streamcorrect.analysis.motion.fields import MOMENTS, Shutter
+from streamcorrect.analysis.motion.measured import ShotMotion
 from streamcorrect.analysis.motion.pace import steps_of
+from streamcorrect.analysis.motion.readout import Readout, find_readout, kinks_of
 from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.arrays import Array
 from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.plan.camera import residual
-from streamcorrect.plan.camera.readout import Readout, find_readout, kinks_of
-from streamcorrect.plan.pose import MOMENTS, Shutter
 from streamcorrect.telemetry.gyro.log import GyroLog, resampled
 
 Angles = Callable[[Array], Array]  # the integral of the camera's rates (..., 3), at any times
@@ -35,7 +34,7 @@ class Logged(NamedTuple):
     end: float
 
 
-class CameraMotion:
+class ShotResolver:
     """`lens_at` gives the upright lens. With no `readout`, it is found."""
 
     def __init__(
@@ -59,7 +58,7 @@ class CameraMotion:
         self.readout = readout
         self._finds_readout = readout is None
         self._rolled = np.zeros((len(motions), len(MOMENTS), 3), np.float32)
-        self._residuals: Array | None = None
+        self.gyro: str | None = None
         if self.turns.any():
             self._from_pictures()
         for logged in logs:
@@ -73,19 +72,27 @@ class CameraMotion:
                 is_inverted = downs[:, 1].sum() < 0  # a camera that hangs upside down turns its picture over
                 self.downs[frames] = downs * (-1, -1, 1) if is_inverted else downs
 
-    def poses(self) -> Rotation:
-        """From each frame's camera to the first one's."""
-        return Rotation.from_matrix(list(accumulate(Rotation.from_rotvec(self.turns).as_matrix(), np.matmul)))
-
-    def shutter(self, index: int) -> Shutter | None:
-        return Shutter(self.readout.direction, self._rolled[index]) if self.readout and self.readout.seconds else None
-
-    def residual(self, index: int) -> Array | None:
-        if not self.turns.any():
-            return None
-        if self._residuals is None:
-            self._residuals = residual.residuals(self.times, self._kinks_left())
-        return residual.bounded(self._residuals[index], self._lens_at(self.times[index]))
+    def measured(self, start: float) -> ShotMotion:
+        residuals = None
+        if self.turns.any():
+            fields = zip(residual.residuals(self.times, self._kinks_left()), self.times, strict=True)
+            residuals = np.array([residual.bounded(field, self._lens_at(time)) for field, time in fields], np.float16)
+        readout = self.readout if self.readout and self.readout.seconds else None
+        lens = self._lens_at(self.times[0])
+        jerks = np.diff(self.turns[1:], axis=0) * min(lens.focal) * np.hypot(1920, 1080) / np.hypot(*lens.size)
+        return ShotMotion(
+            start,
+            self.times,
+            self.turns.astype(np.float32),
+            self._known.astype(np.float16),
+            self.downs.astype(np.float16) if self.downs.any() else None,
+            readout.seconds if readout else 0.0,
+            readout.direction if readout else None,
+            self._rolled.astype(np.float16) if readout else None,
+            residuals,
+            self.gyro,
+            float(np.sqrt(np.square(jerks).sum() / max(len(jerks), 1))),
+        )
 
     def _from_pictures(self) -> None:
         """A turn was seen at the moment when its points were read, and is moved to the middle of the readout."""
@@ -102,7 +109,7 @@ class CameraMotion:
         self._roll(self._interpolated(), self._exposures, np.arange(len(self.times)))
 
     def _from_gyro(self, logged: Logged, frames: Array) -> None:
-        from streamcorrect.plan.camera.sync import Unmatched, synchronised  # slow to import
+        from streamcorrect.analysis.motion.sync import Unmatched, synchronised  # slow to import
 
         times = self.times[frames]
         is_timely = np.append(False, np.diff(times) == steps_of(times))
@@ -111,7 +118,7 @@ class CameraMotion:
         except Unmatched as reason:
             self.notes.append(f"Motion was taken from the pictures alone: {logged.log.name} {reason}")
             return
-        covered = gyro.covers(times)
+        self.gyro, covered = logged.log.name, gyro.covers(times)
         turns = gyro.turns(times)
         spanned = covered[1:] & covered[:-1] & is_timely[1:]
         spanned &= ~_mistimed((turns - self.turns[frames[1:]]) * (spanned & self._known[frames[1:]])[:, None])

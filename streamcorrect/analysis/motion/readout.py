@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.analysis.motion.record import Motion
+from streamcorrect.analysis.motion.residual import robust_weights
 from streamcorrect.arrays import Array, Rays
 from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.plan.camera.residual import robust_weights
-from streamcorrect.settings import Settings
 
 _MOST_FRAMES, _FEWEST_FRAMES, _FEWEST_POINTS = 150, 8, 24
 _SIGNIFICANT = 4  # standard errors
@@ -29,8 +29,8 @@ class Readout:
         return cls(seconds, orientation.upright_vectors(np.array([0.0, 1.0])))
 
     @classmethod
-    def given(cls, settings: Settings, orientation: Orientation) -> "Readout | None":
-        return None if settings.readout == "auto" else cls.down_the_sensor(settings.readout / 1000, orientation)
+    def given(cls, milliseconds: Literal["auto"] | float, orientation: Orientation) -> "Readout | None":
+        return None if milliseconds == "auto" else cls.down_the_sensor(milliseconds / 1000, orientation)
 
 
 def kinks_of(values: Array, times: Array) -> Array:

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.arrays import Array
 
 _MOST_STEPS = 80
@@ -14,8 +13,8 @@ _USUAL_STEP = 1 / 30  # seconds
 class PathProblem:
     """The changes x (frames, width) to a path that minimise a sum of integrals over time."""
 
-    def __init__(self, times: Array, width: int) -> None:
-        self._steps, self._shape = steps_of(times), (len(times), width)
+    def __init__(self, steps: Array, width: int) -> None:
+        self._steps, self._shape = steps, (len(steps) + 1, width)
         self._period = float(np.median(self._steps)) if len(self._steps) else _USUAL_STEP
         self._bands = np.zeros((2 * width + 1, *self._shape))  # LAPACK's lower form
         self._gradient = np.zeros(self._shape)
