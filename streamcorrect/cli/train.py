@@ -5,7 +5,14 @@ import logging
 from pathlib import Path
 
 from streamcorrect.errors import MediaError, needs_extra
-from streamcorrect.research.training.recipe import ConboRecipe, StagedRecipe, StudentRecipe, read_recipe, recipe_of_run
+from streamcorrect.research.training.recipe import (
+    ConboRecipe,
+    CuesRecipe,
+    StagedRecipe,
+    StudentRecipe,
+    read_recipe,
+    recipe_of_run,
+)
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +33,8 @@ def run(options: argparse.Namespace) -> None:
     with needs_extra("train", "Training"):
         from streamcorrect.networks.devices import torch_device
         from streamcorrect.research.training.conbo.train import train_conbo
-        from streamcorrect.research.training.export import export_conbo, export_staged, export_student
+        from streamcorrect.research.training.cues.train import train_cues
+        from streamcorrect.research.training.export import export_conbo, export_cues, export_staged, export_student
         from streamcorrect.research.training.staged.train import train_staged
         from streamcorrect.research.training.student.train import train_student
 
@@ -37,6 +45,8 @@ def run(options: argparse.Namespace) -> None:
             export_staged(*train_staged(pictures, folder, recipe, device), weights)
         case StudentRecipe():
             export_student(train_student(pictures, folder, recipe, device), weights)
+        case CuesRecipe():
+            export_cues(train_cues(pictures, folder, recipe, device), folder / "cues.onnx", weights)
         case ConboRecipe():
             export_conbo(train_conbo(pictures, folder, recipe, device), weights)
     log.info("Wrote %s", weights)

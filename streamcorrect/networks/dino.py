@@ -11,6 +11,7 @@ from streamcorrect.networks.shape import PATCH, PeopleShape
 from streamcorrect.networks.stem import ImagenetColours
 
 FEATURE_LIMIT = 8  # standard deviations; a few channels reach far beyond, and would drown the rest
+FEATURE_STEP = FEATURE_LIMIT / 127  # training stores each feature in a byte
 _LARGEST_WEIGHT = 63  # seven bits: without VNNI, x86 adds pairs of 8-bit products in 16 bits, which eight overflow
 _PLACES = 24  # a side of the stored position embedding
 

@@ -51,7 +51,12 @@ class PeopleNet(nn.Module):
 
     def forward(self, picture: Tensor) -> Tensor:
         """The probability (b, height / 2, width / 2) of a person in upright RGB (b, height, width, 3), 0..255."""
-        return self.head(picture, self.stem(picture))[0][:, 0].sigmoid()
+        return self.with_features(picture)[0]
+
+    def with_features(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        """The same, and the stem's features, which other heads read."""
+        features = self.stem(picture)
+        return self.head(picture, features)[0][:, 0].sigmoid(), features
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:

@@ -1,7 +1,8 @@
 """Our weights files, and running them on the CPU with ONNX Runtime.
 
 A file is an ONNX graph, tagged with its kind, shape and version. From version 2, a network may have a second stage
-that runs apart from the first; its graph is then one more tag, in Base64.
+that runs apart from the first; its graph is then one more tag, in Base64. A student may hold the heads that read
+cues in the same way.
 """
 
 import base64
@@ -16,7 +17,7 @@ from streamcorrect.arrays import Array
 from streamcorrect.errors import MediaError
 
 WEIGHTS_VERSION = 2
-SECOND_STAGE = "second stage"
+SECOND_STAGE, CUES_STAGE = "second stage", "cues stage"
 SHIPPED = Path(__file__).parent / "weights"
 _OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "failed to allocate")
 
@@ -57,6 +58,14 @@ class Weights:
     @cached_property
     def second(self) -> Graph:
         return Graph(base64.b64decode(self.first.tags[SECOND_STAGE]))
+
+    @property
+    def has_cues(self) -> bool:
+        return CUES_STAGE in self.first.tags
+
+    @cached_property
+    def cues(self) -> Graph:
+        return Graph(base64.b64decode(self.first.tags[CUES_STAGE]))
 
 
 def read_weights(path: Path, kind: str, threads: int = 1) -> Weights:

@@ -67,6 +67,14 @@ class StagedShape(BaseModel):
         return self.people.input_size(aspect)
 
 
+class CueShape(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    stem_width: PositiveInt = 1152  # three layers of the shipped stem
+    width: PositiveInt = 128
+    blocks: PositiveInt = 2
+
+
 class ConboShape(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 

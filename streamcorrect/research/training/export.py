@@ -16,24 +16,41 @@ from torch import Tensor, nn
 
 from streamcorrect.atomic import atomic_path
 from streamcorrect.networks.conbo import ConboNet
+from streamcorrect.networks.cue_net import CueNet
 from streamcorrect.networks.flow_net import FlowNet
 from streamcorrect.networks.line_maps import LINE_CHANNELS
 from streamcorrect.networks.people_net import PeopleNet
 from streamcorrect.networks.qdwc import QdwcNet
-from streamcorrect.networks.runtime import SECOND_STAGE, WEIGHTS_VERSION
+from streamcorrect.networks.runtime import CUES_STAGE, SECOND_STAGE, WEIGHTS_VERSION
 from streamcorrect.networks.shape import StagedShape
+from streamcorrect.networks.student import SHIPPED_STUDENT, Cues
 
 Inputs = dict[str, tuple[int, ...]]  # the shape of one example of each
 
 _SMALLEST_HALVED = 1000  # values; the small tensors, such as normalisation statistics, keep their precision
-_PICTURES = ("picture", "people", "lines")  # inputs that may have any size
+_PICTURES = ("picture", "features", "people", "lines")  # inputs that may have any size
 
 
 def export_staged(people: PeopleNet, flow: FlowNet, path: Path) -> None:
-    first = traced(people, lambda picture: [people(picture)], {"picture": (64, 64, 3)}, ["mask"])
+    first = traced(people, people.with_features, {"picture": (64, 64, 3)}, ["mask", "features"])
     inputs = {"people": (4, 4), "lines": (4, 4, LINE_CHANNELS), "reach": (2,)}
     second = traced(flow, lambda *maps: _channels_last(*flow(*maps)[:2]), inputs, ["flow", "confidence"])
     _write(path, "student", StagedShape(people=people.shape, flow=flow.shape), first, second)
+
+
+def export_cues(network: CueNet, path: Path, student_path: Path) -> None:
+    """The heads alone at `path`, as they are shipped, and at `student_path` inside a copy of the shipped student."""
+
+    def cues(features: Tensor) -> list[Tensor]:
+        down, *logarithms, graphics, fisheye = network(features)
+        return [down, *(value.exp() for value in logarithms), graphics.sigmoid(), fisheye.sigmoid()]
+
+    graph = traced(network, cues, {"features": (4, 6, network.shape.stem_width)}, list(Cues._fields))
+    _write(path, "cues", network.shape, graph)
+    student = onnx.load_from_string(SHIPPED_STUDENT.read_bytes())
+    student.metadata_props.add(key=CUES_STAGE, value=base64.b64encode(path.read_bytes()).decode())
+    with atomic_path(student_path) as partial:
+        partial.write_bytes(student.SerializeToString())
 
 
 def export_student(network: QdwcNet, path: Path) -> None:

@@ -19,6 +19,7 @@ from streamcorrect.networks.stem import Stemmed
 from streamcorrect.research.training.recipe import (
     RECIPE_VERSION,
     ConboRecipe,
+    CuesRecipe,
     FlowSchedule,
     PeopleSchedule,
     Recipe,
@@ -50,7 +51,7 @@ def claim(run: Path, recipe: Recipe, folder: Path) -> None:
 
 def optimise(
     network: nn.Module,
-    recipe: StudentRecipe | ConboRecipe | PeopleSchedule | FlowSchedule,
+    recipe: StudentRecipe | ConboRecipe | CuesRecipe | PeopleSchedule | FlowSchedule,
     run: Path,
     losses: Callable[[int], dict[str, Tensor]],
     scores: Callable[[nn.Module], dict[str, float]],

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from streamcorrect.networks.shape import ConboShape, FlowShape, PeopleShape, StudentShape
+from streamcorrect.networks.shape import ConboShape, CueShape, FlowShape, PeopleShape, StudentShape
 from streamcorrect.validation import read_toml, validated
 
 RECIPE_VERSION = 1
@@ -127,6 +127,40 @@ class StagedRecipe(Recipe):
     flow: FlowSchedule = FlowSchedule()
 
 
+class CueLosses(_Section):
+    down: NonNegativeFloat = 1.0
+    fov: NonNegativeFloat = 0.3
+    photo_fov: NonNegativeFloat = 0.1  # pulls photos, whose lens is unknown, towards a typical one
+    graphics: NonNegativeFloat = 1.0
+    fisheye: NonNegativeFloat = 2.0
+
+
+class CueShares(_Section):
+    """Of the frames, by kind."""
+
+    panoramas: PositiveFloat = 0.38
+    photos: PositiveFloat = 0.25
+    circles: PositiveFloat = 0.13
+    graphics: PositiveFloat = 0.16
+    lookalikes: PositiveFloat = 0.08
+
+
+class CuesRecipe(Recipe, Schedule):
+    """The heads on the shipped student's stem."""
+
+    model: Literal["cues"] = "cues"
+    held_out_share: float = Field(0.14, ge=0, lt=1)
+    steps: PositiveInt = 4000
+    pairs: PositiveInt = 15000
+    pairs_per_step: PositiveInt = 24
+    held_out_pairs: PositiveInt = 1800
+    aspects: tuple[PositiveFloat, ...] = (16 / 9, 4 / 3, 16 / 9, 9 / 16, 16 / 9, 1, 16 / 9, 3 / 4, 3 / 2)
+    checkpoint_every: PositiveInt = 500
+    shares: CueShares = CueShares()
+    network: CueShape = CueShape()
+    loss: CueLosses = CueLosses()
+
+
 def read_recipe(path: Path) -> Recipe:
     return _recipe(read_toml(path, RECIPE_VERSION))
 
@@ -138,5 +172,5 @@ def recipe_of_run(run: Path) -> Recipe:
 
 
 def _recipe(table: dict[str, Any]) -> Recipe:
-    kinds: dict[str, type[Recipe]] = {"staged-student": StagedRecipe, "conbo": ConboRecipe}
+    kinds: dict[str, type[Recipe]] = {"staged-student": StagedRecipe, "conbo": ConboRecipe, "cues": CuesRecipe}
     return validated(kinds.get(str(table.get("model")), StudentRecipe), table)

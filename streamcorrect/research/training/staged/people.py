@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from streamcorrect.networks import runtime
-from streamcorrect.networks.dino import FEATURE_LIMIT
+from streamcorrect.networks.dino import FEATURE_STEP
 from streamcorrect.networks.people_net import PeopleNet
 from streamcorrect.research.training.export import traced
 from streamcorrect.research.training.loop import optimise
@@ -19,7 +19,6 @@ from streamcorrect.research.training.recipe import PeopleSchedule
 from streamcorrect.research.training.shards import Columns, build_shards, draw_rows
 from streamcorrect.research.training.staged.footage import filmed
 
-_FEATURE_STEP = FEATURE_LIMIT / 127  # they are stored in a byte each
 _SMALL_PERSON = 0.005  # of the frame; keeps an empty frame's overlap defined
 _ALARM = 0.008  # of the frame
 
@@ -38,7 +37,7 @@ def train_people(
             photo = filmed(pictures, schedule.network.input_size(aspect), random)
             features = stem(picture=photo.rgb)["features"]
             mask = cv2.resize(photo.mask, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            return {"rgb": photo.rgb, "features": (features / _FEATURE_STEP).round().astype(np.int8), "mask": mask}
+            return {"rgb": photo.rgb, "features": (features / FEATURE_STEP).round().astype(np.int8), "mask": mask}
 
         return build_shards(folder, count, schedule, frame)
 
@@ -63,7 +62,7 @@ def train_people(
 def _predicted(head: nn.Module, rows: Columns, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     """The fine and the coarse logits, and the true masks."""
     rgb, features, masks = (torch.from_numpy(rows[name]).to(device).float() for name in ("rgb", "features", "mask"))
-    logits, coarse = head(rgb, features.mul_(_FEATURE_STEP))
+    logits, coarse = head(rgb, features.mul_(FEATURE_STEP))
     return logits, coarse, masks[:, None] / 255
 
 
