@@ -92,7 +92,7 @@ class Subject:
 
 
 def _figures(people: People, bearings: Array) -> list[_Figure]:
-    count, labels = cv2.connectedComponents(people.bodies.astype(np.uint8))
+    count, labels = cv2.connectedComponents((people.bodies > 0).astype(np.uint8))
     figures = []
     for label in range(1, count):
         body = labels == label
