@@ -42,7 +42,7 @@ class People:
         if not bodies.any():
             return None
         heads = bodies & (np.arange(_SIDE)[:, None] < (tops + _HEAD_SHARE * heights)[regions])
-        return cls(bodies.astype(np.float32), heads.astype(np.float32), float(bodies.mean()), observation.flow)
+        return cls(bodies.astype(np.float32), heads.astype(np.float32), float(bodies.mean()))
 
     def likeness(self, other: "People") -> float:
         return float(np.minimum(self.bodies, other.bodies).sum() / np.maximum(self.bodies, other.bodies).sum())
