@@ -1,4 +1,4 @@
-"""Graphics to learn from: titles, charts, slides, screens, call galleries and discs."""
+"""Graphics to learn from: titles, charts, slides, screens, call galleries, discs and drawings."""
 
 import cv2
 import numpy as np
@@ -36,8 +36,8 @@ def graphics_example(pictures: Pictures, size: Size, random: Generator) -> Examp
 
 
 def drawn(pictures: Pictures, size: Size, random: Generator) -> Array:
-    layouts = (_title, _dashboard, _slide, _inset, _screen, _gallery, _disc)
-    layout = layouts[random.choice(len(layouts), p=(0.2, 0.13, 0.15, 0.13, 0.18, 0.12, 0.09))]
+    layouts = (_title, _dashboard, _slide, _inset, _screen, _gallery, _disc, _drawing)
+    layout = layouts[random.choice(len(layouts), p=(0.19, 0.12, 0.12, 0.13, 0.16, 0.11, 0.09, 0.08))]
     is_blended = layout is not _disc and random.random() < (0.4 if layout is _title else 0.15)
     page = Page(gradient(size, random), random) if is_blended else Page.plain(size, paper_colour(random), random)
     layout(page, pictures)
@@ -198,6 +198,22 @@ def _gallery(page: Page, pictures: Pictures) -> None:
         if has_names:
             page.rectangle(tile.part(0, 0.88, 0.4, 1), (*BLACK, 160))
             page.text(*tile.at(0.02, 0.94), page.words(9), 0.08 * tile.height, WHITE)
+
+
+def _drawing(page: Page, pictures: Pictures) -> None:
+    """A sketch or a logo: the outlines, or the flat shapes, of a photo's large forms."""
+    box = Box.around(0.5, 0.5, *page.random.uniform(0.45, 0.95, 2))
+    grey = cv2.cvtColor(cv2.resize(any_photo(pictures, page.random), (160, 160)), cv2.COLOR_RGB2GRAY)
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), page.random.uniform(1.5, 6))
+    smooth = cv2.resize(smooth * cv2.createHanningWindow((160, 160), cv2.CV_32F) ** 0.3, (640, 640))
+    is_filled, ink, width = page.chance(0.4), page.ink(), page.count(1, 5)
+    for level in np.percentile(smooth, np.linspace(45, 88, page.count(1, 4))):
+        fill = vivid_colour(page.random)
+        for outline in cv2.findContours((smooth > level).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            points = [box.at(x / 640, y / 640) for x, y in outline[:, 0]]
+            if is_filled and len(points) > 2:
+                page.polygon(points, fill)
+            page.line(points, ink, width)
 
 
 def _disc(page: Page, pictures: Pictures) -> None:

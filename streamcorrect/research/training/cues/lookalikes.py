@@ -13,13 +13,14 @@ from streamcorrect.research.training.cues.graphics import drawn
 from streamcorrect.research.training.cues.page import Box, Page, clouds, gradient, paper_colour, vivid_colour
 from streamcorrect.research.training.cues.views import any_photo, finished
 from streamcorrect.research.training.pictures import Pictures
+from streamcorrect.sample.courtyard import Courtyard
 
 _WALL = 640  # pixels
 
 
 def lookalike_example(pictures: Pictures, size: Size, random: Generator) -> Example:
-    makers = (_blank, _dark, _filmed_pattern, _filmed_page, _painted_room, _level_photo)
-    make = makers[random.choice(len(makers), p=(0.1, 0.1, 0.2, 0.1, 0.2, 0.3))]
+    makers = (_blank, _dark, _filmed_pattern, _filmed_page, _painted_room, _courtyard, _level_photo)
+    make = makers[random.choice(len(makers), p=(0.1, 0.1, 0.18, 0.1, 0.12, 0.1, 0.3))]
     example = Example(make(pictures, size, random))
     return example if make is _blank or random.random() < 0.5 else finished(example, random)
 
@@ -53,6 +54,15 @@ def _filmed_page(pictures: Pictures, size: Size, random: Generator) -> Array:
         Box.around(0.5, 0.5, *random.uniform(0.15, 0.4) * np.array([1, 0.6])), drawn(pictures, (640, 384), random)
     )
     return _on_a_wall(wall.rgb, size, random)
+
+
+def _courtyard(pictures: Pictures, size: Size, random: Generator) -> Array:
+    """A rendered scene, often square to a straight lens."""
+    lens = (Lens.rectilinear if random.random() < 0.6 else Lens.fisheye)(size, random.uniform(65, 140))
+    yaw, pitch = random.normal(0, (30, 10)) * random.integers(2)
+    courtyard = Courtyard(lens)
+    view = courtyard.view(yaw + 90 * random.integers(4), pitch, random.uniform(-2, 2))
+    return courtyard.with_person(view, random.uniform(-40, 40))[0] if random.random() < 0.4 else view
 
 
 def _pattern(random: Generator) -> Array:

@@ -101,6 +101,9 @@ class Page:
     def line(self, points: list[tuple[float, float]], colour: Colour, width: int = 1) -> None:
         self._draw.line([(x * self._image.width, y * self._image.height) for x, y in points], colour, width)
 
+    def polygon(self, points: list[tuple[float, float]], fill: Colour) -> None:
+        self._draw.polygon([(x * self._image.width, y * self._image.height) for x, y in points], fill)
+
     def paste(self, box: Box, rgb: Array) -> None:
         left, top, _, _ = self._pixels(box)
         self._image.paste(Image.fromarray(rgb).resize(self.pixel_size(box)), (left, top))
