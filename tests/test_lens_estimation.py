@@ -106,7 +106,7 @@ def test_a_plate_is_no_fisheye():
 
 def test_with_too_little_evidence_the_job_finishes_and_says_what_to_pass(cli, clip):
     ran = cli("correct", clip, "--save-warp", warp := clip.with_name("warp.npy"))
-    assert ran.status == 0 and all(words in ran.err for words in ("left alone", "75°", "--lens"))
+    assert ran.status == 0 and all(words in ran.err for words in ("left alone", "--lens"))
     assert np.load(warp)[0] == pytest.approx(to_pixels(unit_grid((129, 73)), (160, 90)), abs=1e-3)
 
 
@@ -148,10 +148,15 @@ def in_a_circle(picture):
 
 
 @pytest.mark.parametrize("tags", [CameraTags(), CameraTags("Canon EOS R", diagonal_fov=70)])
-def test_a_circle_with_no_edges_is_corrected_whatever_its_exif(tags):
-    choice = found([in_a_circle(next(forest(named("fisheye:250"))))], tags=tags)
-    assert "circular fisheye" in choice.reason and choice.uncertainty > 10
+def test_a_circular_fisheye_is_corrected_whatever_its_exif(tags):
+    choice = found([in_a_circle(Courtyard(named("fisheye:180").zoomed(0.48)).view(10, 5))], tags=tags)
+    assert "circular fisheye" in choice.reason
     assert choice.lens.field_of_view()[1] == pytest.approx(175, abs=10)
+
+
+def test_a_circle_alone_is_no_fisheye():
+    choice = found([in_a_circle(next(forest(named("rectilinear:60"))))])
+    assert choice.lens.projection == Rectilinear() and not choice.restores_people
 
 
 def test_a_straight_picture_cut_to_a_circle_stays_straight():

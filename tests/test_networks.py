@@ -11,8 +11,8 @@ from PIL import Image
 
 from streamcorrect import Corrector, MediaError
 from streamcorrect.networks.rectangler import SHIPPED_CONBO, Rectangler
-from streamcorrect.networks.student import SHIPPED_STUDENT, Student
-from streamcorrect.research.training.recipe import StagedRecipe, read_recipe
+from streamcorrect.networks.student import SHIPPED_CUES, SHIPPED_STUDENT, Student
+from streamcorrect.research.training.recipe import CuesRecipe, StagedRecipe, read_recipe
 from tests.scenes import COURTYARD, LENS, selfie, stretch_of
 
 torch = pytest.importorskip("torch")
@@ -67,7 +67,7 @@ def test_the_thin_plate_spline_passes_through_its_points_and_keeps_planes_flat()
 
 
 def test_shipped_weights_are_small_and_pytorch_agrees_with_onnx_runtime():
-    assert sum(path.stat().st_size for path in (SHIPPED_STUDENT, SHIPPED_CONBO)) < 30e6
+    assert sum(path.stat().st_size for path in (SHIPPED_STUDENT, SHIPPED_CUES, SHIPPED_CONBO)) < 30e6
     student, network = Student(), load_people_finder(SHIPPED_STUDENT)
     picture = np.array(Image.fromarray(selfie(40)[0]).resize(student.input_size(16 / 9)))
     ours, theirs = student.people(picture), network(torch.tensor(picture[None]).float())[0].numpy()
@@ -104,12 +104,15 @@ def test_the_first_releases_student_still_corrects_people(tmp_path, refine):
     corrector.still(selfie(38)[0])
     assert stretch_of(corrector.mesh, selfie(38)[1]) < (1.1 if refine else 1.25)
     assert isinstance(load_people_finder(weights), QdwcNet)
+    old = Student(weights)
+    assert old.cues(np.array(Image.fromarray(selfie(38)[0]).resize(old.input_size(16 / 9)))).graphics < 0.5
 
 
 def test_the_configs_are_the_shipped_recipes_and_the_papers_sizes():
     recipe, shape = read_recipe(CONFIGS / "student.toml"), Student().shape
     assert recipe == StagedRecipe() and (shape.people, shape.flow) == (recipe.people.network, recipe.flow.network)
     assert read_recipe(CONFIGS / "conbo.toml").network == Rectangler().shape
+    assert read_recipe(CONFIGS / "cues.toml") == CuesRecipe()
     with torch.device("meta"):
         networks = {path.stem: QdwcNet(read_recipe(path).network) for path in CONFIGS.glob("paper-*.toml")}
     millions = {name: sum(p.numel() for p in network.parameters()) / 1e6 for name, network in networks.items()}
@@ -158,6 +161,14 @@ def test_the_staged_student_trains_and_loads_as_weights(cli, pictures, tmp_path)
     assert student.people(np.zeros((96, 64, 3))).shape == (48, 32)
     assert student.flow(np.ones((16, 9), np.float32), np.zeros((0, 2, 2)), 1, (0.6, 1.0)).flow.shape == (13, 9, 2)
     assert "bend_p95" in (tmp_path / "run" / "flow" / "scores.jsonl").read_text()
+
+
+def test_the_heads_train_and_load_inside_a_student(cli, pictures, tmp_path):
+    assert train(cli, pictures, tmp_path / "run", 'model = "cues"' + TINY + "[network]\nwidth = 16").status == 0
+    own, picture = Student(tmp_path / "run" / "student.onnx"), np.array(Image.fromarray(selfie(40)[0]).resize((96, 64)))
+    assert np.array_equal(own.people(picture), Student().people(picture))
+    assert own.cues(picture).down.shape == (4, 6, 3) and own.cues(picture).fov != Student().cues(picture).fov
+    assert "down_within_spread" in (tmp_path / "run" / "calibrated.json").read_text()
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(cli, pictures, tmp_path, monkeypatch):

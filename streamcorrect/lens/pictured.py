@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import atan, degrees
 
 from streamcorrect.lens.estimation.estimate import Estimate, estimate
 from streamcorrect.lens.estimation.evidence import Evidence
@@ -10,29 +11,32 @@ from streamcorrect.lens.estimation.review import review
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.lens.sample import Sample
+from streamcorrect.lens.sphere import is_equirectangular
 from streamcorrect.lens.stretch import SUPERVIEW
-from streamcorrect.lens.wideness import WIDE_IF_MEASURED, people_if_wide
+from streamcorrect.lens.wideness import NOT_WIDE, WIDE_IF_MEASURED, people_if_wide
+
+Judge = Callable[[Evidence], LensChoice]
 
 ASSUMED_FOV = 75  # degrees across the diagonal of straight footage that does not say; no ground to reshape people
 
 
-def straight_lens(footage: Footage, degrees: float | None = None) -> Lens:
-    return Lens.rectilinear(footage.size, min(max(degrees or ASSUMED_FOV, 1), 170), footage.pixel_aspect)
+def straight_lens(footage: Footage, fov: float | None = None) -> Lens:
+    return Lens.rectilinear(footage.size, min(max(fov or ASSUMED_FOV, 1), 170), footage.pixel_aspect)
 
 
 def from_pictures(footage: Footage) -> LensChoice:
-    return _judged(footage, lambda evidence: _described(estimate(evidence), evidence, footage))
+    return _if_a_lens_made_it(footage, lambda evidence: _described(estimate(evidence), evidence, footage))
 
 
 def unless_bent(straight: LensChoice, footage: Footage, margin: float) -> LensChoice:
-    """A claim that the footage is straight, unless the pictures have so many times the usual support for a bend."""
+    """A claim that the footage is straight, unless the pictures have `margin` times the usual support for a bend."""
 
     def judge(evidence: Evidence) -> LensChoice:
         found = estimate(evidence)
         bent = found.verdict == "bent" and found.margin >= margin
         return _in_place_of(straight, _described(found, evidence, footage)) if bent else straight
 
-    return _judged(footage, judge) if footage.sample else straight
+    return _if_a_lens_made_it(footage, judge, straight.lens) if footage.sample else straight
 
 
 def checked(claimed: LensChoice, footage: Footage, exact: bool) -> LensChoice:
@@ -47,13 +51,34 @@ def checked(claimed: LensChoice, footage: Footage, exact: bool) -> LensChoice:
         reason = f"{claimed.reason}, but {change}, as the pictures show"
         return replace(claimed, lens=found.of(claimed.lens), reason=reason, uncertainty=found.uncertainty)
 
-    return _judged(footage, judge) if footage.sample else claimed
+    if not footage.sample:
+        return claimed
+    sample = Sample.of(footage)
+    filmed = sample.without_graphics()
+    # A claim is not set aside on the network's word alone: where all looks like graphics, its lines decide.
+    return _judged(footage, sample, filmed if filmed.segments else sample, judge)
 
 
-def _judged(footage: Footage, judge: Callable[[Evidence], LensChoice]) -> LensChoice:
-    evidence = Evidence.of(Sample.of(footage))
+def _if_a_lens_made_it(footage: Footage, judge: Judge, straight: Lens | None = None) -> LensChoice:
+    """The judge's choice, but for graphics and 360° pictures, which are left alone."""
+    sample = Sample.of(footage)
+    filmed, lens = sample.without_graphics(), straight or straight_lens(footage)
+    if sample.segments and not filmed.segments:
+        reason = "left alone, since the pictures are graphics, such as titles, slides or a screen"
+        return LensChoice(lens, "none", reason, restores_people=False, is_graphics=True)
+    if is_equirectangular([segment.greys[0] for segment in filmed.segments]):
+        reason = "left alone, since it is a 360° picture; export a flat view from the maker's app"
+        return LensChoice(lens, "none", reason, restores_people=False)
+    return _judged(footage, sample, filmed, judge)
+
+
+def _judged(footage: Footage, sample: Sample, filmed: Sample, judge: Judge) -> LensChoice:
+    """Only the `filmed` part of the sample is evidence."""
+    evidence = Evidence.of(filmed)
     choice = judge(evidence)
-    return replace(choice, is_mixed=True) if footage.frames and is_mixed(evidence, choice.lens) else choice
+    if footage.frames and (filmed is not sample or is_mixed(evidence, choice.lens)):
+        return replace(choice, is_mixed=True)
+    return choice
 
 
 def _in_place_of(claimed: LensChoice, seen: LensChoice) -> LensChoice:
@@ -69,14 +94,15 @@ def _described(found: Estimate, evidence: Evidence, footage: Footage) -> LensCho
         reason = f"{kind}, found from {found.basis}"
         bent = LensChoice(found.lens.scaled(footage.size), "pictures", reason, found.uncertainty)
         return people_if_wide(bent, WIDE_IF_MEASURED)
-    fov = found.lens.field_of_view()[2] if found.lens else None
-    lens, is_wide = straight_lens(footage, fov), bool(fov and fov >= WIDE_IF_MEASURED)
+    lens = straight_lens(footage, found.lens.field_of_view()[2] if found.lens else None)
+    # Only the picture inside any bars or circle counts towards the width.
+    fov = 2 * degrees(atan(evidence.canvas.unit / found.lens.focal[1])) if found.lens else 0
+    is_wide = fov >= WIDE_IF_MEASURED
     if found.verdict == "straight":
         reason = f"already straight, by {found.basis}"
-        if not fov:
-            reason += "; its field of view is unknown, so people are left as they are"
-        straight = LensChoice(lens, "pictures", reason, found.uncertainty, restores_people=bool(fov))
-        return people_if_wide(straight, WIDE_IF_MEASURED)
+        if not is_wide:
+            reason += f"; {NOT_WIDE}" if fov else "; its field of view is unknown, so people are left as they are"
+        return LensChoice(lens, "pictures", reason, found.uncertainty, restores_people=is_wide)
     if is_wide:
         reason = f"no bend is seen, but the view is {fov:.0f}° across the diagonal, so only people are corrected"
     else:

@@ -1,5 +1,6 @@
 """A live source's lens: the one to start with, and a better one found in the background."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,7 @@ from streamcorrect.settings import Settings
 
 _WATCH, _GAP = 2.5, 1 / 16  # seconds of frames, and between them
 _RETRIES = (0, 5, 15, 30, 60)  # seconds before each attempt; the view may yet change to one that shows the lens
+_AFTER_GRAPHICS = 10  # seconds
 
 
 def first_live_lens(source: Source, settings: Settings, size: Size, on_disk: bool) -> tuple[LensChoice, bool]:
@@ -42,14 +44,17 @@ def find_live_lens(source: Source, settings: Settings, cancel: Event, found: Cal
         if choice := run_apart(partial(_lens_of_file, Path(source.input.address), settings), cancel):
             found(choice)
         return
-    for pause in _RETRIES:
-        if cancel.wait(pause) or not (greys := _watch(source, cancel)):
+    pauses = deque(_RETRIES)
+    while pauses:
+        if cancel.wait(pauses.popleft()) or not (greys := _watch(source, cancel)):
             return
         if not (choice := run_apart(partial(_lens_of_frames, greys, settings), cancel)):
             return
         found(choice)
         if choice.source != "none":
             return
+        if choice.is_graphics:  # a title may stay up for long before the camera is shown, so it uses up no attempt
+            pauses.appendleft(_AFTER_GRAPHICS)
 
 
 def _lens_of_file(path: Path, settings: Settings) -> LensChoice:
@@ -59,7 +64,7 @@ def _lens_of_file(path: Path, settings: Settings) -> LensChoice:
 
 def _lens_of_frames(greys: list[Array], settings: Settings) -> LensChoice:
     run = [from_array(grey) for grey in greys]
-    return choose_lens(settings.lens, Footage(run[0].size, sample=lambda: [run]))
+    return choose_lens(settings.lens, Footage(run[0].size, sample=lambda: [run], weights=settings.weights))
 
 
 def _as_shown(choice: LensChoice, footage: Footage) -> LensChoice:

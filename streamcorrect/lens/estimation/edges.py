@@ -21,6 +21,7 @@ _SHORTEST_PIECE, _SHORTEST_ARC = 6, 24  # pixels, less the tips
 # near the border, where an analogue camera's bars are ragged.
 _DRAWN, _DRAWN_AT_BORDER = ((30, 400), (0.07, 0.3)), 0.4
 _BORDER = 0.04  # of the frame's side
+_FRAME_LENGTH, _FRAME_INSET = 0.45, 0.025  # of the picture's side
 _TIP = 2  # pixels; edges curl where they meet others
 _SAMPLE_REACH = 8  # pixels; a mean over more would lie off a curve
 # An edge is broken where it leaves the chord between its points so many steps away by so many pixels: a corner, or a
@@ -58,7 +59,20 @@ def find_arcs(grey: Array, usable: Array) -> Array:
     terms = np.column_stack([(centred**2).sum(axis=1), centred, np.ones(len(points))])
     moments = np.add.reduceat(terms[:, :, None] * terms[:, None], starts) if len(starts) else np.zeros((0, 4, 4))
     arcs = _sampled(points, starts, stops, join(moments, points[np.stack([starts, stops - 1], axis=1)]))
-    return arcs[~_is_drawn(arcs, grey.shape[::-1])]
+    is_drawn = _is_drawn(arcs, grey.shape[::-1])
+    return arcs[~is_drawn | _frames_the_picture(arcs, is_drawn, usable)]
+
+
+def _frames_the_picture(arcs: Array, is_drawn: Array, usable: Array) -> Array:
+    """Which drawn arcs are a chart's axes or a slide's frame, and so are evidence against a lens.
+
+    Those are long, lie inside the picture, and run both across and down. A caption's box or a bar is long only one way.
+    """
+    left, top, width, height = cv2.boundingRect(usable)
+    shares = (arcs - (left, top)) / (max(width, 1), max(height, 1))
+    is_inside = (np.abs(shares.mean(axis=1) - 0.5) < 0.5 - _FRAME_INSET).all(axis=1)
+    is_long = (is_drawn & is_inside)[:, None] & (np.ptp(shares, axis=1) > _FRAME_LENGTH)
+    return is_long.any(axis=1) & is_long.any(axis=0).all()
 
 
 def _is_drawn(arcs: Array, size: tuple[int, ...]) -> Array:

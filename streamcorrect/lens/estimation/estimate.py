@@ -1,4 +1,4 @@
-"""Deciding what the evidence shows. When in doubt, the lens is left alone, unless the picture is a circle."""
+"""Deciding what the evidence shows. When in doubt, the lens is left alone."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -29,11 +29,12 @@ _CIRCLE_BEND, _CIRCLE_SPREAD, _CIRCLE_OFFSETS = -0.93, 0.17, np.arange(-3, 3.1, 
 _CIRCLE_DOUBT = 5  # pixels; these lenses stray further from our model
 _NARROW_CIRCLE, _NARROW_SUPPORT = -0.65, 2.5
 _CUT_OUT_SUPPORT = 1.5  # for straightness, at which a circle is a straight picture cut round
+_FISHEYE_LOG_ODDS, _ROUND_LINES_WEIGHT = 1.5, 0.2  # round things in a straight picture give the lines false support
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Lenses are in the survey's pixels."""
+    """Lenses are in the sample's pixels."""
 
     verdict: Literal["bent", "straight", "unknown"]
     lens: Lens | None = None  # unless it is bent, only where the pictures gave its field of view
@@ -54,7 +55,7 @@ def estimate(evidence: Evidence) -> Estimate:
     doubt, correction = uncertainty(best, canvas, lens), distance(Lens.rectilinear(lens.size, 80), lens)
     is_slight = abs(bend) < -ORDINARY_BEND and doubt < _STRAIGHT_WITHIN
     if is_slight and support(cues, best.distortion, _ACTION_CAMERA)[0] > _STRAIGHT_SUPPORT:
-        straight = _straight(evidence, cues, best.distortion)
+        straight = _straight(evidence, cues, best.distortion, is_sure=True)
         return Estimate("straight", straight, float(np.hypot(doubt, correction)), _basis(cues))
     gain, dissent = support(cues, best.distortion, Distortion())
     needed = float(np.interp(bend, *_NEEDED))
@@ -62,7 +63,7 @@ def estimate(evidence: Evidence) -> Estimate:
         gain += _from_directions(evidence, canvas, best.distortion)
     margin = gain / needed
     if bend > ORDINARY_BEND or margin < 1 or dissent > _MOST_DISSENT or doubt > _MOST_DOUBT * correction:
-        return Estimate("unknown", _straight(evidence, cues, Distortion()) if margin < 0.5 else None)
+        return Estimate("unknown", _straight(evidence, cues, Distortion(), is_sure=False) if margin < 0.5 else None)
     return _bent(evidence, canvas, cues, best, margin)
 
 
@@ -78,13 +79,16 @@ def _bent(evidence: Evidence, canvas: Canvas, cues: list[Cue], best: Fit, margin
     return Estimate("bent", lens, uncertainty(best, canvas, lens), _basis(cues), margin)
 
 
-def _straight(evidence: Evidence, cues: list[Cue], distortion: Distortion) -> Lens | None:
-    focal = focal_length(evidence, evidence.canvas, cues, distortion)
+def _straight(evidence: Evidence, cues: list[Cue], distortion: Distortion, is_sure: bool) -> Lens | None:
+    focal = focal_length(evidence, evidence.canvas, cues, distortion, is_straight=is_sure)
     return Distortion().lens(evidence.canvas, focal) if focal else None
 
 
 def _circular(evidence: Evidence, cues: list[Cue]) -> Estimate | None:
-    """The rim itself says that the lens spans about 180°; the cues refine that, or show a straight picture."""
+    """A circle may be a fisheye's rim, a disc, or a straight picture cut round. The student and the lines say which.
+
+    A rim says that the lens spans about 180°, and the cues refine that.
+    """
     best = best_of(
         cues,
         lambda values: Distortion.typical(_CIRCLE_BEND + _CIRCLE_SPREAD * values[0], values[1:]),
@@ -96,7 +100,11 @@ def _circular(evidence: Evidence, cues: list[Cue]) -> Estimate | None:
     is_narrow = best.distortion.bend > _NARROW_CIRCLE  # which the rim does not vouch for
     if best.distortion.bend > 2 * ORDINARY_BEND:
         return None
-    if is_narrow and support(cues, best.distortion, Distortion())[0] < _NARROW_SUPPORT:
+    gain = support(cues, best.distortion, Distortion())[0]
+    if is_narrow and gain < _NARROW_SUPPORT:
+        return None
+    probabilities = np.clip([learned.fisheye for learned in evidence.learned()], 1e-4, 1 - 1e-4)
+    if np.log(probabilities / (1 - probabilities)).mean() + _ROUND_LINES_WEIGHT * gain < _FISHEYE_LOG_ODDS:
         return None
     found = _bent(evidence, evidence.canvas, cues, best, np.inf)
     doubt = float(np.hypot(found.uncertainty or 0, _CIRCLE_DOUBT))

@@ -1,5 +1,6 @@
 """Gathering arcs and tracks from a sample."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ from streamcorrect.lens.estimation.edges import Arcs, inside_bars
 from streamcorrect.lens.estimation.tracks import Pairs
 from streamcorrect.lens.estimation.views import views_of
 from streamcorrect.lens.sample import Sample
+from streamcorrect.networks.student import Cues
 from streamcorrect.threads import cores
 
 _TRIED_BENDS = (0, -0.15, -0.3, -0.45, -0.6, -0.8, -1.0)
@@ -31,6 +33,7 @@ class Evidence:
     arcs: Arcs
     pairs: Pairs
     sideways: bool  # whether the scene's verticals lie along the rows
+    learned: Callable[[], list[Cues]]  # what the student reads from the frames; it runs only when asked
 
     @classmethod
     def of(cls, sample: Sample) -> "Evidence":
@@ -45,7 +48,7 @@ class Evidence:
         with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
             pairs = pool.submit(Pairs.of, sample.runs, usable)
             arcs = Arcs.of(pictures, usable, pool.map)
-        return cls(canvas, bars, circle, pictures, arcs, pairs.result(), sample.sideways)
+        return cls(canvas, bars, circle, pictures, arcs, pairs.result(), sample.sideways, lambda: sample.learned)
 
     def views(self, canvas: Canvas) -> list[Lines]:
         """The lines of a few of the pictures, each on its own."""
