@@ -1,6 +1,7 @@
 """What a map should respect, and the map that does so best.
 
-A term on the map's gradient is a 4×4 quadratic form for each triangle, on (u_x, u_y, v_x, v_y).
+A term on the map's gradient g = (u_x, u_y, v_x, v_y) is gᵀFg - 2gᵀp in each triangle, for a 4×4 *form* F and a
+*pull* p. Most terms have no pull.
 """
 
 from functools import lru_cache
@@ -17,8 +18,8 @@ AXIS_LINE_WEIGHT = 4.0  # most straight edges are near level or upright
 
 
 def true_shape(grid: TriangleGrid, rays: Array) -> Array:
-    """Zero where the map is, up to translation and scale, the stereographic projection S of the vertices' unit `rays`,
-    or S itself if they are points of a plane.
+    """Zero where the map is, up to translation and scale, the stereographic projection S of the vertices' unit `rays`.
+    If `rays` are points of a plane, S is those points.
 
     That holds exactly where M = ∇f (∇S)⁻¹ is a multiple of the identity, which needs no labels for who is who and
     takes a soft mask as it is. The paper fixes the scale; a free one lets someone as tall as the frame keep their
@@ -30,6 +31,18 @@ def true_shape(grid: TriangleGrid, rays: Array) -> Array:
     first, second = inverse[:, 0], inverse[:, 1]
     rows = np.stack([np.c_[first, -second], np.c_[second, first], TILT_WEIGHT * np.c_[second, -first]], axis=1)
     return rows.swapaxes(1, 2) @ rows * grid.area
+
+
+def upright(grid: TriangleGrid, squeeze_weight: float) -> Array:
+    """One form for every triangle. It is zero where the map only moves and scales, with no turn, shear or squeeze."""
+    rows = np.array([[0, 1, 0, 0], [0, 0, 1, 0], [squeeze_weight, 0, 0, -squeeze_weight]])
+    return rows.T @ rows * grid.area
+
+
+def translation_of(grid: TriangleGrid, mapping: Array, weights: Array) -> tuple[Array, Array]:
+    """The forms and pulls that are least where the map is `mapping` plus a translation. Each triangle has a weight."""
+    weights = weights[:, None] * grid.area
+    return weights[..., None] * np.eye(4), weights * (grid.gradient @ mapping).reshape(-1, 4)
 
 
 class StraightLines:
@@ -60,15 +73,26 @@ class StraightLines:
         return sparse.csr_matrix((values.ravel(), columns.ravel(), starts), shape=(len(values), len(mapping)))
 
 
-def minimise(grid: TriangleGrid, forms: Array, stiffness: float, distances: sparse.csr_matrix) -> Array:
-    """The map with the least sum of the gradient's forms, its curvature, and the squared distances."""
+def centre_offset(grid: TriangleGrid) -> sparse.csr_matrix:
+    """Two rows that give how far a map moves the centre."""
+    vertices, weights = grid.corners(np.zeros(2))
+    row = sparse.csr_matrix((weights, vertices, [0, 4]), shape=(1, len(grid.units)))
+    return sparse.csr_matrix(sparse.block_diag([row, row]))
+
+
+def minimise(
+    grid: TriangleGrid, forms: Array, stiffness: float, distances: sparse.csr_matrix, pulls: Array | float = 0
+) -> Array:
+    """The map with the least sum of the gradient's energy, its curvature, and the squared distances."""
     count = np.arange(len(forms) + 1)
     blocks, rows = sparse.bsr_matrix((forms, count[:-1], count)).tocsr(), distances @ grid.free
     columns = rows.T.tocsr()
     matrix = grid.free_divergence @ (blocks @ grid.free_gradient) + stiffness * bending(grid) + columns @ rows
-    pull = grid.free_divergence @ (forms[..., 0] + forms[..., 3]).ravel() + columns @ (distances @ grid.identity)
+    slope = grid.free_divergence @ (forms[..., 0] + forms[..., 3] - pulls).ravel() + columns @ (
+        distances @ grid.identity
+    )
     factors = splu(matrix.T, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    return grid.identity - grid.free @ factors.solve(pull)
+    return grid.identity - grid.free @ factors.solve(slope)
 
 
 @lru_cache(maxsize=16)

@@ -19,6 +19,7 @@ _DRIFT = 5.0  # pixels of a 1080p frame a second, at the fastest
 _HD_DIAGONAL = float(np.hypot(1920, 1080))
 _GROWTH = 0.03  # of the frame's height, by which the people's band may be outgrown before it is fitted again
 _LINES_LAST = 4.0  # seconds before a moving camera's new lines are fitted; the view drifts far more slowly than that
+_TEXT_MOVED = 0.02  # units, by which the outline of all the burnt-in text may change before it is fitted again
 _NOTHING = Summary()  # always this one, whose fit is then remembered from shot to shot
 
 
@@ -72,6 +73,8 @@ class CausalShot:
         has_new_lines = list(map(id, ready.line_sets)) != list(map(id, fitted.line_sets))
         if self._has_moved and has_new_lines and time - self._fitted_at >= _LINES_LAST:
             return True
+        if _has_other_text(fitted, ready):
+            return True
         if not ready.people or not fitted.people:
             return bool(ready.people)
         bodies, heads = (
@@ -90,3 +93,10 @@ class CausalShot:
             is_first = target.summary.people and not self.has_people
             self._move = time, _EASE if is_first else max(float(drift), 1e-6), self._shown
         self._target = target
+
+
+def _has_other_text(fitted: Summary, ready: Summary) -> bool:
+    old, new = fitted.text.recurring, ready.text.recurring
+    return len(old) != len(new) or bool(
+        np.abs(np.sort(old, axis=0) - np.sort(new, axis=0)).max(initial=0) > _TEXT_MOVED
+    )

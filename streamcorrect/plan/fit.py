@@ -1,22 +1,29 @@
-"""A summary of footage becomes the one view that suits all of it."""
+"""A summary of footage becomes the one view that suits all of it.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+A fit has two stages: the border expands to keep heads and burnt-in text in view, and a flow restores people's shape.
+The result is checked, and a stage that does harm is weakened or dropped.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from streamcorrect.analysis.records import Observation
-from streamcorrect.arrays import Mesh
-from streamcorrect.geometry.mesh import invert, mask_at, nodes_for, regrid, to_units, unfolded
+from streamcorrect.arrays import ForwardFlow, Mesh
+from streamcorrect.geometry.mesh import invert, mask_at, nodes_for, nodes_of, regrid, to_units, unfolded
 from streamcorrect.lens.model import Lens
 from streamcorrect.networks.rectangler import Rectangler
 from streamcorrect.networks.student import Student
-from streamcorrect.plan.border import given_way
+from streamcorrect.plan.fit_check import FitCheck
+from streamcorrect.plan.framing import Framing, Framings
 from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.lines import Lines
 from streamcorrect.plan.restoring import Restoring, Scene, by_student, by_teacher
 from streamcorrect.plan.summary import People, Summary
+from streamcorrect.plan.text import Text
 from streamcorrect.settings import Settings
 from streamcorrect.views.curves import curves_of, level_and_upright_lines
 from streamcorrect.views.view import View
@@ -26,7 +33,9 @@ Restore = Callable[[Scene], Restoring]
 # Shares of a line's full weight.
 _PASSING = 0.05
 _UNSEEN = 1e-4  # of level and upright ones, which a bent view would otherwise keep bent
+
 _MASK_PIXELS, _INVERTED_NODES = 160 * 90, 1800
+_WEAKENINGS = {0.75: "cut by a quarter", 0.5: "halved", 0.25: "cut to a quarter", 0: "dropped"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,34 +57,82 @@ class StillPlan:
 
 
 class Fitter:
-    """With no way to `restore` them, people are passed over."""
+    """With no way to `restore` them, people and burnt-in text are passed over."""
 
     def __init__(self, layout: Layout, settings: Settings, restore: Restore | None) -> None:
         self._layout, self._settings, self._restore = layout, settings, restore
 
     def __call__(self, summary: Summary, lens: Lens) -> Fit:
         """`lens` is upright."""
-        people, nodes = summary.people if self._restore else None, self._layout.nodes
-        framed = self._framed(summary, people, lens)
-        if not people or not self._restore:
-            return Fit(framed, framed)
-        scene = _scene(framed, people, Lines.of(summary.line_sets, lens, rows=len(summary.line_sets) > 1), lens)
-        if not scene.people.any():
-            return Fit(framed, framed)
-        restoring = self._restore(scene)
-        backward = invert(unfolded(regrid(restoring.flow, nodes_for(framed.aspect, _INVERTED_NODES))))
-        return Fit(framed.warped(unfolded(regrid(backward, nodes))), framed, restoring, ("restored people's shape",))
+        plain, boxes = self._plain(summary, lens), summary.text.recurring
+        if not self._restore or not (summary.people or len(boxes)):
+            return Fit(plain, plain)
+        framings: Iterable[Framing] = [Framing(plain)]
+        held_back: list[str] = []
+        if self._can_expand:
+            heads = summary.people.heads if summary.people else np.zeros((1, 1))
+            framings = Framings(plain, lens, heads, boxes, self._layout.nodes)
+            held_back += [f"{what} is cut off, since it lies beyond the widest view" for what in framings.out_of_reach]
 
-    def _framed(self, summary: Summary, people: People | None, lens: Lens) -> View:
-        settings, nodes, plain = self._settings, self._layout.nodes, self._layout.plain_view(lens)
-        if settings.frame == "rectangle" and settings.strength > 0:
-            from streamcorrect.plan.rectangle import Rectangle  # SciPy is slow to import
+        lines = Lines.of(summary.line_sets, lens, rows=len(summary.line_sets) > 1)
+        for framing in framings:  # the last is the plain view, which has no fault
+            scene = _scene(framing, summary.people, lines, lens)
+            restoring = self._restore(scene) if scene.people.any() else None
+            outcome = _checked(scene, restoring, FitCheck(scene, plain, lens))
+            if not outcome.framing_fault:
+                break
+            held_back.append(f"keeping {framing.keeps[0]} in view was dropped, since it {outcome.framing_fault}")
 
-            rectangle = Rectangle(lens, plain, nodes)
-            return plain if rectangle.is_the_crop else rectangle.view(summary.line_sets, Rectangler(), settings.refine)
-        if settings.frame == "crop" and people and settings.refine:  # a border that gives way needs the solve
-            return plain if settings.reframes else given_way(plain, lens, people.heads, nodes)
-        return plain
+        done = [f"kept {what} in view" for what in framing.keeps]
+        if restoring and outcome.share:
+            restoring, done = replace(restoring, flow=outcome.flow), ["restored people's shape", *done]
+        if outcome.people_fault:
+            held_back.append(f"people's correction was {_WEAKENINGS[outcome.share]}, since it {outcome.people_fault}")
+        view = self._warped(scene.view, outcome.flow) if outcome.flow.any() else scene.view
+        return Fit(view, scene.view, restoring if outcome.share else None, tuple(done), tuple(held_back))
+
+    @property
+    def _can_expand(self) -> bool:
+        """An expanded border needs the solve."""
+        return self._settings.frame == "crop" and self._settings.refine and not self._settings.reframes
+
+    def _plain(self, summary: Summary, lens: Lens) -> View:
+        settings, plain = self._settings, self._layout.plain_view(lens)
+        if settings.frame != "rectangle" or settings.strength == 0:
+            return plain
+        from streamcorrect.plan.rectangle import Rectangle  # SciPy is slow to import
+
+        rectangle = Rectangle(lens, plain, self._layout.nodes)
+        return plain if rectangle.is_the_crop else rectangle.view(summary.line_sets, Rectangler(), settings.refine)
+
+    def _warped(self, view: View, flow: ForwardFlow) -> View:
+        backward = invert(unfolded(regrid(flow, nodes_for(view.aspect, _INVERTED_NODES))))
+        return view.warped(unfolded(regrid(backward, self._layout.nodes)))
+
+
+class _Outcome(NamedTuple):
+    flow: ForwardFlow
+    share: float = 0  # of people's correction, that is in the flow
+    people_fault: str | None = None  # of all of that correction
+    framing_fault: str | None = None  # which is there even with none of it
+
+
+def _checked(scene: Scene, restoring: Restoring | None, check: FitCheck) -> _Outcome:
+    """The flow with as much of people's correction as passes the check."""
+    fault = check.fault(restoring.flow) if restoring else None
+    if restoring and not fault:
+        return _Outcome(restoring.flow, 1)
+    bare = np.zeros((4, 4, 2))
+    if not check.is_plain:
+        bare = by_teacher(replace(scene, people=0 * scene.people), fine=False).flow
+        if framing_fault := check.fault(bare):
+            return _Outcome(bare, framing_fault=framing_fault)
+    if restoring:
+        bare = regrid(bare, nodes_of(restoring.flow))
+        for share in filter(None, _WEAKENINGS):
+            if not check.fault(flow := bare + share * (restoring.flow - bare)):
+                return _Outcome(flow, share, fault)
+    return _Outcome(bare, 0, fault)
 
 
 def restorer(settings: Settings, student: Student | None) -> Restore:
@@ -84,11 +141,15 @@ def restorer(settings: Settings, student: Student | None) -> Restore:
     return by_teacher
 
 
-def _scene(view: View, people: People, lines: Lines, lens: Lens) -> Scene:
+def _scene(framing: Framing, people: People | None, lines: Lines, lens: Lens) -> Scene:
+    view = framing.view
     in_frame = to_units(view.mesh(lens, nodes_for(view.aspect, _MASK_PIXELS)), lens.size)
+    bodies = mask_at(people.bodies, in_frame) if people else np.zeros(in_frame.shape[:2], np.float32)
+    text = None if framing.boxes is None else Text.of(framing.boxes, view, in_frame, lens)
     curves, shares = lines.curves(view.units, _PASSING)
-    if not view.is_perspective:
+    if text:
+        shares = np.where(text.covers(curves), 0, shares)
+    if not view.is_perspective or text:
         unseen = curves_of(level_and_upright_lines(), view.units)[0]
         curves, shares = np.concatenate([curves, unseen]), np.concatenate([shares, np.full(len(unseen), _UNSEEN)])
-    recorded = people.flow if view.aim is None else None
-    return Scene(view, mask_at(people.bodies, in_frame), curves, shares, lines.looks, recorded)
+    return Scene(view, bodies, curves, shares, lines.looks, text)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcorrect.arrays import Array, ForwardFlow, Mask, Units
-from streamcorrect.geometry.mesh import nodes_for, slide_along_edges, unfolded
+from streamcorrect.geometry.mesh import nodes_for, unfolded
 from streamcorrect.networks.student import Student, StudentFlow
 from streamcorrect.plan import lowrank
+from streamcorrect.plan.text import Text
 from streamcorrect.views.view import View
 
 FINE_VERTICES, COARSE_VERTICES = 5000, 450
@@ -16,20 +17,28 @@ _COARSE_ROUNDS, _FINE_ROUNDS = 3, 2  # μ is smooth, so the paper's first rounds
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A view, with its people and lines in its own units."""
+    """A view, with its people, lines and burnt-in text in its own units."""
 
     view: View
     people: Mask
     curves: Units
-    shares: Array  # each curve's, of the full weight
-    looks: int = 1  # that the curves come from
-    recorded: StudentFlow | None = None
+    shares: Array  # each curve's share of the full weight
+    observations: int = 1  # how many the curves come from
+    text: Text | None = None
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether no flow could improve it: its lines are straight already, and it has no people or text."""
+        return self.view.is_perspective and not self.people.any() and not self.text
 
     def solved(self, vertices: int, rounds: int, start: ForwardFlow | None = None) -> ForwardFlow:
         from streamcorrect.plan.quasiconformal import QuasiConformal  # SciPy is slow to import
 
-        solver = QuasiConformal(self.view, nodes_for(self.view.aspect, vertices))
-        return solver.solve(self.people, self.curves, rounds, start, self.shares)
+        cols, rows = nodes_for(self.view.aspect, vertices)
+        if self.is_at_rest:
+            return np.zeros((rows, cols, 2))
+        solver = QuasiConformal(self.view, (cols, rows))
+        return solver.solve(self.people, self.curves, rounds, start, self.shares, self.text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,18 +53,17 @@ def by_teacher(scene: Scene, fine: bool = True) -> Restoring:
 
 
 def by_student(scene: Scene, student: Student, refine: bool = True, low_rank: bool = True) -> Restoring:
-    """The network's flow, then one round of the teacher's solve on the coarse mesh."""
-    if not (predicted := _predicted(scene, student)):
+    """The flow network knows only people in perspective views, so the coarse solve takes any other scene.
+
+    It also stands in for a one-stage student, which needs a picture to give a flow. A summary holds none.
+    """
+    if student.reads_pictures or scene.text or not scene.view.is_perspective:
         return by_teacher(scene, fine=False)
-    flow = lowrank.reconstruct(predicted.flow, predicted.confidence) if low_rank else predicted.flow
-    flow = unfolded(slide_along_edges(flow))
+    predicted = student.flow(scene.people, scene.curves, 1 / scene.observations, scene.view.reach)
+    return from_prediction(scene, predicted, refine, low_rank)
+
+
+def from_prediction(scene: Scene, predicted: StudentFlow, refine: bool = True, low_rank: bool = True) -> Restoring:
+    """A network's flow with its unsure parts replaced, then one round of the teacher's solve on the coarse mesh."""
+    flow = unfolded(lowrank.reconstruct(predicted.flow, predicted.confidence) if low_rank else predicted.flow)
     return Restoring(scene.solved(COARSE_VERTICES, 1, flow) if refine else flow, predicted.confidence.mean(axis=-1))
-
-
-def _predicted(scene: Scene, student: Student) -> StudentFlow | None:
-    """The network knows only perspective views."""
-    if not scene.view.is_perspective:
-        return None
-    if not student.reads_pictures:
-        return student.flow(scene.people, scene.curves, 1 / scene.looks, scene.view.reach)
-    return scene.recorded if scene.recorded and np.allclose(scene.recorded.reach, scene.view.reach, rtol=0.01) else None
