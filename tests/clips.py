@@ -8,6 +8,7 @@ import av
 import cv2
 import numpy as np
 
+from streamcorrect.media.metadata.nal import Framing
 from tests.waiting import program
 
 SIZE = (160, 90)
@@ -131,3 +132,15 @@ def add_boxes(path, user_data=b"", after=b""):
     start = content.rindex(b"moov") - 4
     path.write_bytes(content[:start] + box(b"moov", content[start + 8 :] + box(b"udta", user_data)) + after)
     return path
+
+
+def with_sei(path, message):
+    """The same H.264 file, with a message in each frame."""
+    with av.open(str(path)) as source, av.open(str(output := path.with_stem("sei")), "w") as copy:
+        framing = Framing.of("h264", source.streams.video[0].codec_context.extradata)
+        track = copy.add_stream_from_template(source.streams.video[0])
+        for number, packet in enumerate(packet for packet in source.demux() if packet.size):
+            longer = av.Packet(framing.with_messages(bytes(packet), [message(number)]))
+            longer.stream, longer.time_base, longer.pts, longer.dts = track, packet.time_base, packet.pts, packet.dts
+            copy.mux(longer)
+    return output

@@ -29,6 +29,7 @@ from tests.clips import (
     pattern,
     rgb,
     times_of,
+    with_sei,
     write_clip,
 )
 
@@ -56,17 +57,6 @@ def samples_of(path):
     with av.open(str(path)) as container:
         as_floats = av.AudioResampler("flt", "mono")
         return np.concatenate([as_floats.resample(frame)[0].to_ndarray()[0] for frame in container.decode(audio=0)])
-
-
-def with_sei(path, message):
-    """The same MPEG-TS, with a message in each frame."""
-    with av.open(str(path)) as source, av.open(str(output := path.with_stem("sei")), "w") as copy:
-        track = copy.add_stream_from_template(source.streams.video[0])
-        for number, packet in enumerate(packet for packet in source.demux() if packet.size):
-            longer = av.Packet(sei.with_messages(bytes(packet), [message(number)], "h264"))
-            longer.stream, longer.time_base, longer.pts, longer.dts = track, packet.time_base, packet.pts, packet.dts
-            copy.mux(longer)
-    return output
 
 
 @pytest.mark.parametrize(

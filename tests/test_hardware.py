@@ -11,7 +11,7 @@ import pytest
 from av.codec.hwaccel import HWAccel
 
 from streamcorrect import SettingsError, correct
-from streamcorrect.media.decode.reader import Clip
+from streamcorrect.media.decode.decoder import Decoder
 from streamcorrect.media.encode import hardware, trials
 from streamcorrect.media.encode.form import Form
 from streamcorrect.media.encode.hardware import Engine
@@ -126,8 +126,8 @@ class Failing:
 def break_the_encoder(monkeypatch, silently=False):
     start = ClipWriter.__init__
 
-    def broken(writer, output, path, clip, target):
-        start(writer, output, path, clip, target)
+    def broken(writer, muxer, clip, target):
+        start(writer, muxer, clip, target)
         writer._video = Failing(writer._video, silently) if target.encoding.is_hardware else writer._video
 
     monkeypatch.setattr(ClipWriter, "__init__", broken)
@@ -190,14 +190,14 @@ def test_a_decoder_must_give_the_softwares_very_frames(device, tmp_path, pix_fmt
 
 
 def test_a_decoder_that_fails_in_mid_file_loses_nothing(device, source, monkeypatch):
-    decode = Clip._decode
+    decode = Decoder._decode
 
-    def failing(clip, packet):
-        is_due = clip._hardware and clip.cargo.frames == 5
-        return decode(clip, av.Packet(b"\xff" * 99) if is_due else packet)
+    def failing(decoder, packet):
+        is_due = decoder._on_hardware and decoder._demuxer.passthrough.frames == 5
+        return decode(decoder, av.Packet(b"\xff" * 99) if is_due else packet)
 
     device()
-    monkeypatch.setattr(Clip, "_decode", failing)
+    monkeypatch.setattr(Decoder, "_decode", failing)
     report = correct(source, strength=0, **LENS_ONLY)
     assert len(report.notes) == 1 and "software decoder was used" in report.notes[0]
     assert_whole(report.output, source)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from streamcorrect import correct
+from streamcorrect.media.decode.reader import open_clip
 from tests.clips import LENS_FLAGS, LENS_ONLY, ffmpeg, frames_of, times_of, write_clip
 from tests.conftest import COMMAND
 
@@ -151,3 +152,11 @@ def test_a_restart_in_a_pipe(tmp_path):
     (tmp_path / "out.mkv").write_bytes(done.stdout)
     delays = beep_delays(tmp_path / "out.mkv")
     assert delays.shape == (2, 2) and np.abs(delays).max() < 0.03
+
+
+def test_each_frame_knows_its_file_and_its_time_there(tmp_path):
+    first, second = (write_clip(tmp_path / name, count=6) for name in ("first.ts", "second.ts"))
+    with open_clip(first, start=0.1) as clip:
+        origins = [clip.origin_of(frame) for frame in clip.frames([second])]
+    expected = [(first, index / 30) for index in (3, 4, 5)] + [(second, index / 30) for index in range(6)]
+    assert origins == [(path, pytest.approx(time)) for path, time in expected]

@@ -30,6 +30,8 @@ class Damage:
         self._latest: float | None = None
         self._at_end: list[str] = []
         self._has_ended = False
+        self._copied_times: list[float] = []
+        self._copied_broken = 0
         # A frame for each packet, that is. Other codecs, two fields or a seek give fewer with nothing wrong.
         self.expects_every_frame = video.codec_context.name in ("h264", "hevc")
 
@@ -64,6 +66,13 @@ class Damage:
             self._first_seen.setdefault(step, max(self._latest, 0))
         self._latest = time
 
+    def note_copied(self, packet: Packet) -> None:
+        """Count a video packet that is passed on without being decoded."""
+        self._copied_broken += packet.is_corrupt
+        ticks = packet.dts if self._kind == "avi" else packet.pts
+        if ticks is not None and not packet.is_discard:
+            self._copied_times.append(float(ticks * packet.time_base))
+
     def note_end(self, readable: bool) -> None:
         """The file has run out, or has become unreadable."""
         self._has_ended = True
@@ -87,6 +96,17 @@ class Damage:
             notes.append(f"{unseen} of the source's frames are damaged, or need one that is missing, and are lost")
         if self._backward > 1:
             notes.append(f"The times of {self._backward} frames go backward, so they pass in an instant")
+        return notes + self._at_end
+
+    def notes_on_copy(self) -> list[str]:
+        """Say what the packets show of the damage, when they have been copied and not decoded."""
+        notes = [f"{self._copied_broken} frames are damaged, as they are in the source"] if self._copied_broken else []
+        self._steps, self._first_seen, self._latest = Counter(), {}, None
+        for time in sorted(self._copied_times):
+            self.note_frame(time, went_back=False, is_wanted=True)
+        missing, first = self._holes()
+        if missing and self._kind != "mov":  # whose index lists every frame, so its holes are as recorded
+            notes.append(f"About {missing} frames are missing from the source, first at {first:.1f} s")
         return notes + self._at_end
 
     def _holes(self) -> tuple[int, float]:

@@ -39,6 +39,21 @@ def deinterlaced(frames: Iterable[av.VideoFrame], time_base: Fraction) -> Iterat
                 yield from (field for field in pulled(graph) if isinstance(field, av.VideoFrame))
 
 
+def at_rate(frames: Iterable[av.VideoFrame], time_base: Fraction, rate: Fraction) -> Iterator[av.VideoFrame]:
+    """Drop or repeat frames so that there are `rate` a second. Their new time base is one frame."""
+    for _, alike in groupby(frames, _form):
+        graph = None
+        for frame in chain(alike, [None]):
+            if frame is not None and graph is None:
+                graph = graph_of(frame, time_base, [("fps", f"fps={rate}:round=up:eof_action=pass")])
+            assert graph
+            graph.vpush(frame)
+            for kept in pulled(graph):
+                assert isinstance(kept, av.VideoFrame)
+                kept.time_base, kept.duration = 1 / rate, 1
+                yield kept
+
+
 def fitted(frame: av.VideoFrame, like: av.VideoFrame, widening: Fraction) -> av.VideoFrame:
     """The frame in another's size and format, with black bars if its shape differs.
 

@@ -42,6 +42,14 @@ def span_of(packet: Packet) -> tuple[Fraction, Fraction] | None:
     return ticks * packet.time_base, (ticks + (packet.duration or 0)) * packet.time_base
 
 
+def with_content(packet: Packet, content: bytes) -> Packet:
+    """A new packet with the same track, times and keyframe flag."""
+    changed = av.Packet(content)
+    for name in ("stream", "time_base", "pts", "dts", "duration", "is_keyframe"):
+        setattr(changed, name, getattr(packet, name))
+    return changed
+
+
 def seam_offset(picture: Fraction, sounds: Iterable[Fraction], period: Fraction) -> Fraction:
     """What to add to a piece's times, given what would make each track follow on exactly.
 
@@ -83,6 +91,12 @@ class Timeline:
             else:
                 yield _moved(packet, self._picture.offset)
         yield from self._mended()
+
+    def notes(self) -> list[str]:
+        if not self.breaks:
+            return []
+        times = ", ".join(f"{float(time):.1f}" for time in self.breaks[:5]) + (" and on" if self.breaks[5:] else "")
+        return [f"The source's clock breaks at {times} s; the pieces follow on in the output"]
 
     def _taken(self, packet: Packet, track: _Track) -> Iterator[Packet]:
         time = self._clock_reading(packet)

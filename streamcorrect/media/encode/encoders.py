@@ -66,6 +66,11 @@ def can_hold(container: str, codec: str | None) -> bool:
     return codec is None or codec in _HOLDS[container]
 
 
+def states_rotation(container: str, source_kind: str) -> bool:
+    """Matroska can state one, but many players ignore it, so we rely on it only where the source did."""
+    return container in QUICKTIME or container == source_kind == "matroska"
+
+
 def choose_encoding(
     container: str, source_codec: str, first: av.VideoFrame, side_data: dict[str, bytes], settings: Settings
 ) -> Encoding:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
@@ -42,12 +42,12 @@ _TAG_NAMES = {"creation_time": "recording date"}
 class Contents:
     """What a file holds."""
 
-    frames: int
-    picture: tuple[Fraction, Fraction]  # when it begins and ends
-    sound_ends: list[Fraction]
     tags: list[tuple[str, str]]  # the file's and its tracks'
     marks: int
-    extras: set[str]
+    extras: set[str] = field(default_factory=set)
+    frames: int = 0
+    picture: tuple[Fraction, Fraction] = (Fraction(0), Fraction(0))  # when it begins and ends
+    sound_ends: list[Fraction] = field(default_factory=list)
 
 
 def read_contents(path: Path, kind: str) -> Contents:
@@ -62,8 +62,9 @@ def read_contents(path: Path, kind: str) -> Contents:
                 if kind in QUICKTIME and packet.stream.type == "video":
                     # There a length is the gap to the next packet decoded, which may be another frame's.
                     span = (span[0], min(span[1], span[0] + _SLACK))
-                counts[index] += not packet.is_discard
-                begins[index] = min(begins.get(index, span[0]), span[0])
+                if not packet.is_discard:
+                    counts[index] += 1
+                    begins[index] = min(begins.get(index, span[0]), span[0])
                 ends[index] = max(ends.get(index, span[1]), span[1])
         sound_ends = [ends[sound.index] for sound in container.streams.audio if ends.get(sound.index, 0) > 0]
         tags = [tag for owner in (container, *container.streams) for tag in owner.metadata.items()]  # type: ignore[attr-defined]
@@ -71,20 +72,20 @@ def read_contents(path: Path, kind: str) -> Contents:
         marks = len(container.chapters())
     extras = read_extras(path).held if kind in QUICKTIME else set()
     picture = (begins.get(video, Fraction(0)), ends.get(video, Fraction(0)))
-    return Contents(counts[video], picture, sound_ends, tags, marks, extras)
+    return Contents(tags, marks, extras, counts[video], picture, sound_ends)
 
 
 def discrepancy(clip: Clip, begins: Fraction, broken: dict[int, int], written: Contents) -> str | None:
     """How the output differs from what was read, if it does.
 
     `begins` is the time given to its first frame, and `broken` counts the damaged packets of each sound track."""
-    cargo = clip.cargo
-    if written.frames != cargo.frames:
-        return f"it has {written.frames} of the {cargo.frames} frames"
-    length, written_length = cargo.ends[clip.video.index] - begins, written.picture[1] - written.picture[0]
-    if abs(written_length - length) > _SLACK + cargo.last_duration:
+    passthrough = clip.passthrough
+    if written.frames != passthrough.frames:
+        return f"it has {written.frames} of the {passthrough.frames} frames"
+    length, written_length = passthrough.ends[clip.video.index] - begins, written.picture[1] - written.picture[0]
+    if abs(written_length - length) > _SLACK + passthrough.last_duration:
         return f"it lasts {float(written_length):.2f} s instead of {float(length):.2f} s"
-    ends = {index: cargo.ends[index] for index in broken if cargo.ends.get(index, 0) > _SLACK}
+    ends = {index: passthrough.ends[index] for index in broken if passthrough.ends.get(index, 0) > _SLACK}
     if len(written.sound_ends) < len(ends):
         return f"it has {len(written.sound_ends)} of the {len(ends)} sound tracks"
     for end in (end for index, end in ends.items() if not broken[index]):
@@ -94,8 +95,9 @@ def discrepancy(clip: Clip, begins: Fraction, broken: dict[int, int], written: C
     return None
 
 
-def lost_side_data(clip: Clip, carried: Iterable[str]) -> list[str]:
-    kinds = sorted(clip.cargo.side_data - _UNREMARKABLE_SIDE_DATA - set(carried))
+def lost_side_data(not_carried: set[str]) -> list[str]:
+    """Name those of FFmpeg's kinds of side data that a user would miss."""
+    kinds = sorted(not_carried - _UNREMARKABLE_SIDE_DATA)
     return [_SIDE_DATA_NAMES.get(kind, f"data inside the frames ({kind.lower().replace('_', ' ')})") for kind in kinds]
 
 

@@ -123,7 +123,7 @@ class Tracks:
             pre_roll = self._container in QUICKTIME or (self._container == clip.kind == "matroska" and not clip.shift)
             if not pre_roll and codec != "opus" and hasattr(track.codec_context, "initial_padding"):
                 track.codec_context.initial_padding = 0  # PyAV 19 copies it, but the sound that it hides is left out
-            self._converters[source.index] = CopiedSound(source, track, clip.cargo.seams, pre_roll)
+            self._converters[source.index] = CopiedSound(source, track, clip.passthrough.seams, pre_roll)
             return track
         track = add_encoded_track(self._output, source, codec if fits else self._sound_codec_for(source))
         self._converters[source.index] = EncodedSound(source, track, clip.until)

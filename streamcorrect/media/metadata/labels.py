@@ -1,6 +1,7 @@
 """What an output says about itself: the source's tags, dates, timecode, marks and XMP, made true of the copy."""
 
 from dataclasses import replace
+from fractions import Fraction
 
 from streamcorrect.media.decode.reader import Clip
 from streamcorrect.media.decode.timeline import start_of
@@ -34,25 +35,26 @@ class Labels:
             tags["date"] = tags["creation_time"]  # the only date that it has
         return tags | ({"comment": comment} if comment else {})
 
-    def timecode(self) -> str | None:
+    def timecode(self, rate: Fraction) -> str | None:
+        """The timecode of the first frame, counted at the output's `rate`."""
         clip = self._clip
         owners = (clip.video.metadata, *(track.metadata for track in clip.container.streams), clip.tags)
         stated = next((value for tags in owners for key, value in tags.items() if key.lower() == "timecode"), None)
         if not stated:
             return None
         first = (clip.first.pts or 0) * clip.time_base
-        skipped = round((clip.shift + first - start_of(clip.video)) * clip.rate) if clip.skipped else 0
-        return timecode.advanced(stated, skipped, clip.rate, clip.fields_a_frame)
+        skipped = round((clip.shift + first - start_of(clip.video)) * rate) if clip.skipped else 0
+        return timecode.advanced(stated, skipped, rate, rate / clip.demuxer.rate)
 
     def marks(self) -> list[Mark]:
-        marks = self._clip.cargo.marks
+        marks = self._clip.passthrough.marks
         return [replace(m, title="") if self._strip_location and has_coordinates(m.title) else m for m in marks]
 
     def extras(self, tags: dict[str, str]) -> Extras:
         """What to add to an MP4 or MOV file, once all its frames have been read."""
         clip, source = self._clip, self._clip.extras
         packet, user_data = source.xmp, source.user_data
-        if clip.skipped or clip.until is not None or clip.cargo.seams:
+        if clip.skipped or clip.until is not None or clip.passthrough.seams:
             packet = xmp.recut(packet, clip.skipped)
         if self._strip_location:
             packet = xmp.without_place(packet)

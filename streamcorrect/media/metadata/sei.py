@@ -1,28 +1,26 @@
 """What travels inside H.264 and HEVC frames, as SEI messages: captions, AVCHD's date, and our own comment."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
-from typing import NamedTuple
 
 import av
 from av.sidedata.sidedata import SideDataContainer
 
-CODECS = ("h264", "hevc")
+from streamcorrect.media.metadata.nal import Framing, Message, sei_unit
+
 _REGISTERED, _UNREGISTERED = 4, 5
 _AVCHD = bytes.fromhex("17ee8c60f84d11d98cd60800200c9a66") + b"MDPM"
 _OUR_COMMENT = bytes.fromhex("6b1f3c52a7d94e08b5c1924de07a3f16")
 _CAPTIONS = b"\xb5\x00\x31GA94\x03"  # ATSC A/53
 _MOST_CAPTION_BYTES = 3 * 31
+_HDR10_PLUS = b"\xb5\x00\x3c\x00\x01\x04"
+# These tell how to decode and show the picture: timing, field order, recovery points, film grain, hashes and HDR.
+_PICTURE_MESSAGES = {0, 1, 2, 6, 19, 37, 45, 47, 129, 132, 136, 137, 144, 147, 148, 165, 176}
+_X264 = bytes.fromhex("dc45e9bde6d948b7962cd820d923eeef")  # its version, by which decoders work round its old faults
 _AVCHD_MAKERS = {0x0103: "Panasonic", 0x0108: "Sony", 0x1011: "Canon", 0x1104: "JVC"}
 
 SideData = list[tuple[str, bytes]]  # each with FFmpeg's name for its kind
-
-
-class Message(NamedTuple):
-    kind: int
-    payload: bytes
 
 
 def side_data_of(frame: av.VideoFrame) -> SideData:
@@ -31,7 +29,7 @@ def side_data_of(frame: av.VideoFrame) -> SideData:
 
 
 def messages_in(side_data: SideData) -> Iterator[Message]:
-    """Those that stay true of the corrected frame."""
+    """Yield the messages that stay true of the corrected frame."""
     for kind, data in side_data:
         if kind == "A53_CC":
             for start in range(0, len(data), _MOST_CAPTION_BYTES):
@@ -46,7 +44,7 @@ def is_avchd(data: bytes) -> bool:
 
 
 def comment_message(comment: str) -> Message:
-    """For MPEG-TS, which has no tags."""
+    """MPEG-TS has no tags, so the comment goes into the frames."""
     return Message(_UNREGISTERED, _OUR_COMMENT + comment.encode(errors="replace"))
 
 
@@ -60,21 +58,20 @@ def tags_in(side_data: SideData) -> dict[str, str]:
     return tags
 
 
-def with_messages(frame: bytes, messages: list[Message], codec: str) -> bytes:
-    """An encoded frame, in Annex B, with the messages before its first slice."""
-    for start in re.finditer(b"\0\0\1", frame):
-        header = frame[start.end() : start.end() + 2]
-        if header[0] & 0x1F <= 5 if codec == "h264" else header[0] >> 1 < 32:
-            own_header = b"\x06" if codec == "h264" else b"\x4e" + header[1:]
-            units = b"".join(b"\0\0\1" + own_header + _escaped(message) for message in messages)
-            return frame[: start.start()] + units + frame[start.start() :]
-    return frame
+def without_place(packet: bytes, framing: Framing) -> bytes:
+    """Keep only the picture and what is needed to show it. Camcorders, drones and dashcams put GPS in the rest."""
+    kept = []
+    for unit in framing.units(packet):
+        if framing.is_picture_data(unit):
+            kept.append(unit)
+        elif framing.is_sei(unit) and (messages := list(filter(_is_about_picture, framing.messages(unit)))):
+            kept.append(sei_unit(framing.header(unit), messages))
+    return framing.packet(kept)
 
 
-def _escaped(message: Message) -> bytes:
-    whole, rest = divmod(len(message.payload), 255)
-    body = bytes([message.kind, *[255] * whole, rest]) + message.payload + b"\x80"
-    return re.sub(b"\0\0(?=[\0-\3])", b"\0\0\3", body)
+def _is_about_picture(message: Message) -> bool:
+    known_start = {_REGISTERED: _HDR10_PLUS, _UNREGISTERED: _X264}.get(message.kind)
+    return message.payload.startswith(known_start) if known_start else message.kind in _PICTURE_MESSAGES
 
 
 def _avchd_tags(table: bytes) -> dict[str, str]:

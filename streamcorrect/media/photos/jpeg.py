@@ -13,10 +13,11 @@ from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import VIDEO, GainMap, Still
 
 SIGNATURE = b"\xff\xd8\xff"
-_QUALITY, _LARGEST_SEGMENT = 95, 65_500
-_APP0, _APP1, _APP2, _APP13, _COMMENT, _END = 0xE0, 0xE1, 0xE2, 0xED, 0xFE, 0xD9
+_QUALITY, _LARGEST_SEGMENT = 95, 65_533
+_APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT, _END = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE, 0xD9
 _MARKER = re.compile(rb"\xff([^\x00\x01\xd0-\xd8\xff])")
 _XMP, _PHOTOSHOP, _ISO_GAIN = b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0", b"urn:iso:std:iso:ts:21496:-1\0"
+_ICC_PROFILE = b"ICC_PROFILE"
 _GAIN_MAP_WORDS = re.compile(rb"hdr-?gain-?map|iso:ts:21496", re.IGNORECASE)
 # Read by Pillow, or describing the old encoding; and a GoPro's lens, which gives way to our mark.
 _ACCOUNTED_FOR = (_XMP, _PHOTOSHOP, _ISO_GAIN, *b"JFIF JFXX AVI1 Exif ICC_PROFILE MPF Adobe Ducky AROT GoPro".split())
@@ -44,9 +45,9 @@ def read(content: bytes) -> Still:
         if (start := content.find(SIGNATURE, end)) < 0:
             break
         segments, end = _parse(content, start)
-        own = b"".join(segment(*entry) for entry in segments if entry[1].startswith((_XMP, _ISO_GAIN, b"ICC_PROFILE")))
+        own = b"".join(segment(*entry) for entry in segments if entry[1].startswith((_XMP, _ISO_GAIN, _ICC_PROFILE)))
         if not is_preview and not still.gain_map and _GAIN_MAP_WORDS.search(own or still.xmp):
-            still.gain_map = GainMap(still_of(opened(content[start:end], "JPEG")).pixels, own)
+            still.gain_map = GainMap(still_of(opened(content[start:end], "JPEG")).pixels, own, content[start:end])
         elif not is_preview:
             still.others.add("a further picture inside the photo, such as depth or a second view")
     if trailer := content[end:].strip(b"\0\xff"):
@@ -55,19 +56,37 @@ def read(content: bytes) -> Still:
 
 
 def write(still: Still) -> bytes:
-    gain_map, packet, added = _gain_map_file(still.gain_map) if still.gain_map else b"", still.xmp, b""
+    options = {"quality": _QUALITY, "subsampling": 0, "icc_profile": still.icc_profile, "dpi": still.dpi}
+    return _with_metadata(saved(still, "JPEG", **options), still, _gain_map_file(still))
+
+
+def rewrite(content: bytes, still: Still) -> bytes:
+    """The compressed picture and gain map of the JPEG file `content`, with no metadata but the `still`'s."""
+    gain_map = still.gain_map
+    second = (
+        _with_segments(_bare(gain_map.jpeg, keep_profile=False), gain_map.segments)
+        if gain_map and gain_map.jpeg
+        else b""
+    )
+    return _with_metadata(_bare(content), still, second)
+
+
+def _with_metadata(picture: bytes, still: Still, gain_map: bytes) -> bytes:
+    packet = still.xmp
     if gain_map and b"hdr-gain-map" in packet:
         packet = xmp.with_gain_map_listed(packet, len(gain_map))
-    if gain_map and _ISO_GAIN in gain_map:
-        added += segment(_APP2, _ISO_GAIN + bytes(4))
-    if 0 < len(still.iptc) < _LARGEST_SEGMENT - 32:
-        resource = struct.pack(">4sHHI", b"8BIM", _IPTC, 0, len(still.iptc)) + still.iptc + bytes(len(still.iptc) % 2)
-        added += segment(_APP13, _PHOTOSHOP + resource)
-    parts = {"exif": exif_bytes(still.exif), "xmp": packet, "comment": still.comment}
-    parts = {name: part for name, part in parts.items() if len(part) < _LARGEST_SEGMENT}
-    plain = saved(still, "JPEG", quality=_QUALITY, subsampling=0, icc_profile=still.icc_profile, dpi=still.dpi, **parts)
-    split = _end_of_metadata(plain)
-    head, body = plain[:split] + added, plain[split:]
+    resource = struct.pack(">4sHHI", b"8BIM", _IPTC, 0, len(still.iptc)) + still.iptc + bytes(len(still.iptc) % 2)
+    wanted = (
+        (_APP1, exif_bytes(still.exif)),
+        (_APP1, packet and _XMP + packet),
+        (_APP2, _ISO_GAIN + bytes(4) if _ISO_GAIN in gain_map else b""),
+        (_APP13, still.iptc and _PHOTOSHOP + resource),
+        (_COMMENT, still.comment),
+    )
+    added = b"".join(segment(marker, body) for marker, body in wanted if 0 < len(body) <= _LARGEST_SEGMENT)
+    picture = _with_segments(picture, added)
+    split = _end_of_metadata(picture)
+    head, body = picture[:split], picture[split:]
     return head + (_index(len(head), len(body), len(gain_map)) if gain_map else b"") + body + gain_map
 
 
@@ -79,15 +98,49 @@ def xmp_segment(packet: bytes) -> bytes:
     return segment(_APP1, _XMP + packet)
 
 
+def _markers(content: bytes, start: int) -> Iterator[tuple[int, int, int]]:
+    """Yield each segment's marker, start and end, up to and including the end marker of the picture at `start`."""
+    position = start + 2
+    while found := _MARKER.search(content, position):
+        marker, position = found[1][0], found.end()
+        if marker == _END:
+            yield marker, found.start(), position
+            return
+        position += int.from_bytes(content[position : position + 2])
+        yield marker, found.start(), position
+
+
 def _parse(content: bytes, start: int) -> tuple[list[Segment], int]:
     """The metadata segments of the picture that begins at `start`, and where it ends."""
-    segments, position = [], start + 2
-    while (found := _MARKER.search(content, position)) and found[1][0] != _END:
-        marker, body = found[1][0], found.end() + 2
-        position = found.end() + int.from_bytes(content[found.end() : body])
-        if _APP0 <= marker < _COMMENT:
-            segments.append((marker, content[body:position]))
-    return segments, found.end() if found else len(content)
+    markers = list(_markers(content, start))
+    segments = [(marker, content[begins + 4 : ends]) for marker, begins, ends in markers if _APP0 <= marker < _COMMENT]
+    return segments, markers[-1][2] if markers and markers[-1][0] == _END else len(content)
+
+
+def _bare(content: bytes, keep_profile: bool = True) -> bytes:
+    """The file's first picture, with only the segments that its size and colours depend on."""
+    pieces, copied_to = [], 0
+    for marker, start, end in _markers(content, 0):
+        if marker == _END:
+            return b"".join(pieces) + content[copied_to:end]
+        if marker >= _APP0:
+            pieces += [content[copied_to:start], _needed_part(marker, content[start + 4 : end], keep_profile)]
+            copied_to = end
+    return b"".join(pieces) + content[copied_to:]
+
+
+def _needed_part(marker: int, body: bytes, keep_profile: bool) -> bytes:
+    if marker == _APP0 and body.startswith(b"JFIF\0"):
+        return segment(marker, body[:12] + bytes(2))  # without its thumbnail
+    if marker == _APP14 and body.startswith(b"Adobe"):
+        return segment(marker, body[:12])
+    return segment(marker, body) if keep_profile and marker == _APP2 and body.startswith(_ICC_PROFILE) else b""
+
+
+def _with_segments(picture: bytes, segments: bytes) -> bytes:
+    """Readers expect JFIF first, and EXIF straight after it."""
+    split = 4 + int.from_bytes(picture[4:6]) if picture[3] == _APP0 else 2
+    return picture[:split] + segments + picture[split:]
 
 
 def _unknown(segments: list[Segment]) -> Iterator[str]:
@@ -106,10 +159,11 @@ def _later_pictures(image: Image.Image) -> list[bool]:
     return ["Thumbnail" in entry["Attribute"]["MPType"] for entry in entries[1:]]
 
 
-def _gain_map_file(gain_map: GainMap) -> bytes:
-    plain = saved(Still(gain_map.pixels, Image.Exif()), "JPEG", quality=_QUALITY, subsampling=0)
-    split = _end_of_metadata(plain)
-    return plain[:split] + gain_map.segments + plain[split:]
+def _gain_map_file(still: Still) -> bytes:
+    if not still.gain_map:
+        return b""
+    plain = saved(Still(still.gain_map.pixels, Image.Exif()), "JPEG", quality=_QUALITY, subsampling=0)
+    return _with_segments(plain, still.gain_map.segments)
 
 
 def _end_of_metadata(plain: bytes) -> int:

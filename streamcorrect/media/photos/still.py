@@ -20,6 +20,7 @@ class GainMap:
 
     pixels: Array  # uint8, often smaller than the photo
     segments: bytes  # a JPEG's, which say how to apply it
+    jpeg: bytes = b""  # as it was stored, if that was in a JPEG file
 
 
 @dataclass

@@ -29,7 +29,8 @@ STILL_FORMATS = {
 }
 _RAW = "3fr arw cr2 cr3 crw dcr dng erf fff gpr iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
 RAW_ENDINGS = {f".{ending}" for ending in _RAW.split()}
-_CODECS: dict[str, tuple[Callable[[bytes], Still], Callable[[Still], bytes]]] = {
+Writer = Callable[[Still], bytes]
+_CODECS: dict[str, tuple[Callable[[bytes], Still], Writer]] = {
     "JPEG": (jpeg.read, jpeg.write),
     "PNG": (png.read, png.write),
     "TIFF": (tiff.read, tiff.write),
@@ -51,7 +52,7 @@ def is_still(path: Path) -> bool:
         return False
     try:
         with path.open("rb") as file:
-            return bool(_format_of(file.read(_HEAD))) or path.suffix.lower() in RAW_ENDINGS
+            return bool(format_of(file.read(_HEAD))) or path.suffix.lower() in RAW_ENDINGS
     except OSError as error:
         raise MediaError(f"cannot read {path}: {str(error.strerror).lower()}") from error
 
@@ -78,13 +79,15 @@ def read_still(path: Path) -> Still:
 
 
 def encode_still(
-    source: Still, corrected: Still, kind: str, mark: str, strip_location: bool
+    source: Still, corrected: Still, kind: str, mark: str, strip_location: bool, write: Writer | None = None
 ) -> tuple[bytes, list[str]]:
-    """The file, and what of the source it is found to lack when it is read back."""
+    """Return the file, and what of the source it is found to lack when it is read back.
+
+    `write` takes the place of the format's own encoder."""
     still = relabelled(_fitted(corrected, kind), mark, strip_location)
     try:
         with warnings.catch_warnings(action="ignore"):
-            content = _CODECS[kind][1](still)
+            content = (write or _CODECS[kind][1])(still)
         written = _decoded(content)
     except _UNREADABLE as error:
         raise MediaError(f"cannot write this picture as {kind}: {str(error).strip()}") from error
@@ -93,7 +96,8 @@ def encode_still(
     return content, lost_metadata(source, written, mark)
 
 
-def _format_of(head: bytes) -> str | None:
+def format_of(content: bytes) -> str | None:
+    head = content[:_HEAD]
     if head.startswith(jpeg.SIGNATURE):
         return "JPEG"
     if head.startswith(png.SIGNATURE):
@@ -109,7 +113,7 @@ def _format_of(head: bytes) -> str | None:
 
 
 def _decoded(content: bytes) -> Still:
-    if not (kind := _format_of(content[:_HEAD])):
+    if not (kind := format_of(content)):
         raise ValueError("it is not a photo")
     with warnings.catch_warnings(action="ignore"):
         return _CODECS[kind][0](content)

@@ -1,0 +1,1 @@
+"""Outputs whose picture is the source's own, with nothing decoded or encoded again."""
