@@ -27,10 +27,12 @@ _WIDEST_GLYPH = 2.5  # two or three may run together
 _NARROWEST_SHAPED = 0.3
 _MISALIGNED = 0.1
 _WIDEST_GAP = 2.0
+_SHORTEST_ROW = 3.0
 _LEADING = 0.35  # the clear space above and below
 
 _FEWEST_PIXEL_ROWS = 5  # of a glyph
 _FEWEST_GLYPHS = 5
+_STEEPEST = 0.015  # the slope of a row
 _MOST_FILLED = 0.75  # of its box, by a glyph that is no plain bar or block
 _MOST_CLUTTER = 0.3  # strokes in the clear space, against those in the row
 _MOST_ALIKE = 0.6  # the correlation of a row with itself, shifted; a fence has more
@@ -110,11 +112,19 @@ def _is_text(row: Array, marks: _Marks, inks: tuple[Array, Array]) -> bool:
     if marks.is_shaped[row].sum() < max(_FEWEST_GLYPHS - 1, len(row) / 2):
         return False
     left, top, right, bottom = _around(marks.boxes[row])
+    if right - left < _SHORTEST_ROW * (bottom - top) or _is_slanted(marks.boxes[row]):
+        return False
     ink, leading = inks[int(marks.is_dark[row].mean() > 0.5)][:, left:right], round(_LEADING * (bottom - top))
     within, beside = ink[top:bottom], (ink[max(top - leading, 0) : top], ink[bottom : bottom + leading])
     if max(map(_stroke_density, beside)) > _MOST_CLUTTER * _stroke_density(within):
         return False
     return _self_likeness(within, (right - left) / len(row)) < _MOST_ALIKE
+
+
+def _is_slanted(boxes: Array) -> bool:
+    x, y = ((boxes[:, :2] + boxes[:, 2:]) / 2).T
+    slope = np.mean((x - x.mean()) * y) / x.var()
+    return bool(abs(slope) > _STEEPEST + 1 / np.ptp(x))  # a pixel is allowed for rounding
 
 
 def _stroke_density(ink: Array) -> float:
@@ -123,9 +133,9 @@ def _stroke_density(ink: Array) -> float:
 
 
 def _self_likeness(ink: Array, pitch: float) -> float:
-    """The highest correlation of a row's ink with itself, shifted by about one glyph."""
+    """The highest correlation of a row's ink with itself, shifted by one or two marks."""
     centred = ink - ink.mean()
-    shifts = range(max(2, round(0.6 * pitch)), round(1.4 * pitch) + 2)
+    shifts = range(max(2, round(0.6 * pitch)), round(2.4 * pitch) + 2)
     return max(float(np.mean(centred[:, shift:] * centred[:, :-shift]) / centred.var()) for shift in shifts)
 
 

@@ -17,20 +17,20 @@ _LEAST_SUPPORT = 0.4  # the share of the space below a head that its body fills
 _HEADLESS = 0.27  # the share of the outline of a region's top that lies on the frame's edge
 _WRIST = 0.45  # of a hand's width; a head that only grazes the top edge is cut more narrowly than this
 _FINGERTIPS = 0.3  # likewise; a body that runs out of the bottom edge is cut more widely than this
-_LEVEL = 0.6  # width over height, in shares of the frame; someone half hidden by its side is narrower
+_LEVEL = 1.3  # width over height; someone half hidden by the frame's side is narrower
 _LARGEST_ARM = 0.15  # of the frame
 
 
-def weighted_figures(mask: Array) -> tuple[Mask, Mask]:
+def weighted_figures(mask: Array, aspect: float) -> tuple[Mask, Mask]:
     """The bodies and the heads in a boolean mask of the upright frame, with limbs left out.
 
-    Each body is weighted by how much of it is seen.
+    Each body is weighted by how much of it is seen. `aspect` is the frame's, which the mask need not have.
     """
     bodies, heads = np.zeros((2, *mask.shape), np.float32)
     count, labels = cv2.connectedComponents(mask.astype(np.uint8))
     for label in range(1, count):
         region = labels == label
-        if _is_limb(region):
+        if _is_limb(region, aspect * mask.shape[0] / mask.shape[1]):
             continue
         # Half of the outline is on the edge when most of a figure is out of frame.
         bodies[region] = max(1 - (2 * _cut_share(region)) ** 2, _LEAST_WEIGHT)
@@ -38,18 +38,19 @@ def weighted_figures(mask: Array) -> tuple[Mask, Mask]:
     return bodies, heads
 
 
-def _is_limb(region: Array) -> bool:
-    widths = region.sum(axis=1)
-    rows = np.flatnonzero(widths)
-    is_cut_high = _cut_share(_top_part(region, _HEAD_SHARE)) > _HEADLESS
+def _is_limb(region: Array, cell_aspect: float) -> bool:
+    widths, top = region.sum(axis=1), _top_part(region, _HEAD_SHARE)
+    height = np.count_nonzero(widths)
     if widths[0]:
-        is_headless = is_cut_high or widths[0] > _WRIST * widths.max()
+        is_headless = _cut_share(top) > _HEADLESS or widths[0] > _WRIST * widths.max()
         return bool(is_headless and widths[-1] < _FINGERTIPS * widths.max())
     if widths[-1]:
-        rise = len(rows) / len(region)
+        rise = height / len(region)
         return bool(rise < _OWN_LIMB_RISE or (rise < _OWN_ARM_RISE and _is_slanting_arm(region)))
-    is_level_arm = is_cut_high and widths.max() > _LEVEL * len(rows)
-    return bool(region[:, [0, -1]].any() and (is_level_arm or _is_slanting_arm(region)))
+    if not region[:, [0, -1]].any():
+        return False
+    is_level = top[:, [0, -1]].any() and widths.max() * cell_aspect > _LEVEL * height
+    return bool((is_level and region.mean() < _LARGEST_ARM) or _is_slanting_arm(region))
 
 
 def _is_slanting_arm(region: Array) -> bool:

@@ -63,18 +63,20 @@ class FitCheck:
     def _slivers(self, flow: ForwardFlow) -> str | None:
         scene, grid = self._scene, unit_grid(nodes_for(self._plain.aspect, _CELLS))
         shown = _cell_edges((grid + sample(flow, grid)) * self._half)
-        is_scenery = cv2.resize(scene.people, nodes_of(shown), interpolation=cv2.INTER_AREA) < 0.05
+        on_people = cv2.resize(scene.people, nodes_of(shown), interpolation=cv2.INTER_AREA) > 0.05
+        squeeze = np.where(on_people, 1, _axis_ratios(_cell_edges(grid * self._half), shown))
+        limits = [(squeeze, _MOST_SQUEEZE)]
+        if scene.view is not self._plain:  # an expanded border squeezes the scene before any flow does
+            rays = scene.view.rays(grid)
+            limits.append((_axis_ratios(_cell_edges(rays), shown) * rays[1:, 1:, 2], _MOST_STRETCH))
+        is_judged = np.ones(squeeze.shape, bool)
         if scene.text:  # around text, the picture goes back toward the source's shape
             on_text = cv2.resize(scene.text.mask, nodes_of(shown), interpolation=cv2.INTER_AREA)
-            is_scenery &= cv2.dilate(on_text, np.ones((_AROUND_TEXT, _AROUND_TEXT), np.uint8)) == 0
-        squeeze = np.percentile(np.where(is_scenery, _axis_ratios(_cell_edges(grid * self._half), shown), 1), 99)
-        if squeeze > _MOST_SQUEEZE:
-            return f"squeezed part of the scene {squeeze:.1f} times"
-        if scene.view is self._plain:
-            return None
-        rays = scene.view.rays(grid)
-        stretch = np.percentile(_axis_ratios(_cell_edges(rays), shown) * rays[1:, 1:, 2], 99)
-        return f"squeezed part of the scene {stretch:.1f} times" if stretch > _MOST_STRETCH else None
+            is_judged = cv2.dilate(on_text, np.ones((_AROUND_TEXT, _AROUND_TEXT), np.uint8)) == 0
+        for ratios, most in limits:
+            if (worst := np.percentile(np.where(is_judged, ratios, 1), 99)) > most:
+                return f"squeezed part of the scene {worst:.1f} times"
+        return None
 
     def _text(self, flow: ForwardFlow) -> str | None:
         if not self._scene.text:

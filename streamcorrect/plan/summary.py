@@ -35,7 +35,7 @@ class People:
         if observation.people is None or not observation.people.any():
             return None
         mask = cv2.resize(observation.people, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) > 0.5
-        bodies, heads = weighted_figures(mask)
+        bodies, heads = weighted_figures(mask, observation.people.shape[1] / observation.people.shape[0])
         return cls(bodies, heads, float(np.mean(bodies > 0))) if bodies.any() else None
 
     def likeness(self, other: "People") -> float:
