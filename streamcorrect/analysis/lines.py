@@ -1,4 +1,4 @@
-"""Straight edges, away from people."""
+"""Finding straight edges, away from people."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ from streamcorrect.views import perspective
 from streamcorrect.views.view import View
 from streamcorrect.warp.thumbnail import upright_thumbnailer
 
-# A grey picture to pieces (n, 2, 2) of its straight edges, in pixels. Everything after it is shared.
+# It takes a grey picture, and gives pieces (n, 2, 2) of its straight edges, in pixels.
 LineDetector = Callable[[Array], Array]
 
 NO_LINES = np.zeros((0, 2, 2))
@@ -27,12 +27,15 @@ WIDEST_OFFSET = 0.002
 _PEOPLE_MARGIN = 0.005
 _MOST_PIECES = 300
 _MOST_LINES = 120
-_BOWED = 1.15  # times the middle's height: how far a crop's top and bottom usually give way
+_BOWED = 1.15  # times the middle's height: how far a crop's top and bottom usually expand
 
 
 class LineFinder:
-    """Looks in a perspective view of about so many `pixels`: of all that the upright `lens` saw, or without its far
-    `corners`, which no crop shows and which would take most of the pixels."""
+    """Finds lines in a perspective view of about so many `pixels`, through an upright `lens`.
+
+    Without `corners` the view leaves out the frame's far corners. A crop seldom shows them, and they would take most of
+    the pixels.
+    """
 
     def __init__(
         self,

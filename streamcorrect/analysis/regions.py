@@ -10,7 +10,7 @@ _LEAST_SURENESS = 0.9  # the mean probability of a region's surest third
 
 
 def believed(probability: Mask, least_sureness: float = _LEAST_SURENESS) -> Mask:
-    """The probability, with specks and doubtful regions at zero."""
+    """The probability of a person, with specks and doubtful regions set to zero."""
     count, labels, stats, _ = cv2.connectedComponentsWithStats((probability > 0.5).astype(np.uint8))
     kept = np.zeros(count, np.uint8)
     for label in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _LEAST_AREA * probability.size) + 1:
@@ -21,7 +21,7 @@ def believed(probability: Mask, least_sureness: float = _LEAST_SURENESS) -> Mask
 
 
 def tidy(mask: Mask) -> Mask:
-    """Specks removed and pinholes filled, by erosion and dilation."""
+    """The mask with its specks removed and its pinholes filled."""
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
     opened = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, disc)
     return cv2.morphologyEx(opened, cv2.MORPH_CLOSE, disc, iterations=2).astype(np.float32)

@@ -141,9 +141,9 @@ def corner_areas(mesh: Array) -> Array:
 
 
 def unfolded(flow: Array, least_area: float = LEAST_AREA) -> Array:
-    """As much of the flow as leaves every cell `least_area` of its area, whatever produced it."""
+    """The largest share of the flow that leaves every cell `least_area` of its area."""
     flow = slide_along_edges(flow)
-    # Where no derivative passes s, a corner keeps (1 - s)² - s² of its area. Most flows are settled by that alone.
+    # Where no derivative passes s, a corner keeps (1 - s)² - s² of its area. That settles most flows.
     if all(np.abs(np.diff(flow, axis=axis)).max() * (flow.shape[axis] - 1) <= 1 - least_area for axis in range(2)):
         return flow
     flow = np.nan_to_num(flow, nan=0, posinf=0, neginf=0)

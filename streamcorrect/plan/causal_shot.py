@@ -1,5 +1,8 @@
-"""A shot whose end cannot be seen. When someone first appears it eases, once, to a view that is ready for people
-anywhere at that height. After that it only drifts."""
+"""The causal solver, for a shot whose end cannot be seen.
+
+When someone first appears, it eases once to a view that is ready for people anywhere at that height. After that the
+view only drifts.
+"""
 
 from collections import deque
 from dataclasses import dataclass, replace
@@ -15,17 +18,17 @@ from streamcorrect.plan.offline_shot import FitRays
 from streamcorrect.plan.summary import Summary
 
 _EASE = 1.1  # seconds
-_DRIFT = 5.0  # pixels of a 1080p frame a second, at the fastest
+_DRIFT = 5.0  # the fastest, in pixels of a 1080p frame a second
 _HD_DIAGONAL = float(np.hypot(1920, 1080))
-_GROWTH = 0.03  # of the frame's height, by which the people's band may be outgrown before it is fitted again
+_GROWTH = 0.03  # the share of the frame that people must newly cover before the view is fitted again
 _LINES_LAST = 4.0  # seconds before a moving camera's new lines are fitted; the view drifts far more slowly than that
-_TEXT_MOVED = 0.02  # units, by which the outline of all the burnt-in text may change before it is fitted again
-_NOTHING = Summary()  # always this one, whose fit is then remembered from shot to shot
+_TEXT_MOVED = 0.02  # units, by which a box of burnt-in text must change before the view is fitted again
+_NOTHING = Summary()  # one shared object, so that its fit stays cached from shot to shot
 
 
 @dataclass(frozen=True, eq=False)
 class _Target:
-    time: float  # from which it is known
+    time: float  # from which it may be used
     summary: Summary  # as fitted
     lens: Lens
     rays: Rays
@@ -53,13 +56,13 @@ class CausalShot:
         self._has_moved |= observation.camera_speed > 0
         ready = replace(self.seen, people=self.seen.people and self.seen.people.anywhere())
         if not self._fitted or self._has_outgrown(self._fitted, ready, observation.time):
-            known_from = known_from if self._fitted else -inf  # a shot's first look counts as soon as it is there
+            known_from = known_from if self._fitted else -inf  # a shot's first observation counts at once
             self._targets.append(_Target(known_from, ready, lens, self._fit(ready, lens)))
             self._fitted, self._has_moved, self._fitted_at = ready, False, observation.time
 
     def rays(self, time: float, lens: Lens) -> Rays:
         while self._targets and self._targets[0].time <= time and not self._is_easing(time):
-            self._head_for(self._targets.popleft(), time)
+            self._move_toward(self._targets.popleft(), time)
         target = self._target = self._target or _Target(time, _NOTHING, lens, self._fit(_NOTHING, lens))
         if target.lens != lens:  # a zoom hides any jump
             target = self._target = replace(target, lens=lens, rays=self._fit(target.summary, lens))
@@ -86,7 +89,7 @@ class CausalShot:
     def _is_easing(self, time: float) -> bool:
         return bool(self._move and self._move[1] == _EASE and time < self._move[0] + _EASE)
 
-    def _head_for(self, target: _Target, time: float) -> None:
+    def _move_toward(self, target: _Target, time: float) -> None:
         if self._shown is not None:
             distance = np.linalg.norm(target.lens.pixels(target.rays) - target.lens.pixels(self._shown), axis=-1).max()
             drift = 1.5 * distance * _HD_DIAGONAL / np.hypot(*target.lens.size) / _DRIFT  # easing peaks at 1.5

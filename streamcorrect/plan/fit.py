@@ -7,13 +7,12 @@ The result is checked, and a stage that does harm is weakened or dropped.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from streamcorrect.analysis.records import Observation
 from streamcorrect.arrays import ForwardFlow, Mesh
-from streamcorrect.geometry.mesh import invert, mask_at, nodes_for, nodes_of, regrid, to_units, unfolded
+from streamcorrect.geometry.mesh import invert, mask_at, nodes_for, regrid, to_units, unfolded
 from streamcorrect.lens.model import Lens
 from streamcorrect.networks.rectangler import Rectangler
 from streamcorrect.networks.student import Student
@@ -24,6 +23,7 @@ from streamcorrect.plan.lines import Lines
 from streamcorrect.plan.restoring import Restoring, Scene, by_student, by_teacher
 from streamcorrect.plan.summary import People, Summary
 from streamcorrect.plan.text import Text
+from streamcorrect.plan.weakening import WEAKENINGS, weakened
 from streamcorrect.settings import Settings
 from streamcorrect.views.curves import curves_of, level_and_upright_lines
 from streamcorrect.views.view import View
@@ -32,18 +32,17 @@ Restore = Callable[[Scene], Restoring]
 
 # Shares of a line's full weight.
 _PASSING = 0.05
-_UNSEEN = 1e-4  # of level and upright ones, which a bent view would otherwise keep bent
+_UNSEEN = 1e-4  # for assumed level and upright lines, which a bent view would otherwise keep bent
 
 _MASK_PIXELS, _INVERTED_NODES = 160 * 90, 1800
-_WEAKENINGS = {0.75: "cut by a quarter", 0.5: "halved", 0.25: "cut to a quarter", 0: "dropped"}
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Its views are upright."""
+    """The view for a summary, and what it took to make. Its views are upright."""
 
     view: View
-    framed: View  # before people were restored
+    framed: View  # after the border expanded, and before any flow
     restoring: Restoring | None = None
     done: tuple[str, ...] = ()  # short phrases for the user
     held_back: tuple[str, ...] = ()  # likewise: each stage that was weakened or dropped, and why
@@ -78,7 +77,7 @@ class Fitter:
         for framing in framings:  # the last is the plain view, which has no fault
             scene = _scene(framing, summary.people, lines, lens)
             restoring = self._restore(scene) if scene.people.any() else None
-            outcome = _checked(scene, restoring, FitCheck(scene, plain, lens))
+            outcome = weakened(scene, restoring, FitCheck(scene, plain, lens))
             if not outcome.framing_fault:
                 break
             held_back.append(f"keeping {framing.keeps[0]} in view was dropped, since it {outcome.framing_fault}")
@@ -87,7 +86,7 @@ class Fitter:
         if restoring and outcome.share:
             restoring, done = replace(restoring, flow=outcome.flow), ["restored people's shape", *done]
         if outcome.people_fault:
-            held_back.append(f"people's correction was {_WEAKENINGS[outcome.share]}, since it {outcome.people_fault}")
+            held_back.append(f"people's correction was {WEAKENINGS[outcome.share]}, since it {outcome.people_fault}")
         view = self._warped(scene.view, outcome.flow) if outcome.flow.any() else scene.view
         return Fit(view, scene.view, restoring if outcome.share else None, tuple(done), tuple(held_back))
 
@@ -110,31 +109,6 @@ class Fitter:
         return view.warped(unfolded(regrid(backward, self._layout.nodes)))
 
 
-class _Outcome(NamedTuple):
-    flow: ForwardFlow
-    share: float = 0  # of people's correction, that is in the flow
-    people_fault: str | None = None  # of all of that correction
-    framing_fault: str | None = None  # which is there even with none of it
-
-
-def _checked(scene: Scene, restoring: Restoring | None, check: FitCheck) -> _Outcome:
-    """The flow with as much of people's correction as passes the check."""
-    fault = check.fault(restoring.flow) if restoring else None
-    if restoring and not fault:
-        return _Outcome(restoring.flow, 1)
-    bare = np.zeros((4, 4, 2))
-    if not check.is_plain:
-        bare = by_teacher(replace(scene, people=0 * scene.people), fine=False).flow
-        if framing_fault := check.fault(bare):
-            return _Outcome(bare, framing_fault=framing_fault)
-    if restoring:
-        bare = regrid(bare, nodes_of(restoring.flow))
-        for share in filter(None, _WEAKENINGS):
-            if not check.fault(flow := bare + share * (restoring.flow - bare)):
-                return _Outcome(flow, share, fault)
-    return _Outcome(bare, 0, fault)
-
-
 def restorer(settings: Settings, student: Student | None) -> Restore:
     if settings.people == "student" and student:
         return partial(by_student, student=student, refine=settings.refine)
@@ -152,4 +126,4 @@ def _scene(framing: Framing, people: People | None, lines: Lines, lens: Lens) ->
     if not view.is_perspective or text:
         unseen = curves_of(level_and_upright_lines(), view.units)[0]
         curves, shares = np.concatenate([curves, unseen]), np.concatenate([shares, np.full(len(unseen), _UNSEEN)])
-    return Scene(view, bodies, curves, shares, lines.looks, text)
+    return Scene(view, bodies, curves, shares, lines.observations, text)

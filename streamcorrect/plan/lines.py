@@ -12,7 +12,7 @@ from streamcorrect.lens.model import Lens
 from streamcorrect.views.curves import curves_of
 from streamcorrect.views.view import through_plane
 
-_MOST_POOLED = 60  # of each look's longest
+_MOST_POOLED = 60  # of each observation's lines, the longest
 _ROW_GAP = 0.08  # of the diagonal
 _SAME_LINE = 0.004  # radians from one line's ends to another's plane
 
@@ -20,8 +20,8 @@ _SAME_LINE = 0.004  # radians from one line's ends to another's plane
 @dataclass(frozen=True, eq=False)
 class Lines:
     ends: Rays  # (n, 2, 3)
-    staying: Array  # of each: the share of the other looks that found it in the same place
-    looks: int
+    staying: Array  # for each line, the share of the other observations that found it in the same place
+    observations: int
 
     @classmethod
     def of(cls, line_sets: Sequence[Units], lens: Lens, rows: bool = False) -> "Lines":
@@ -37,13 +37,13 @@ class Lines:
         return cls(every, (sightings - 1).clip(0) / (len(ends) - 1), len(ends))
 
     def curves(self, units_of: Callable[[Rays], Units], passing: float = 1) -> tuple[Units, Array]:
-        """As they show in some view, each with its share of the full weight.
+        """The lines as they show in some view, and each one's share of the full weight.
 
-        A line that stays in place has it all. One that a moving camera swept past has only `passing`: more would make
-        the scene ripple as it slides through the mesh.
+        A line that stays in place has the full weight. One that a moving camera swept past has only the share
+        `passing`, since more would make the scene ripple as it slides through the mesh.
         """
         curves, shown = curves_of(self.ends, units_of)
-        return curves, np.maximum(self.staying[shown] ** 4, passing) / self.looks
+        return curves, np.maximum(self.staying[shown] ** 4, passing) / self.observations
 
 
 def _joined_into_rows(ends: Rays, lens: Lens) -> Rays:

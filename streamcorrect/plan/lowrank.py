@@ -7,7 +7,7 @@ from streamcorrect.arrays import Array
 # The rank grows from round to round. Given all four at once, the spare ones would fit the very errors to be replaced.
 _RANKS = (1, 1, 1, 2, 2, 3, 4, 4)
 _SMALLEST_RESIDUAL = 0.02  # in view units; below it the L1 fit is treated as least squares
-_SURE = 0.5  # of the median confidence. It dips wherever the flow is large, and that must not flatten the flow
+_SURE = 0.5  # of the median confidence; large flows have less confidence, and must not be flattened for that
 
 
 def reconstruct(flow: Array, confidence: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What a look found, drawn on the source picture."""
+"""What an observation found, drawn on the source picture."""
 
 from collections.abc import Collection
 
@@ -50,7 +50,7 @@ def flow_colours(flow: Array) -> Array:
 
 
 def confidence_colours(confidence: Array) -> Array:
-    """RGB: from dark blue, unsure, to yellow."""
+    """RGB: dark blue is unsure, and yellow is sure."""
     return cv2.applyColorMap((255 * confidence.clip(0, 1)).astype(np.uint8), cv2.COLORMAP_VIRIDIS)[..., ::-1]
 
 

@@ -14,11 +14,11 @@ from streamcorrect.plan.rectangling import Rectangling
 from streamcorrect.views.view import View
 from streamcorrect.views.whole_frame import WholeFrame
 
-_PASSING = 0.02
+_PASSING = 0.02  # the share of the full weight for a line that a moving camera swept past
 
 
 class Rectangle:
-    """For an upright `lens`, and the `crop` whose place it takes."""
+    """The view of the whole frame that replaces a `crop`, for an upright `lens`."""
 
     def __init__(self, lens: Lens, crop: View, nodes: Size) -> None:
         self._lens, self._crop, self._grid = lens, crop, unit_grid(nodes)
@@ -35,7 +35,7 @@ class Rectangle:
         curves, shares = lines.curves(self.whole.units_of_rays, _PASSING)
         flow = np.zeros_like(self._grid)
         if network:
-            flow = unfolded(network.flow(curves, 1 / lines.looks, self.rectification, self._crop.aspect), 0.25)
+            flow = unfolded(network.flow(curves, 1 / lines.observations, self.rectification, self._crop.aspect), 0.25)
         if refine:
             forward = Rectangling(self.whole, self._crop.aspect).solve(
                 curves, shares, invert(flow) if network else None

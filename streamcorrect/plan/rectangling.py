@@ -29,7 +29,7 @@ class Rectangling:
         self._unseen = curves_of(level_and_upright_lines(), whole.units_of_rays)[0]
 
     def solve(self, curves: Units, shares: Array, start: ForwardFlow | None = None) -> ForwardFlow:
-        """From the whole frame to the output. Each of the `curves` to straighten has its share of the full weight."""
+        """The flow from the whole frame to the output. It straightens `curves`, each with its share of the weight."""
         weights = np.concatenate([np.full(len(self._unseen), _UNSEEN_LINES), _LINES * shares])
         grid, lines = self._grid, terms.StraightLines(self._grid, np.concatenate([self._unseen, curves]), weights)
         mapping = grid.identity if start is None else grid.from_flow(regrid(start, self.nodes))

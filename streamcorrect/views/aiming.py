@@ -27,7 +27,7 @@ def largest(fits: Callable[[float], bool], limit: float, halvings: int = 36) -> 
 
 
 def aimed_as_shot(unchanged: Mesh, lens: Lens, aim: Array, zoom: float) -> Mesh:
-    """What the same lens, with all its bend, would have shown if it had been aimed and zoomed so."""
+    """The mesh for what the same lens would have shown, uncorrected, with this aim and zoom."""
     middle = np.array(frame_centre(lens.size))
 
     def rays(points: Array, scale: float) -> Array:

@@ -1,4 +1,4 @@
-"""How straight lines run across a picture that is no perspective view."""
+"""How straight lines run across a picture that is not a perspective view."""
 
 from collections.abc import Callable
 

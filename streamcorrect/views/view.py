@@ -11,8 +11,7 @@ from streamcorrect.lens.model import Lens
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A perspective view along the lens's axis, or as `aim` turns it. With `node_rays` it is any other view,
-    bent from that one."""
+    """A perspective view along the lens's axis, or turned by `aim`. With `node_rays` it is a warped view instead."""
 
     reach: Reach
     node_rays: Rays | None = None
@@ -31,7 +30,7 @@ class View:
         return float(2 * np.degrees(np.arctan(np.hypot(*self.reach))))
 
     def rays(self, units: Units) -> Rays:
-        """Of length 1."""
+        """The unit rays that these places show."""
         rays = through_plane(units * self.reach) if self.node_rays is None else sample(self.node_rays, units)
         rays = rays if self.aim is None else rays @ self.aim.T
         return rays / np.linalg.norm(rays, axis=-1, keepdims=True)

@@ -1,4 +1,4 @@
-"""All that a lens saw, as a rectangle: where rectangling starts from."""
+"""All that a lens saw, as a rectangle. Rectangling starts from it."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ class WholeFrame:
     """The frame inside any bars and rim. Its units are those of a rectangle whose corners are tucked inside the rim."""
 
     def __init__(self, lens: Lens, aspect: float | None = None) -> None:
-        """`aspect` is that of an output which it must fill."""
+        """`aspect` is the output's, if it must fill one."""
         self.lens, self._middle, self._rim = lens, np.array(frame_centre(lens.size)), np.inf
         self._half = self._middle - lens.bars
         corners = lens.rays(self._middle + self._half * unit_grid((2, 2)))
