@@ -10,13 +10,15 @@ from PIL import Image, ImageDraw, ImageFont
 from streamcorrect import Lens
 from streamcorrect.analysis.burnt_in import find_burnt_in
 from streamcorrect.analysis.records import Observation
+from streamcorrect.geometry.mesh import nodes_of, unit_grid
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import from_array
 from streamcorrect.plan.causal_shot import CausalShot
+from streamcorrect.plan.restoring import Restoring
 from streamcorrect.plan.summary import Summary
 from streamcorrect.plan.text_tally import TextTally
-from tests.fits import bend_of, figure, fitted, in_frame, middle_of, shown_at, stretch_on, summary_of
+from tests.fits import COARSE, bend_of, figure, fitted, in_frame, middle_of, shown_at, stretch_on, summary_of
 from tests.scenes import COURTYARD, LENS
 
 DATE, KEPT = "2024/05/17 14:03:59", "kept burnt-in text in view"
@@ -160,3 +162,12 @@ def test_live_fits_again_when_text_appears_and_not_while_it_stays():
     for time, boxes in enumerate([NO_TEXT] * 2 + [BOTTOM_LEFT[None]] * 8):
         shot.add(replace(seen, time=time, burnt_in=boxes), LENS, time)
     assert fits == [0, 1]
+
+
+def test_peoples_correction_is_weakened_before_it_makes_text_illegible():
+    def crushing(scene):
+        x, y = np.moveaxis(unit_grid(nodes_of(flow := COARSE(scene).flow)), -1, 0)
+        return Restoring(flow + np.dstack([0 * x, -0.1 * (x < -0.75) * (y > 0.7)]), np.ones((1, 1)))
+
+    fit, _, _ = fitted(summary_of(figure(78), text=BOTTOM_LEFT[None]), crushing)
+    assert KEPT in fit.done and "the burnt-in text" in fit.held_back[0]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ from streamcorrect import Lens
 from streamcorrect.analysis.records import Observation
 from streamcorrect.geometry.mesh import nodes_for, unit_grid
 from streamcorrect.networks.student import StudentFlow
+from streamcorrect.plan.causal_shot import CausalShot
 from streamcorrect.plan.lines import Lines
 from streamcorrect.plan.restoring import Restoring, Scene, by_student, by_teacher
 from streamcorrect.plan.summary import Summary
@@ -143,3 +145,52 @@ def test_a_line_that_stays_in_place_counts_for_more_than_one_that_passes():
     sets = [in_frame([staying, [(x, -0.5), (x, 0.2)]]) for x in (-0.5, 0, 0.5)]
     _, shares = Lines.of(sets, LENS).curves(View((1.2, 0.675)).units, passing=0.05)
     assert shares == pytest.approx(np.tile([1, 0.05], 3) / 3)
+
+
+def test_a_kept_head_has_a_little_room_beside_it():
+    _, mesh, _ = fitted(summary_of(cv2.rectangle(0 * IN_A_CORNER, (84, 22), (90, 53), 1, -1)))
+    assert shown_at(mesh, [(2 * 91 / 96 - 1, 0)]).real < LENS.size[0] - 2
+
+
+def test_an_expanded_border_is_straightened_where_no_line_was_found(monkeypatch):
+    def bend():
+        return bend_of(fitted(summary_of(IN_A_CORNER))[1], [(-1.2, -0.45), (0.9, -0.45)])
+
+    ours = bend()
+    monkeypatch.setattr("streamcorrect.plan.fit._UNSEEN", 0)
+    assert ours < 0.8 * bend()
+
+
+def test_without_the_solve_the_border_stays_where_it_is():
+    fit, _, _ = fitted(summary_of(IN_A_CORNER + figure(70)), refine=False)
+    assert fit.framed.is_perspective and fit.done == (RESTORED,)
+
+
+def test_the_solve_straightens_what_the_students_flow_bends():
+    line = [(0.55, -0.55), (0.6, 0.55)]
+    summary, restore = summary_of(figure(78, 36), in_frame([line])), partial(by_student, student=student())
+    alone, refined = (bend_of(fitted(summary, partial(restore, refine=refine))[1], line) for refine in (False, True))
+    assert refined < 1.5 < alone / 2
+
+
+def test_pieces_of_a_row_are_held_as_one_line():
+    windows = in_frame([[(-0.9, 0.4), (-0.3, 0.4)], [(-0.1, 0.4), (0.4, 0.4)]])
+    assert [len(Lines.of([windows], LENS, rows=rows).ends) for rows in (False, True)] == [2, 1]
+
+
+def test_a_doubtful_sighting_counts_once_the_next_confirms_it():
+    first, second = (Observation(time, 0, 0.92 * figure(x)) for time, x in enumerate((20, 70)))
+    bodies = Summary().plus(first).plus(second).people.bodies
+    assert bodies[76, 27] == bodies[76, 93] == 1
+
+
+def test_merged_summaries_keep_lines_from_both():
+    early, late = (Summary(line_sets=(np.full((1, 2, 2), time),) * 8) for time in (0, 1))
+    assert [lines[0, 0, 0] for lines in early.merged(late).line_sets] == [0] * 4 + [1] * 4
+
+
+def test_live_follows_a_zoom_at_once():
+    shot = CausalShot(lambda summary, lens: np.array(lens.focal), Summary())
+    zoomed = Lens.fisheye(LENS.size, 90)
+    shot.add(Observation(0, 0, figure(80)), LENS, 0)
+    assert [tuple(shot.rays(time, lens)) for time, lens in enumerate((LENS, zoomed))] == [LENS.focal, zoomed.focal]
