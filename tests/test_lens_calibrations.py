@@ -76,12 +76,38 @@ def test_files_that_opencv_writes(tmp_path, suffix, sized):
         ROS.upper().replace("\n", "\r").replace(": ", ":\xa0").encode(),
         f"%YAML:1.0\n# étalonnée\n{ROS}".encode("cp1252"),
         ROS_TOPIC.encode(),
+        ROS.replace(".", ",").encode(),
+        ROS.replace(",", ";").replace(".", ",").encode(),
+        ROS.replace("[", "").replace("]", "").replace(",", "").replace(".", ",").encode(),
+        f"{ROS}alpha: 0.5\ncamera_model: HERO4".encode(),
         json.dumps({"mtx": MATRIX.tolist(), "dist": [RATIONAL.tolist()]}).encode(),
     ],
-    ids=["ros", "bom", "utf-16", "typed", "opencv 4", "topic", "json"],
+    ids=["ros", "bom", "utf-16", "typed", "opencv 4", "topic", "commas", "semicolons", "spaces", "other keys", "json"],
 )
 def test_files_as_people_save_them(tmp_path, content):
     assert loaded(saved(tmp_path / "CAMERA.YAML", content)) == lens_from_opencv(MATRIX, RATIONAL, SIZE)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"camera_matrix: {MATRIX.ravel().tolist()}\nxi: 1,1",
+        "camera_model: omni\ndistortion_model: radtan\nintrinsics: [1.1, 600, 602, 645.5, 355.25]",
+    ],
+    ids=["opencv", "kalibr"],
+)
+def test_an_omnidirectional_camera_follows_meis_model(tmp_path, content):
+    k = [-0.05, 0.01, 1e-3, -2e-3]
+    on_sphere = RAYS / np.linalg.norm(RAYS, axis=1, keepdims=True)
+    expected = cv2.projectPoints(np.add(on_sphere, (0, 0, 1.1)), np.zeros(3), np.zeros(3), MATRIX, np.array(k))[0][:, 0]
+    lens = loaded(saved(tmp_path / "c.yaml", f"{content}\ndistortion_coeffs: {k}".encode()))
+    assert lens.pixels(RAYS) == pytest.approx(expected, abs=1e-2)
+
+
+@pytest.mark.parametrize("line", ["camera_model: OPENCV_FISHEYE", "fisheye: true", "model: kannala-brandt"])
+def test_a_fisheye_is_known_by_any_of_its_names(tmp_path, line):
+    content = KALIBR.replace("distortion_model: equidistant", line)
+    assert loaded(saved(tmp_path / "c.yaml", content.encode())).projection == Fisheye((0.01, 0.002, 0, 0))
 
 
 def test_a_kalibr_fisheye_is_scaled_to_the_clip(clip, tmp_path):
@@ -107,7 +133,15 @@ def test_four_coefficients_show_their_model(k, focal, kind):
         (KALIBR.replace("distortion_model", "note"), "suit both"),
         (KALIBR + KALIBR.replace("cam0", "cam1"), "2 cameras"),
         (KALIBR.replace("equidistant", "fov"), "not supported"),
-        (KALIBR.replace("645.5, 355.25", "645,5, 355,25"), "6 numbers"),
+        (KALIBR.replace("645.5, 355.25", "645,5,355,25"), "6 numbers, not 9; if they have decimal commas"),
+        (ROS_TOPIC.replace(str(RATIONAL.tolist()), "[-0,25,0,06,0,0001,0,0002]"), "decimal commas"),
+        (KALIBR + "  camera_model: eucm", "eucm, is not supported"),
+        (KALIBR + "  camera_model: omni", "has no xi"),
+        (KALIBR + "  xi: 1.1", "xi is not supported with the distortion model equidistant"),
+        (ROS + "xi: -0.2\nalpha: 0.6", "double-sphere"),
+        (ROS + "alpha: 0.6\nbeta: 1.1", "extended unified"),
+        (ROS + "invpol: [1, 2]", "Scaramuzza"),
+        (ROS.replace("600.0, 0.0", "600.0, 40.0"), "skew"),
         (KALIBR.replace("602", "six"), "other than numbers"),
         (KALIBR.replace("distortion_coeffs", "note"), "no distortion_coefficients"),
         (ROS.replace("-0.002]", "-0.002, 0.1, 0, 0, 0]"), "thin-prism"),

@@ -24,7 +24,7 @@ from streamcorrect.telemetry.gopro import tags_from_boxes
 from streamcorrect.telemetry.insta360 import insta360_tags
 from tests.clips import record, tag_as_gopro
 from tests.conftest import COMMAND
-from tests.test_lens_sources import HD, mutated, profile, saved
+from tests.test_lens_sources import HD, HERO11, mutated, profile, saved
 
 
 def width_of(name, size=HD.size):
@@ -198,3 +198,30 @@ def test_a_360_cameras_two_lenses_are_not_taken_for_one(tmp_path):
 def test_a_fuzzed_insta360_trailer_gives_a_sound_lens_or_none(tmp_path, trailer):
     tags = insta360_tags(saved(tmp_path / "a.mp4", trailer), HD.size)
     assert not tags or not tags.lens or tags.lens.is_sound()
+
+
+def profile_lens(tmp_path, **fields):
+    return load_profile(saved(tmp_path / "lens.json", profile(**fields))).variants[0].lens
+
+
+def test_a_profile_in_gopros_model_is_the_cameras_own_lens(tmp_path):
+    """Gyroflow makes such a profile from a file's POLY and ZMPL."""
+    poly, (scale,) = HERO11["POLY"], HERO11["ZMPL"]
+    focal = np.hypot(*HD.size) / 2 / scale / poly[1]
+    lens = profile_lens(tmp_path, focal=focal, k=poly, distortion_model="gopro")
+    own = tags_from_boxes({b"GPMF": record("POLY", poly) + record("ZMPL", (scale,))}, HD.size).lens
+    assert lens.field_of_view() == pytest.approx(own.field_of_view(), abs=0.01)
+
+
+def test_a_profile_in_insta360s_model(tmp_path):
+    lens = profile_lens(tmp_path, focal=2700, k=(0.2, -0.1, 0.05, 0.001, -0.002, 2), distortion_model="insta360")
+    matrix, ray = np.array([[2700, 0, 959.5], [0, 2700, 539.5], [0, 0, 1]]), np.array([0.6, -0.3, 0.74162])
+    k = np.array([0.2, -0.1, 0.001, -0.002, 0.05])
+    expected = cv2.projectPoints(ray[None], np.zeros(3), np.array([0, 0, 2.0]), matrix, k)[0].ravel()
+    assert lens.pixels(ray) == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.parametrize("model", ["poly3", "poly5", "ptlens", "sony"])
+def test_models_that_we_lack_are_refused_by_name(tmp_path, model):
+    with pytest.raises(LensError, match=f"model, {model} with"):
+        profile_lens(tmp_path, distortion_model=model)

@@ -13,14 +13,18 @@ from streamcorrect.lens.projections import Fisheye, Projection, RadialTangential
 _FISHEYE_MODELS = {"fisheye", "equidistant", "equi", "kannala_brandt", "opencv_fisheye"}
 _STANDARD_MODELS = {"standard", "plumb_bob", "rational_polynomial", "radtan", "radial_tangential", "none"}
 _LARGEST_TANGENTIAL = 0.01
+_LARGEST_SKEW = 0.005  # of the focal length; less is noise in the calibration
 _LEAST_FISHEYE_K1 = -0.17  # an orthographic fisheye's, r = sin θ
 _WIDEST_STANDARD = math.tan(math.radians(120 / 2))  # half-diagonal over focal length
 
 
-def lens_from_opencv(matrix: ArrayLike, coefficients: ArrayLike | None, size: Size, model: str = "") -> Lens:
+def lens_from_opencv(
+    matrix: ArrayLike, coefficients: ArrayLike | None, size: Size, model: str = "", xi: float = 0
+) -> Lens:
     """The lens of frames of `size`, from what `cv2.calibrateCamera` or `cv2.fisheye.calibrate` returned.
 
     `model` is `standard`, `fisheye`, or a name that ROS gives them. Only four coefficients can need it.
+    `xi` is that of `cv2.omnidir.calibrate`, whose coefficients are the standard model's.
     """
     try:
         camera = np.asarray(matrix, float).ravel()
@@ -31,10 +35,13 @@ def lens_from_opencv(matrix: ArrayLike, coefficients: ArrayLike | None, size: Si
         raise LensError("a camera matrix is 3x3, and it and the distortion coefficients are finite")
     if camera[6:8].any() and not camera[[2, 5]].any():
         camera = camera.reshape(3, 3).T.ravel()  # as MATLAB writes it
-    fx, _, cx, _, fy, cy = camera[:6].tolist()
+    fx, skew, cx, _, fy, cy = camera[:6].tolist()
     check_camera_matrix((fx, fy), (cx, cy), size)
-    model = model.strip().lower().replace("-", "_") or _likely_model(k, math.hypot(size[0] / fx, size[1] / fy) / 2)
-    lens = Lens(size, (fx, fy), (cx, cy), _projection(model, k))
+    if abs(skew) > _LARGEST_SKEW * fx:
+        raise LensError(f"its camera matrix has a skew of {skew:g}, which is not supported")
+    model = model.strip().lower().replace("-", "_") or ("standard" if xi else "")
+    model = model or _likely_model(k, math.hypot(size[0] / fx, size[1] / fy) / 2)
+    lens = Lens(size, (fx, fy), (cx, cy), _unified_projection(model, k, xi) if xi else _projection(model, k))
     check_folds(lens)
     return lens
 
@@ -45,6 +52,13 @@ def standard_projection(coefficients: tuple[float, ...]) -> Projection:
         raise LensError("its thin-prism and tilt coefficients, those after the eighth, are not supported")
     k1, k2, p1, p2, *higher = (*coefficients, 0, 0, 0, 0)[:8]
     return RadialTangential((k1, k2, *higher), (p1, p2)) if any(coefficients) else Rectilinear()
+
+
+def checked_xi(xi: float) -> float:
+    """The mirror parameter of Mei's unified model."""
+    if not 0 <= xi <= 20:
+        raise LensError(f"its xi, {xi:g}, is impossible")
+    return xi
 
 
 def check_camera_matrix(focal: tuple[float, float], centre: tuple[float, float], size: Size) -> None:
@@ -68,6 +82,13 @@ def _projection(model: str, k: tuple[float, ...]) -> Projection:
     if model in _STANDARD_MODELS and len(k) in (0, 4, 5, 8, 12, 14):
         return standard_projection(k)
     raise LensError(f"its distortion model, {model} with {len(k)} coefficients, is not supported")
+
+
+def _unified_projection(model: str, k: tuple[float, ...], xi: float) -> Projection:
+    if model not in _STANDARD_MODELS or len(k) not in (0, 4, 5):
+        raise LensError(f"its xi is not supported with the distortion model {model} and {len(k)} coefficients")
+    k1, k2, p1, p2, k3 = (*k, 0, 0, 0, 0, 0)[:5]
+    return RadialTangential((k1, k2, k3), (p1, p2), checked_xi(xi))
 
 
 def _likely_model(k: tuple[float, ...], half_diagonal: float) -> str:

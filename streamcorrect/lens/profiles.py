@@ -13,8 +13,17 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 from streamcorrect.arrays import Size
 from streamcorrect.errors import LensError
 from streamcorrect.lens.model import Lens, frame_centre, same_aspect
-from streamcorrect.lens.opencv import check_camera_matrix, check_folds, standard_projection
-from streamcorrect.lens.projections import Division, Fisheye, Polynomial, Projection, Rectilinear
+from streamcorrect.lens.opencv import check_camera_matrix, check_folds, checked_xi, standard_projection
+from streamcorrect.lens.projections import (
+    AnglePolynomial,
+    Division,
+    Fisheye,
+    Polynomial,
+    Projection,
+    RadialTangential,
+    Rectilinear,
+)
+from streamcorrect.lens.readout import StatedReadout, stated_readout
 from streamcorrect.lens.stretch import STRETCHES, Stretch
 from streamcorrect.text import open_text
 
@@ -55,6 +64,9 @@ class _File(_Setting):
     asymmetrical: bool | None = None
     official: bool | None = None
     compatible_settings: list[_Setting] | None = None
+    frame_readout_time: FiniteFloat | None = None
+    frame_readout_direction: str | int | None = None
+    global_shutter: bool | None = None
     streamcorrect_version: int | None = None
 
 
@@ -73,9 +85,10 @@ class Profile:
     name: str
     official: bool
     variants: tuple[Variant, ...]
+    readout: StatedReadout | None = None  # in the setting that was calibrated, so only a first guess for the others
 
     def lens_for(self, size: Size, pixel_aspect: float = 1, stabilisation: str = "") -> Lens:
-        """The variant for frames of this shape; `stabilisation` is the end of its identifier, where known."""
+        """Choose the variant for frames of this shape. `stabilisation`, where known, is the end of its identifier."""
         for variant in sorted(
             self.variants, key=lambda v: (not (stabilisation and v.identifier.endswith(stabilisation)), v.cropped)
         ):
@@ -132,7 +145,9 @@ def _profile(name: str, file: _File) -> Profile:
             variants.append(_variant(setting))
         except LensError:
             continue  # one unusable setting does not spoil the others
-    return Profile(name, bool(file.official), tuple(dict.fromkeys(variants)))
+    milliseconds = 0 if file.global_shutter else file.frame_readout_time or 0
+    readout = stated_readout(milliseconds, str(file.frame_readout_direction or ""))
+    return Profile(name, bool(file.official), tuple(dict.fromkeys(variants)), readout)
 
 
 def _variant(file: _File) -> Variant:
@@ -167,7 +182,7 @@ def _projection(model: str | None, coefficients: list[float] | None) -> Projecti
     match (model or "opencv_fisheye").lower():
         case "opencv_fisheye" | "opencv_standard" | "division" | "polynomial" if not any(k):
             return Rectilinear()
-        case "opencv_fisheye":
+        case "opencv_fisheye" if not any(k[4:]):
             return Fisheye(k[:4])
         case "opencv_standard":
             return standard_projection(k)
@@ -175,11 +190,16 @@ def _projection(model: str | None, coefficients: list[float] | None) -> Projecti
             return Division(k)
         case "polynomial":
             return Polynomial(k)
-    raise LensError(f"its distortion model, {model} with {len(k)} coefficients, is not supported")
+        case "insta360" if len(k) >= 6 and not any(k[6:]):
+            return RadialTangential(k[:3], (k[3], k[4]), checked_xi(k[5]))
+        case "gopro" if 2 <= len(k) <= 16 and k[0] == 0 and k[1] > 0.01:
+            # These are the camera's POLY. The profile's radius is k₁ times the polynomial's.
+            return AnglePolynomial(tuple(value / k[1] ** power for power, value in enumerate(k[1:], 1)))
+    raise LensError(f"its distortion model, {model or 'opencv_fisheye'} with {len(k)} coefficients, is not supported")
 
 
 def profile_json(lens: Lens, name: str) -> str:
-    """The lens as a profile that Gyroflow loads too, which means refitting it to OpenCV's fisheye model."""
+    """Write the lens as a profile that Gyroflow loads too. That needs it refitted to OpenCV's fisheye model."""
     digital = lens.stretch and _digital_lens(lens.stretch)
     fx, fy = lens.focal[0] / (lens.stretch.widening if lens.stretch else 1), lens.focal[1]
     gain, k = 1.0, [0.0] * 4

@@ -13,13 +13,13 @@ from streamcorrect.lens.tags import CameraTags
 from streamcorrect.media.decode.opening import open_video
 from streamcorrect.telemetry.message import Message
 
-_TRACK_NAMES = ("DJI meta", "CAM meta")
+TRACK_NAMES = ("DJI meta", "CAM meta")
 _MOST_PACKETS = 300  # of all tracks, before the first of that one
 
 
 def dji_tags(path: Path, size: Size) -> CameraTags | None:
     with open_video(path) as (container, _), suppress(av.FFmpegError):
-        tracks = [track for track in container.streams.data if track.metadata.get("handler_name") in _TRACK_NAMES]
+        tracks = [track for track in container.streams.data if track.metadata.get("handler_name") in TRACK_NAMES]
         for packet in islice(container.demux(), _MOST_PACKETS if tracks else 0):
             if packet.stream is tracks[0]:
                 return tags_from_sample(bytes(packet), size)

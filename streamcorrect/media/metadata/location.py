@@ -1,7 +1,8 @@
 """Taking the place out of tags and telemetry."""
 
 import re
-import struct
+
+from streamcorrect.media.metadata import gpmf
 
 # Free text can name a place in any words, so only tags that are known to mean something else are kept.
 _HARMLESS_TAG = re.compile(
@@ -10,13 +11,23 @@ _HARMLESS_TAG = re.compile(
     re.IGNORECASE,
 )
 _COORDINATES = re.compile(
-    r"\d\.\d{3,}\D{1,16}\d{1,3}\.\d{3,}"  # 48.8577, 2.2950
+    r"\d[.,]\d{3,}\D{1,16}\d{1,3}[.,]\d{3,}"  # 48.8577, 2.2950
+    r"|(?<![\d.])\d\d?\.\d\d[,;]\s*[-+−]?\d{1,3}\.\d\d(?![\d.])"  # 48.86, 2.29
+    r"|(?-i:\b[NS]\s*\d[\d\s.,:'\"′″]{3,20}[EW]\s*\d)"  # N48 51.4 E2 17.7
+    r"|(?-i:\d[\s'\"′″]*[NS]\b[\s,]*\d[\d\s.,:'\"′″]{3,20}[EW]\b)"  # 48 51 27 N 2 17 42 E
+    r"|(?-i:\b[2-9CFGHJMPQRVWX]{4,8}\+[2-9CFGHJMPQRVWX]{2,3}\b)"  # a plus code
     r"|\d\s*(°|º|deg\b)"  # 48° 51′
     r"|\d[.,]\d+\s*[NS]\b.{0,16}\d\s*[EW]\b"
     r"|\b(gps|lat|latitude|geo)\b\W{0,4}[NS]?\s*\d",
     re.IGNORECASE,
 )
-_DEEPEST = 8
+# GPMF's structure and units, the camera's motion, its exposure and its sound levels. A compass gives a rough place, and
+# a drone or an accessory may record one under any key.
+_HARMLESS_TELEMETRY = frozenset(
+    b"""DVID DVNM STNM STMP TSMP TICK TOCK TIMO EMPT SCAL SIUN UNIT TYPE MTRX ORIN ORIO TMPC
+    ACCL GYRO CORI IORI GRAV SROT SHUT ISOE ISOG WBAL WRGB YAVG UNIF HUES SCEN FACE PRJT LOGS CSCM MSKP LSKP
+    WNDM MWET AALP""".split()
+)
 
 
 def has_coordinates(text: str) -> bool:
@@ -27,18 +38,13 @@ def without_place(tags: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in tags.items() if _HARMLESS_TAG.fullmatch(key) and not has_coordinates(value)}
 
 
-def blank_gps(telemetry: bytes, depth: int = 0) -> bytes:
-    """GoPro's GPMF with every GPS record zeroed, which reads as no fix. What cannot be parsed is zeroed too."""
-    kept, offset = bytearray(len(telemetry)), 0
-    while offset + 8 <= len(telemetry):
-        key, kind, size, repeat = struct.unpack_from(">4sBBH", telemetry, offset)
-        body, end = offset + 8, offset + 8 + (size * repeat + 3) // 4 * 4
-        if not key.isalnum() or end > len(telemetry):
-            break
-        kept[offset:body] = telemetry[offset:body]
-        if kind == 0 and depth < _DEEPEST:
-            kept[body:end] = blank_gps(telemetry[body:end], depth + 1)
-        elif kind != 0 and not key.startswith((b"GPS", b"GPR", b"GLPI", b"KBAT")):  # the last two are a Karma drone's
-            kept[body:end] = telemetry[body:end]
-        offset = end
+def blank_gps(telemetry: bytes) -> bytes:
+    """Zero every value in GoPro's GPMF that is not known to be harmless. A GPS record then reads as having no fix."""
+    kept = bytearray(len(telemetry))
+    for key, kind, _, start, end in gpmf.walk(telemetry):
+        is_harmless = kind != 0 and key in _HARMLESS_TELEMETRY
+        if is_harmless and kind == ord("c"):
+            is_harmless = not has_coordinates(telemetry[start:end].decode("latin-1").replace("°C", ""))
+        first, last = start - gpmf.HEADER.size, end if is_harmless else start
+        kept[first:last] = telemetry[first:last]
     return bytes(kept)

@@ -21,7 +21,7 @@ mdia tref tapt load tgas hnti hinf WLOC LOOP SelO AllF \xa9swr \xa9too \xa9enc""
 # A GoPro's lens and settings give way to our mark, or another program would apply the lens again.
 _GOPRO_SETTINGS = b"GPMF FIRM LENS CAME SETT MUID BCID GUMI AMBA MINF".split()
 _SONY_PROFILES = (b"PROF", b"USMT")  # they describe the old bitstream
-_INSTA360_END = b"8db42d694ccc418790edff439fe026bf"
+INSTA360_END = b"8db42d694ccc418790edff439fe026bf"
 
 
 @dataclass
@@ -110,7 +110,7 @@ def _is_name(kind: bytes) -> bool:
 
 def _trailer(whole: Box) -> str:
     """What follows the last box."""
-    if Box(whole.file, b"", 0, max(whole.end - len(_INSTA360_END), 0), whole.end).read() == _INSTA360_END:
+    if Box(whole.file, b"", 0, max(whole.end - len(INSTA360_END), 0), whole.end).read() == INSTA360_END:
         return "Insta360's lens and motion data"
     end = max((child.end for child in whole.children() if _is_name(child.kind)), default=0)
     rest = Box(whole.file, b"", end, end, whole.end).read(1 << 16)

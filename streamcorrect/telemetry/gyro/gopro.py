@@ -1,8 +1,11 @@
-"""A GoPro's telemetry track."""
+"""A GoPro's telemetry track.
+
+Its readout time, SROT, is not used: a camera that states one has already corrected its rolling shutter."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
 from streamcorrect.telemetry import gpmf
-from streamcorrect.telemetry.gyro.log import FEWEST_SAMPLES, GyroLog, Payload, resampled
+from streamcorrect.telemetry.gyro.log import FEWEST_SAMPLES, LARGEST_VALUE, GyroLog, Payload, resampled
 
 _NAME = "the GoPro's gyro"
 _WIDTHS = {"GYRO": 3, "ACCL": 3, "CORI": 4, "IORI": 4, "GRAV": 3}
@@ -20,6 +23,15 @@ _UNTURNED = 1e-3  # radians
 class _Stream(NamedTuple):
     times: Array
     values: Array
+
+
+class _Piece(NamedTuple):
+    """The part of a stream that one payload holds."""
+
+    number: int  # of the payload
+    start: float
+    end: float
+    samples: Array
 
 
 def gopro_log(payloads: Iterable[Payload]) -> GyroLog | None:
@@ -51,26 +63,43 @@ def _rotations(stream: _Stream | None) -> Rotation | None:
 
 
 def _streams(payloads: Iterable[Payload]) -> dict[str, _Stream]:
-    pieces: dict[str, list[tuple[Payload, Array]]] = defaultdict(list)
-    for payload in payloads:
-        scale, found = 1.0, defaultdict(list)
-        for key, value in gpmf.records(payload.content):
-            if key == "SCAL" and not isinstance(value[0], str):
-                scale = value[0] or 1.0
-            elif key in _WIDTHS and len(value) % _WIDTHS[key] == 0 and not isinstance(value[0], str):
-                found[key].append(np.nan_to_num(np.reshape(value, (-1, _WIDTHS[key])) / scale))
-        for key, parts in found.items():
-            pieces[key].append((payload._replace(content=b""), np.concatenate(parts)))
+    pieces: dict[str, list[_Piece]] = defaultdict(list)
+    for index, payload in enumerate(payloads):
+        for key, samples in _samples(payload.content).items():
+            pieces[key].append(_Piece(index, payload.start, payload.end, samples))
     streams = {key: _timed(parts) for key, parts in pieces.items()}
-    return {key: each for key, each in streams.items() if len(each.times) >= FEWEST_SAMPLES and np.ptp(each.times)}
+    return {key: stream for key, stream in streams.items() if len(stream.times) >= FEWEST_SAMPLES}
 
 
-def _timed(pieces: list[tuple[Payload, Array]]) -> _Stream:
+def _samples(content: bytes) -> dict[str, Array]:
+    """One payload's samples, by key. A record is left out if it or its scale is damaged."""
+    scales, unclaimed, found = dict[str, float](), 0.0, defaultdict(list)
+    for key, value in gpmf.records(content):
+        if isinstance(value[0], str):
+            continue
+        if key == "SCAL":
+            unclaimed = value[0]
+        elif key in _WIDTHS and len(value) % _WIDTHS[key] == 0:
+            scale = scales[key] = unclaimed or scales.get(key, 0)  # never another sensor's
+            samples, unclaimed = np.reshape(value, (-1, _WIDTHS[key])), 0
+            if 1 / LARGEST_VALUE < scale < LARGEST_VALUE and (np.abs(samples) < LARGEST_VALUE).all():
+                found[key].append(samples / scale)
+    return {key: np.concatenate(parts) for key, parts in found.items()}
+
+
+def _timed(pieces: list[_Piece]) -> _Stream:
+    """Each run of consecutive payloads is timed by itself, so that a lost payload does not shift the later samples."""
+    runs = (list(run) for _, run in groupby(enumerate(pieces), lambda counted: counted[1].number - counted[0]))
+    times = np.concatenate([_sample_times([piece for _, piece in run]) for run in runs])
+    rising = np.diff(np.maximum.accumulate(times), prepend=-np.inf) > 0
+    return _Stream(times[rising], np.concatenate([piece.samples for piece in pieces])[rising])
+
+
+def _sample_times(run: list[_Piece]) -> Array:
     """A sensor samples evenly, but a payload holds a few samples more or fewer. So the clock is a line through the
-    payloads' starts; the last one's end is no guide, since the recording cut it short."""
-    values = np.concatenate([samples for _, samples in pieces])
-    counts = np.cumsum([0, *(len(samples) for _, samples in pieces)])
-    edges = [*(payload.start for payload, _ in pieces), pieces[-1][0].end]
-    used = slice(-1) if len(pieces) > 1 else slice(None)
+    payloads' starts. The last one's end is no guide, since the recording may have cut it short."""
+    counts = np.cumsum([0, *(len(piece.samples) for piece in run)])
+    edges = [*(piece.start for piece in run), run[-1].end]
+    used = slice(-1) if len(run) > 1 else slice(None)
     period, start = np.polyfit(counts[used], edges[used], 1)
-    return _Stream(start + max(period, 0) * np.arange(len(values)), values)
+    return start + period * np.arange(counts[-1])

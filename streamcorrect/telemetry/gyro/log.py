@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
+from streamcorrect.lens.readout import DOWN
 
 FEWEST_SAMPLES = 8
+LARGEST_VALUE = 1e6  # in a camera's own record; a larger one is damaged
 
 
 class Payload(NamedTuple):
@@ -22,28 +23,38 @@ class Payload(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GyroLog:
-    """On its own clock and in its own axes, which the pictures must confirm."""
+    """A log is on its own clock and in its own axes, so it must be matched to the pictures before it is used."""
 
     name: str  # for the user
     times: Array  # seconds, rising
     angles: Array  # (n, 3): the integral of its rates, in radians
     gravity: Array | None = None  # (n, 3), of any scale or sign, with whatever else shook the camera
-    is_built_in: bool = False  # so that its clock starts with the clip's, and its axes lie along the sensor's
-    readout: float | None = None  # seconds, if it says
+    is_built_in: bool = False  # if so, its clock starts with the clip's, and its axes lie along the sensor's
+    readout: float | None = None  # the rolling shutter's, in seconds on the log's clock, if the log states it
     # Times on its clip's clock, and down in the stored picture's own axes. These need no matching.
     picture_downs: tuple[Array, Array] | None = None
+    readout_direction: tuple[float, float] = DOWN  # in which the shutter sweeps the stored frame
 
     @staticmethod
     def angles_of_rates(times: Array, rates: Array) -> Array:
-        return cumulative_trapezoid(rates, times, axis=0, initial=0)
+        """Integrate by the trapezoid rule, one axis at a time to spare memory."""
+        angles, half_steps = np.zeros(rates.shape), np.diff(times) / 2
+        for axis, rate in enumerate(rates.T):
+            np.cumsum((rate[:-1] + rate[1:]) * half_steps, out=angles[1:, axis])
+        return angles
 
     @staticmethod
     def angles_of_poses(poses: Rotation) -> Array:
         """Each pose takes the camera's frame to the world's."""
-        turns = (poses[:-1].inv() * poses[1:]).as_rotvec()
-        return np.cumsum(np.vstack([np.zeros(3), turns]), axis=0)
+        steps = (poses[:-1].inv() * poses[1:]).as_rotvec()
+        return np.cumsum(np.vstack([np.zeros(3), steps]), axis=0)
+
+
+def plausible_readout(seconds: float) -> float | None:
+    """Cameras write 0 where they do not know it."""
+    return seconds if 1e-4 < seconds < 1 else None
 
 
 def resampled(times: Array, known_times: Array, values: Array) -> Array:
-    """Rows of `values` at other times."""
+    """Interpolate the rows of `values` at other times."""
     return np.stack([np.interp(times, known_times, column) for column in values.T], axis=-1)
