@@ -25,7 +25,7 @@ _MOST_DIFFERENCE = 0.1  # the CPU also rounds what passes between layers to 8 bi
 
 
 def resampler_difference(resampler: Callable[[Picture, Picture, Mesh, int | None], None]) -> int:
-    """The largest, in code values, on noise through a gentle warp."""
+    """The largest difference from the CPU, in code values, on noise through a mild warp."""
     source, size = from_array(np.random.default_rng(0).integers(256, size=(90, 160, 3), dtype=np.uint8)), (150, 84)
     grid = unit_grid((17, 10))
     mesh = to_pixels(grid * (0.95 - 0.05 * (grid**2).sum(axis=-1, keepdims=True)), source.size)
@@ -42,7 +42,7 @@ def checked_people_finder(student: Student, footage: Footage, device: torch.devi
 
 @cache
 def working_tuning(weights: Path, device: torch.device) -> Tuning | None:
-    """The fastest with which these weights find the people that they find on the CPU."""
+    """The fastest tuning with which these weights find the same people as on the CPU."""
     half, graphs = device.type != "cpu", device.type == "cuda"
     for tuning in dict.fromkeys([Tuning(half, graphs), Tuning(half), Tuning()]):
         try:
@@ -55,7 +55,7 @@ def working_tuning(weights: Path, device: torch.device) -> Tuning | None:
 
 
 def people_difference(student: Student, device: torch.device, tuning: Tuning) -> float:
-    """Between the two masks of a selfie on either side, as a share of their area."""
+    """How far the device's mask of a selfie differs from the CPU's, as a share of their area."""
     lens = Lens.fisheye((480, 270), 135)
     footage, courtyard = Footage(lens.size), Courtyard(lens)
     pictures = [from_array(courtyard.with_person(courtyard.view(0, 5), bearing)[0]) for bearing in (-40, 40)]

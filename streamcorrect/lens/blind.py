@@ -17,15 +17,15 @@ _BENDS = np.arange(-0.9, 0.001, 0.005)
 
 
 def blind_lens(footage: Footage) -> LensChoice:
-    network, turn = Rectangler(), footage.orientation
+    network, orientation = Rectangler(), footage.orientation
     size = (round(footage.size[0] * footage.pixel_aspect), footage.size[1])
-    width, height = turn.pair(size)
-    thumbnailer = Thumbnailer(turn.upright(to_pixels(unit_grid((3, 3)), footage.size)), network.size)
+    width, height = orientation.pair(size)
+    thumbnailer = Thumbnailer(orientation.upright(to_pixels(unit_grid((3, 3)), footage.size)), network.size)
     pictures = (picture for run in (footage.sample() if footage.sample else ()) for picture in islice(run, 0, 60, 12))
     flows = [network.rectification(thumbnailer(picture), width / height) for picture in pictures]
     if not flows:
         raise LensError("--lens conbo needs a picture to look at")
-    lens = lens_of_crop(turn.stored_flow(np.median(flows, axis=0)), size).scaled(footage.size)
+    lens = lens_of_crop(orientation.stored_flow(np.median(flows, axis=0)), size).scaled(footage.size)
     return LensChoice(lens, "pictures", "as ConBo-Net's rectification branch guesses it")
 
 

@@ -40,7 +40,7 @@ def find_bars(brightest: Array) -> tuple[int, int]:
     """The wider of the bars at the sides, and of those at top and bottom, given each pixel's brightest over time."""
 
     def bar(picture: Array) -> int:
-        """The one before the first row, which may hold a caption."""
+        """The width of the bar at the top, which may hold a caption."""
         lit = (picture > _BAR_BLACK).mean(axis=1)
         width = int((lit > _CAPTION_SHARE).argmax())
         if not 2 <= width < 0.4 * len(picture) or lit[:width].min() > 0.02:

@@ -15,7 +15,8 @@ from streamcorrect.lens.sample import Sample
 from streamcorrect.lens.tags import marked_fov
 from streamcorrect.lens.wideness import WIDE_IF_MEASURED, WIDE_IF_TAGGED, people_if_wide
 
-_NARROWEST_DOUBTED, _WIDEST_TRUSTED = 20, 90  # degrees by EXIF; a fisheye adapter fits no longer lens than the first
+_NARROWEST_DOUBTED = 20  # degrees by EXIF; no fisheye adapter fits a longer lens
+_WIDEST_TRUSTED = 90  # degrees by EXIF; a wider lens may well be a fisheye
 _OVERRULING = 3  # the support that overrules a claim of straightness, as a multiple of the usual
 _NARROWEST_CIRCULAR = 140
 _DEGREE_SIGNS = "°º" + "°º".encode().decode("ascii", "surrogateescape")  # the last as an ASCII locale hands them over
@@ -34,7 +35,7 @@ def needs_pictures(spec: str) -> bool:
 
 
 def choose_lens(spec: str, footage: Footage, profiles: Path | None = None, on_disk: bool = True) -> LensChoice:
-    """Text from a web page must not be taken for a path `on_disk`."""
+    """The lens that `spec` means. Turn `on_disk` off for text from a web page, which must not be read as a path."""
     if is_auto(spec):
         return _automatic(footage, profiles)
     if spec.strip().lower() == "conbo":
@@ -61,7 +62,7 @@ def choose_lens(spec: str, footage: Footage, profiles: Path | None = None, on_di
 
 
 def check_lens(spec: str) -> None:
-    """Refuse what could suit no footage at all."""
+    """Refuse a lens that is wrong whatever the footage."""
     if formula := _formula(spec):
         _from_formula(*formula, Footage((16, 16)))
     elif spec.lower().endswith(SUFFIXES):
@@ -100,7 +101,7 @@ def _from_formula(kind: str, degrees: float, footage: Footage) -> LensChoice:
 
 
 def _named(name: str, footage: Footage, profiles: Path | None) -> LensChoice:
-    """A camera's name is a claim like a tag, and one that the file's own tags repeat adds nothing to them."""
+    """A camera's name is checked against the pictures, as a tag is. If the file's tags give it too, they are used."""
     tags = footage.tags
     if (tags.lens or _known_camera(footage, profiles)) and set() < names.words(name) <= names.words(tags.name):
         return _automatic(footage, profiles)
@@ -109,7 +110,7 @@ def _named(name: str, footage: Footage, profiles: Path | None) -> LensChoice:
 
 
 def _from_name(name: str, footage: Footage, profiles: Path | None) -> LensChoice:
-    """The user's own folder, then our catalogue, then the downloaded collection."""
+    """Search the user's own folder, then our catalogue, then the downloaded collection."""
     if not names.words(name):
         raise LensError(f"'{name}' names no lens")
     if profiles and (choice := names.from_folder(name, profiles, footage)):
@@ -175,5 +176,5 @@ def _known_camera(footage: Footage, profiles: Path | None) -> LensChoice | None:
 
 
 def _is_action_camera(camera: str) -> bool:
-    """Their EXIF gives a focal length as if the lens were straight."""
+    """An action camera's EXIF gives a focal length as if the lens were straight."""
     return any(words <= names.words(camera) for words in map(names.words, catalogue.FISHEYE_MAKERS))

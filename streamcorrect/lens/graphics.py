@@ -18,7 +18,7 @@ _BORDER = 0.03  # of the frame's side
 
 
 def is_graphics(picture: Picture, footage: Footage) -> bool:
-    """The network runs only where a quick look leaves doubt. A frame of one colour is not graphics."""
+    """The network runs only where a quick test leaves doubt. A frame of one colour is not graphics."""
     return may_be_graphics(picture) and Student(footage.weights).cues(stem_thumbnail(picture, footage)).is_graphics
 
 

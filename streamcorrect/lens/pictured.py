@@ -40,7 +40,7 @@ def unless_bent(straight: LensChoice, footage: Footage, margin: float) -> LensCh
 
 
 def checked(claimed: LensChoice, footage: Footage, exact: bool) -> LensChoice:
-    """A camera's wide lens, as the pictures show it. Unless it is `exact`, they also refine its stabiliser's crop."""
+    """Check a camera's wide lens against the pictures. Unless it is `exact`, they also refine its crop."""
 
     def judge(evidence: Evidence) -> LensChoice:
         if not (found := review(evidence, claimed.lens.scaled(evidence.canvas.size), exact)):

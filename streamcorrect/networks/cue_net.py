@@ -45,7 +45,7 @@ class CueNet(nn.Module):
         self.graphics_calibration, self.fisheye_calibration = Calibration(), Calibration()
 
     def forward(self, features: Tensor) -> CueLogits:
-        """Of the stem's features (b, rows, cols, channels)."""
+        """Read the cues from the stem's features (b, rows, cols, channels)."""
         if self.training:
             features = features * functional.dropout(torch.ones_like(features[:, :1, :1]), _DROPOUT)
         tokens = self.blocks(self.from_stem(features) + self.from_place(_places(features)))
@@ -62,7 +62,7 @@ class CueNet(nn.Module):
 
 
 class _Block(nn.Module):
-    """Each patch hears from its neighbours and from the whole picture."""
+    """Mixes each patch with its neighbours and with the mean of the whole picture."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

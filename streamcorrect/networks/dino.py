@@ -1,4 +1,4 @@
-"""DINOv2 as a frozen stem, with its weights in whole numbers."""
+"""DINOv2 as a frozen stem, with its weights quantised to integers."""
 
 from typing import Any
 
@@ -12,12 +12,13 @@ from streamcorrect.networks.stem import ImagenetColours
 
 FEATURE_LIMIT = 8  # standard deviations; a few channels reach far beyond, and would drown the rest
 FEATURE_STEP = FEATURE_LIMIT / 127  # training stores each feature in a byte
-_LARGEST_WEIGHT = 63  # seven bits: without VNNI, x86 adds pairs of 8-bit products in 16 bits, which eight overflow
+# Without VNNI, x86 adds pairs of products in 16 bits. Weights of eight bits would overflow that, so they have seven.
+_LARGEST_WEIGHT = 63
 _PLACES = 24  # a side of the stored position embedding
 
 
-class _WholeProduct(torch.autograd.Function):
-    """In PyTorch, an ordinary product. Exported, ONNX Runtime's integer one, which is twice as fast."""
+class _IntegerMatMul(torch.autograd.Function):
+    """A matrix product. It is exported as ONNX Runtime's integer one, which is twice as fast as floating point."""
 
     @staticmethod
     def forward(context: Any, tokens: Tensor, weight: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
@@ -36,7 +37,7 @@ class QuantisedLinear(nn.Module):
     bias: Tensor
 
     def __init__(self, linear: nn.Linear, gain: Tensor | float = 1) -> None:
-        """`linear`, then a `gain` for each output."""
+        """Quantise `linear`, with each of its outputs multiplied by `gain`."""
         super().__init__()
         weight = linear.weight.detach().T * gain
         scale = weight.abs().amax(dim=0).clamp(min=1e-12) / _LARGEST_WEIGHT
@@ -45,7 +46,7 @@ class QuantisedLinear(nn.Module):
         self.register_buffer("bias", linear.bias.detach() * gain)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return _WholeProduct.apply(tokens, self.weight, self.scale, self.bias)
+        return _IntegerMatMul.apply(tokens, self.weight, self.scale, self.bias)
 
 
 class _Layer(nn.Module):

@@ -54,7 +54,7 @@ def chunked_two_way_scan(
 
 @cache
 def library_scan(device: torch.device) -> Callable[..., Tensor] | None:
-    """mamba-ssm's, if it is installed and gives what ours does on this device."""
+    """mamba-ssm's scan, if it is installed and agrees with ours on this device."""
     if not find_spec("mamba_ssm"):
         return None
     try:
@@ -118,7 +118,7 @@ class MambaBlock(nn.Module):
 
 
 def mamba_blocks(width: int, count: int, state: int = 16, expansion: int = 2) -> nn.Sequential:
-    """They scan by rows and by columns in turn."""
+    """Blocks that alternate between scanning by rows and by columns."""
     return nn.Sequential(*(MambaBlock(width, state, expansion, index % 2 == 1) for index in range(count)))
 
 

@@ -20,7 +20,7 @@ class Rectangler:
         self.size, self._nodes = (self.shape.side, self.shape.side), (self.shape.nodes, self.shape.nodes)
 
     def rectification(self, picture: Array, aspect: float) -> BackwardFlow:
-        """Guessed from an RGB picture, squeezed to `size`."""
+        """The lens's flow, as guessed from an RGB picture that is squeezed to `size`."""
         given = {"aspect": np.array([aspect])} if self.shape.lines else self._lens(np.zeros((3, 3, 2)), aspect)
         return self._weights.first(picture=picture, **given)["rectification"]
 

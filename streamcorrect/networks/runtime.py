@@ -24,9 +24,9 @@ _OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "failed to allocate")
 
 class Graph:
     def __init__(self, content: bytes, threads: int = 1) -> None:
-        """From bytes, a model cannot name other files."""
+        """The model is loaded from bytes, so that it cannot refer to other files."""
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import
-        import onnxruntime  # slow, and not needed for a lens alone
+        import onnxruntime  # slow to import, and many runs never need it
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -48,7 +48,7 @@ class Weights:
 
     @property
     def shape(self) -> str:
-        """As JSON."""
+        """The network's dimensions, as JSON."""
         return self.first.tags["shape"]
 
     @property

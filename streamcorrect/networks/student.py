@@ -66,7 +66,7 @@ class Student:
         return self._shipped.features(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
 
     def cues(self, picture: Array) -> Cues:
-        """Of the picture that `people` takes. Whichever of the two is called second does not run the stem again."""
+        """The cues in an upright RGB picture. If `people` is given an equal picture, the stem runs only once."""
         heads = self._weights.cues if self._weights.has_cues else runtime.read_weights(SHIPPED_CUES, "cues").first
         found = heads(features=self.features(picture))
         return Cues(found["down"], found["down_confidence"], *(float(found[name]) for name in Cues._fields[2:]))

@@ -25,7 +25,7 @@ _LONGEST_FOCAL = 1.3  # 75° across the diagonal
 
 @dataclass(frozen=True)
 class Canvas:
-    """The survey's pixels, and the half-diagonal units that the model works in."""
+    """The sample's pixels, and the half-diagonal units that the model works in."""
 
     size: Size
     middle: tuple[float, float]

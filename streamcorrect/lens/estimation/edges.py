@@ -46,7 +46,7 @@ class Arcs:
 
 
 def inside_bars(size: Size, bars: tuple[int, int] = (0, 0)) -> Array:
-    """A mask of where to look. The picture's own border is no line of the scene."""
+    """A mask of where to search for edges. It leaves out the picture's own border, which is not in the scene."""
     usable, (side, top) = np.zeros(size[::-1], np.uint8), np.add(bars, _MARGIN)
     usable[top:-top, side:-side] = 255
     return usable

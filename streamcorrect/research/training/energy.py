@@ -40,7 +40,7 @@ def line_bends(moved: Tensor, half: Tensor) -> Tensor:
 
 
 def jacobian(flow: Tensor, half: Tensor) -> Tensor:
-    """Of the map in each cell: (b, rows - 1, cols - 1, 2, 2)."""
+    """The map's Jacobian in each cell: (b, rows - 1, cols - 1, 2, 2)."""
     moves, (step_x, step_y) = flow * half[..., None, None], _steps(flow, half)
     along_x = functional.avg_pool2d(moves.diff(dim=3), (2, 1), stride=1) / step_x
     along_y = functional.avg_pool2d(moves.diff(dim=2), (1, 2), stride=1) / step_y
@@ -48,7 +48,7 @@ def jacobian(flow: Tensor, half: Tensor) -> Tensor:
 
 
 def distortion(matrix: Tensor, tilt: float = TILT_WEIGHT) -> Tensor:
-    """|μ| of matrices (..., 2, 2), with any turn counted too. Near zero, the stretch is 1 + 2|μ|."""
+    """|μ| of matrices (..., 2, 2), with any rotation counted too. Near zero, the stretch is 1 + 2|μ|."""
     a, b, c, d = matrix.flatten(-2).unbind(-1)
     return ((a - d) ** 2 + (b + c) ** 2 + (tilt * (b - c)) ** 2 + 1e-6).sqrt() / (a + d).clamp(min=0.2)
 

@@ -90,8 +90,8 @@ def panorama_view(panorama: Array, rays: Array, random: np.random.Generator) -> 
     return look_at(panorama, rays, Rotation.from_euler("zxy", angles, degrees=True).as_matrix())
 
 
-def look_at(panorama: Array, rays: Array, turn: Array) -> Array:
-    x, y, z = cv2.split(cv2.transform(rays.astype(np.float32, copy=False), turn))
+def look_at(panorama: Array, rays: Array, rotation: Array) -> Array:
+    x, y, z = cv2.split(cv2.transform(rays.astype(np.float32, copy=False), rotation))
     column = (np.arctan2(x, z) / (2 * np.pi) + 0.5) * panorama.shape[1]
     row = (np.arctan2(y, np.sqrt(x * x + z * z)) / np.pi + 0.5) * panorama.shape[0]
     return cv2.remap(panorama, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)

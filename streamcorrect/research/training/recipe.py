@@ -136,7 +136,7 @@ class CueLosses(_Section):
 
 
 class CueShares(_Section):
-    """Of the frames, by kind."""
+    """The share of the frames that each kind makes up."""
 
     panoramas: PositiveFloat = 0.38
     photos: PositiveFloat = 0.25
@@ -166,7 +166,7 @@ def read_recipe(path: Path) -> Recipe:
 
 
 def recipe_of_run(run: Path) -> Recipe:
-    """The one that the run began with, or for a new run the shipped student's."""
+    """The recipe that the run began with. A new run gets the shipped student's."""
     record = run / "run.json"
     return _recipe(json.loads(record.read_text())["recipe"]) if record.exists() else StagedRecipe()
 

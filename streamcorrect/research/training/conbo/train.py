@@ -50,12 +50,12 @@ def _pairs(pictures: Pictures, count: int, recipe: ConboRecipe, folder: Path) ->
 
 def _varied(pair: Columns, random: np.random.Generator) -> Columns:
     """Lines stay lines when the picture is mirrored or laid on its side."""
-    turn = Orientation(random.random() < 0.2, random.random() < 0.5, random.random() < 0.2)
-    varied = {name: turn.upright_flow(pair[name]) for name in ("rectification", "rectangling")}
+    orientation = Orientation(random.random() < 0.2, random.random() < 0.5, random.random() < 0.2)
+    varied = {name: orientation.upright_flow(pair[name]) for name in ("rectification", "rectangling")}
     if "lines" in pair:
-        varied["lines"] = turn.upright_vectors(pair["lines"])
-    rgb = recolour(np.ascontiguousarray(turn.upright(pair["rgb"])), random)
-    return varied | {"rgb": rgb, "aspect": 1 / pair["aspect"] if turn.transpose else pair["aspect"]}
+        varied["lines"] = orientation.upright_vectors(pair["lines"])
+    rgb = recolour(np.ascontiguousarray(orientation.upright(pair["rgb"])), random)
+    return varied | {"rgb": rgb, "aspect": 1 / pair["aspect"] if orientation.transpose else pair["aspect"]}
 
 
 def _stack(pairs: list[Columns], shape: ConboShape, device: torch.device) -> Batch:

@@ -69,7 +69,8 @@ def _ornaments(page: Page) -> None:
     if page.chance(0.25):
         logo(page)
     for _ in range(page.count(1, 4) if page.chance(0.25) else 0):
-        place = page.square(*page.random.choice([0.03, 0.97], 2), page.random.uniform(0.15, 0.8))
+        x, y = page.random.choice([0.03, 0.97], 2)
+        place = page.square(x, y, page.random.uniform(0.15, 0.8))
         (page.ellipse if page.chance(0.7) else page.rectangle)(place, (*vivid_colour(page.random), page.count(70, 255)))
 
 
@@ -223,9 +224,8 @@ def _disc(page: Page, pictures: Pictures) -> None:
     depth = np.sqrt((1 - x * x - y * y).clip(0))
     texture = clouds((side, side), page.count(3, 24), random, page.count(1, 4))
     if page.chance(0.5):  # wrapped around a sphere
-        texture = cv2.remap(
-            texture, *((0.5 + axis / (2 + 2 * depth)) * (side - 1) for axis in (x, y)), cv2.INTER_LINEAR
-        )
+        u, v = ((0.5 + axis / (2 + 2 * depth)) * (side - 1) for axis in (x, y))
+        texture = cv2.remap(texture, u, v, cv2.INTER_LINEAR)
     if page.chance(0.65):
         tint = np.array(WHITE if page.chance(0.7) else vivid_colour(random))
         rgb = tint * (random.uniform(0.5, 0.8) + random.uniform(0, 0.2) * texture[..., None])

@@ -85,7 +85,8 @@ class Page:
         """A colour that can be read on what the box holds."""
         if self.chance(0.25):
             return vivid_colour(self.random)
-        is_light = np.mean(self._image.resize((4, 4), Image.Resampling.NEAREST, self._pixels_within(box))) > 140
+        behind = self._image.resize((4, 4), Image.Resampling.NEAREST, self._pixels_within(box))
+        is_light = np.array(behind).mean() > 140
         return (self.count(0, 60) if is_light else self.count(215, 255),) * 3
 
     def rectangle(self, box: Box, fill: Colour | None, outline: Colour | None = None, width: int = 1) -> None:

@@ -107,7 +107,7 @@ def _fov(found: CueLogits, truth: Frames) -> Frames:
 
 
 def _kinds(found: CueLogits, truth: Frames) -> Frames:
-    frames = {}
+    frames: Frames = {}
     for name, logits in (("graphics", found.graphics), ("fisheye", found.fisheye)):
         loss = _cross_entropy(logits, truth[name].nan_to_num()) * truth[name].isfinite()
         frames |= {f"{name}_loss": loss, f"{name}_logit": logits, name: truth[name]}
