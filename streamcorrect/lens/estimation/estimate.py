@@ -29,7 +29,7 @@ _CIRCLE_BEND, _CIRCLE_SPREAD, _CIRCLE_OFFSETS = -0.93, 0.17, np.arange(-3, 3.1, 
 _CIRCLE_DOUBT = 5  # pixels; these lenses stray further from our model
 _NARROW_CIRCLE, _NARROW_SUPPORT = -0.65, 2.5
 _CUT_OUT_SUPPORT = 1.5  # for straightness, at which a circle is a straight picture cut round
-_FISHEYE_LOG_ODDS, _ROUND_LINES_WEIGHT = 1.5, 0.2  # round things in a straight picture give the lines false support
+_FISHEYE_LOG_ODDS, _ROUND_LINES_WEIGHT = 2.0, 0.2  # round things in a straight picture give the lines false support
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from streamcorrect.lens.wideness import WIDE_IF_TAGGED
 _BENT_SPREAD, _STRAIGHT_SPREAD = 0.12, 0.4  # of the logarithm, about what is typical for the bend
 _OFFSETS = np.linspace(-3, 3, 97)  # in those spreads
 _NEAR, _SURE = 0.17, 0.6  # an answer needs this much of the probability within that of its logarithm
-_LEANING_WIDE, _SURELY_WIDE = 0.55, 0.92  # probabilities
+_LEANING_WIDE, _SURELY_WIDE = 0.5, 0.92  # probabilities
 _TURNING_WITHIN = 0.05
 _TRACK_FLOOR = 1e-3  # half-diagonals
 
