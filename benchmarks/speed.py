@@ -18,7 +18,9 @@ from streamcorrect import Corrector, Lens, LensChoice, Settings, find_lens
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_frame
 from streamcorrect.networks.student import Student
-from streamcorrect.pipeline.driver import Driver
+from streamcorrect.pipeline.instruments import Instruments
+from streamcorrect.pipeline.needs import Needs
+from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.summary import Summary
 from streamcorrect.research.evaluation.tables import Row
 from streamcorrect.sample.courtyard import Courtyard
@@ -176,19 +178,23 @@ def resampler(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def stages(options: argparse.Namespace, scratch: Path) -> None:
-    def driver(**settings: str) -> Driver:
-        return Driver(Footage(HD), LensChoice(LENS, "given", ""), Settings.of(device="cpu", **settings))
+    def planner(**settings: str) -> Planner:
+        return Planner(Footage(HD), LensChoice(LENS, "given", ""), Settings.of(device="cpu", **settings))
 
     threads, courtyard, student = cv2.getNumThreads(), Courtyard(LENS), Student()
     cv2.setNumThreads(1)
     rgb = courtyard.with_person(courtyard.view(20, 5), 42)[0]
-    look = partial(driver().observer(), from_frame(av.VideoFrame.from_ndarray(rgb).reformat(format="yuv420p")), 0, True)
-    fits = {"student": driver(), "teacher": driver(people="teacher", detector="builtin")}
-    fits |= {"rectangle": driver(people="off", frame="rectangle")}
+    observer = Instruments(Footage(HD), planner().lens, planner().settings).observer(Needs(people=True))
+    look = partial(observer, from_frame(av.VideoFrame.from_ndarray(rgb).reformat(format="yuv420p")), 0, True)
+    fits = {"student": planner(), "teacher": planner(people="teacher", detector="builtin")}
+    fits |= {"rectangle": planner(people="off", frame="rectangle")}
     work = {
         "finding people: the network": partial(student.people, cv2.resize(rgb, student.input_size(16 / 9))),
-        "a whole look at 1080p, with lines": look,
-        **{f"fitting a mesh: {name}": partial(one.fitter, Summary().plus(look()), LENS) for name, one in fits.items()},
+        "a whole observation at 1080p, with lines": look,
+        **{
+            f"fitting a mesh: {name}": partial(one.fit.__wrapped__, Summary().plus(look()), LENS)
+            for name, one in fits.items()
+        },
     }
     show("On one CPU thread", [{"stage": name, "ms": milliseconds(job, 7)} for name, job in work.items()])
     cv2.setNumThreads(threads)

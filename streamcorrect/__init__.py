@@ -7,27 +7,32 @@ from streamcorrect.errors import LensError, MediaError, SettingsError, Streamcor
 
 if TYPE_CHECKING:
     from streamcorrect.api.corrector import Corrector
-    from streamcorrect.api.finding import find_lens
+    from streamcorrect.api.finding import analyse, find_lens
     from streamcorrect.api.warp import Warp
     from streamcorrect.jobs.batch import Outcome, correct_all
     from streamcorrect.jobs.files import correct
     from streamcorrect.jobs.report import Report
     from streamcorrect.lens.footage import LensChoice
     from streamcorrect.lens.model import Lens
+    from streamcorrect.pipeline.analysis import Analysis
+    from streamcorrect.plan.planned import Plan
     from streamcorrect.settings import Settings
 
 __all__ = [
+    "Analysis",
     "Corrector",
     "Lens",
     "LensChoice",
     "LensError",
     "MediaError",
     "Outcome",
+    "Plan",
     "Report",
     "Settings",
     "SettingsError",
     "StreamcorrectError",
     "Warp",
+    "analyse",
     "correct",
     "correct_all",
     "find_lens",
@@ -35,13 +40,16 @@ __all__ = [
 
 # Imported on first use, so that `streamcorrect --help` does not wait for NumPy, PyAV and OpenCV.
 _HOMES = {
+    "Analysis": "pipeline.analysis",
     "Corrector": "api.corrector",
     "Lens": "lens.model",
     "LensChoice": "lens.footage",
     "Outcome": "jobs.batch",
+    "Plan": "plan.planned",
     "Report": "jobs.report",
     "Settings": "settings",
     "Warp": "api.warp",
+    "analyse": "api.finding",
     "correct": "jobs.files",
     "correct_all": "jobs.batch",
     "find_lens": "api.finding",

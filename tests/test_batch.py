@@ -15,6 +15,7 @@ from PIL import Image
 from streamcorrect import correct, correct_all
 from streamcorrect.jobs.chapters import Chapters, chapters_of, recordings
 from streamcorrect.jobs.files import correct_file
+from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.sidecars import namesakes
 from streamcorrect.jobs.state import STATE_VERSION
 from streamcorrect.settings import Settings
@@ -206,15 +207,8 @@ def test_the_warp_does_not_jump_at_a_seam(tmp_path):
     )
 
     def meshes(path, chapters):
-        correct_file(
-            path,
-            tmp_path / "out.mp4",
-            Settings(lens="hero10", preset="ultrafast", overwrite=True),
-            None,
-            tmp_path / "w.npy",
-            None,
-            chapters,
-        )
+        settings = Settings(lens="hero10", preset="ultrafast", overwrite=True)
+        correct_file(Job(path, tmp_path / "out.mp4", settings, save_warp=tmp_path / "w.npy", chapters=chapters))
         return np.load(tmp_path / "w.npy")
 
     (own,), (next_one,) = meshes(first, Chapters(after=(second,))), meshes(second, Chapters(before=(first,)))
@@ -227,8 +221,8 @@ def test_chapters_share_one_rectangle(tmp_path, speed):
     first = write_clip(tmp_path / "GX010001.MP4", [noisy(COURTYARD.view(speed * i, 5), i) for i in range(10)])
     second = write_clip(tmp_path / "GX020001.MP4", [noisy(COURTYARD.view(speed * 9, 5), 10 + i) for i in range(4)])
     settings = Settings(lens="hero10", people="off", frame="rectangle")
-    correct_file(first, tmp_path / "a.mp4", settings, None, tmp_path / "a.npy", None, Chapters(after=(second,)))
-    correct_file(second, tmp_path / "b.mp4", settings, None, tmp_path / "b.npy", None, Chapters(before=(first,)))
+    correct_file(Job(first, tmp_path / "a.mp4", settings, None, tmp_path / "a.npy", None, Chapters(after=(second,))))
+    correct_file(Job(second, tmp_path / "b.mp4", settings, None, tmp_path / "b.npy", None, Chapters(before=(first,))))
     assert np.load(tmp_path / "a.npy") == pytest.approx(np.load(tmp_path / "b.npy"), abs=1e-3)
 
 

@@ -16,7 +16,10 @@ from streamcorrect.lens import catalogue
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.frames import source_frame
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.pipeline.driver import Driver, fitted_lens
+from streamcorrect.pipeline.devices import CPU
+from streamcorrect.pipeline.pictures import PicturePlanner
+from streamcorrect.pipeline.rendering import render
+from streamcorrect.plan.planner import Planner
 from streamcorrect.research.evaluation.cases import true_lines
 from streamcorrect.research.evaluation.measures import bend, forward_map
 from tests.clips import LENS_ONLY, SIZE, difference, frames_of, pattern, rgb, write_clip
@@ -73,9 +76,9 @@ def test_with_nobody_the_people_stage_is_exactly_zero():
 def test_networks_see_the_picture_upright(code, frame):
     turn, picture = Orientation.from_exif(code), selfie(40)[0]
     footage, settings = Footage(turn.pair(LENS.size), orientation=turn), Settings(frame=frame)
-    driver = Driver(footage, fitted_lens(LensChoice(LENS, "given", ""), footage), settings)
+    planner = Planner(footage, LensChoice(LENS, "given", ""), settings)
     stored = source_frame(turn.stored(picture), 0)
-    result = driver.render(stored, driver.still(stored.picture).mesh)
+    result = render(stored, PicturePlanner(planner)(stored.picture).mesh(0), planner.layout, CPU)
     assert difference(turn.upright(result), Corrector(LENS.size, settings, lens=LENS).still(picture)) < 2.5
 
 

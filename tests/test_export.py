@@ -13,9 +13,9 @@ from streamcorrect import Corrector, Settings, correct
 from streamcorrect.export.maps import write_st_maps
 from streamcorrect.export.warps import Warps
 from streamcorrect.geometry.mesh import locate, sample, unit_grid
-from streamcorrect.jobs.planning import still_driver
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_array
+from streamcorrect.pipeline.pictures import PicturePlanner, picture_planner
 from streamcorrect.views.curves import curves_of, level_and_upright_lines
 from tests.clips import LENS_FLAGS, LENS_ONLY, difference, frames_of, pattern, rgb, write_clip
 from tests.scenes import COURTYARD, LENS, selfie
@@ -82,9 +82,9 @@ def test_a_moving_warp_gives_a_sequence_and_moving_remap_videos(cli, edit, tmp_p
 
 def test_a_moving_st_map_at_1080p_is_small_and_exact(tmp_path):
     size = (1920, 1080)
-    driver = still_driver(Footage(size), Settings(lens="hero10", people="off"))
-    mesh = driver.still(from_array(np.zeros(size[::-1], np.uint8))).mesh
-    paths = write_st_maps(Warps(driver.layout, np.array([mesh, mesh + 0.3]), [0, 1]), tmp_path / "é.exr", False)
+    planner = picture_planner(Footage(size), Settings(lens="hero10", people="off"))
+    mesh = PicturePlanner(planner)(from_array(np.zeros(size[::-1], np.uint8))).mesh(0)
+    paths = write_st_maps(Warps(planner.layout, np.array([mesh, mesh + 0.3]), [0, 1]), tmp_path / "é.exr", False)
     with OpenEXR.File(str(paths[1])) as file:
         st = file.channels()["RGB"].pixels[::7, ::7].astype(float)
     found = np.dstack([st[..., 0], 1 - st[..., 1]]) * size - 0.5

@@ -44,12 +44,14 @@ def test_nobody_in_view_moves_nothing(device):
     assert np.array_equal(ours.mesh, plain.mesh)
 
 
-def test_a_file_has_the_student_on_every_frame(device, tmp_path, monkeypatch):
+def test_a_file_is_observed_and_resampled_on_the_device(device, tmp_path, monkeypatch, request):
     source = write_clip(tmp_path / "in.mp4", [selfie(44 - index)[0] for index in range(6)], pix_fmt="yuv420p10le")
-    settings, looks = {"lens": "hero10", "device": "cpu", "crf": 5}, []
-    correct(source, tmp_path / "cpu.mp4", save_warp=tmp_path / "cpu.npy", looks=30, **settings)
+    settings, looks = {"lens": "hero10", "device": "cpu", "crf": 5, "looks": 30}, []
+    correct(source, tmp_path / "cpu.mp4", save_warp=tmp_path / "cpu.npy", **settings)
     device.people_finder(Student(), Footage(LENS.size))  # its own check, before looks are counted
-    monkeypatch.setattr("streamcorrect.pipeline.driver.device_for", lambda name: device)
+    monkeypatch.setattr(devices, "CPU", device)
+    devices.device_for.cache_clear()
+    request.addfinalizer(devices.device_for.cache_clear)
     find = DevicePeopleFinder.__call__
     monkeypatch.setattr(DevicePeopleFinder, "__call__", lambda *given: looks.append(1) or find(*given))
     correct(source, tmp_path / "ours.mp4", save_warp=tmp_path / "ours.npy", **settings)

@@ -1,23 +1,25 @@
 """The planner on made-up records, with no network and no pixels."""
 
 import pickle
-from math import inf
 
 import cv2
 import numpy as np
 import pytest
 
-from streamcorrect import Settings
-from streamcorrect.analysis.records import Cut, Observation
+from streamcorrect import LensChoice, Settings
+from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.regions import believed
+from streamcorrect.geometry.mesh import unit_grid
 from streamcorrect.lens.footage import Footage
-from streamcorrect.plan.compose import compose
-from streamcorrect.plan.fit import Fitter
+from streamcorrect.plan.causal import CausalViews
+from streamcorrect.plan.compose import Geometry, compose
 from streamcorrect.plan.layout import Layout
+from streamcorrect.plan.offline import plan_views
 from streamcorrect.plan.offline_shot import OfflineShot
 from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.restoring import by_teacher
 from streamcorrect.plan.summary import People, Summary
+from streamcorrect.views.view import View
 from tests.scenes import LENS, TO_HD, slide, stretch_of
 
 LAYOUT = Layout.of(LENS, Footage(LENS.size), Settings())
@@ -33,24 +35,27 @@ def stretch_on(mesh, mask):
     return stretch_of(mesh, cv2.resize(mask, LENS.size) > 0.5)
 
 
-def planner_for(horizon, seen=None):
-    fitter = Fitter(LAYOUT, Settings(), lambda scene: by_teacher(scene, fine=False))
-    return Planner(LAYOUT, fitter, lambda time: LENS, horizon, seen)
+def planner_for(lens=LENS, **settings):
+    planner = Planner(
+        Footage(LENS.size),
+        lens if isinstance(lens, LensChoice) else LensChoice(lens, "given", ""),
+        Settings(**settings),
+    )
+    planner._restore = lambda scene: by_teacher(scene, fine=False)
+    return planner
 
 
-def planned(records, times):
-    planner = planner_for(inf)
-    for record in records:
-        planner.add(record)
-    return np.array([compose(planner.geometry(time), LAYOUT, 1) for time in times])
+def planned(observations, times, cuts=()):
+    views = plan_views(planner_for(), cuts, observations)
+    return np.array([compose(views.geometry(time), LAYOUT, 1) for time in times])
 
 
 def followed(people_at, seconds, fps=30):
-    planner, meshes = planner_for(0), []
+    views, meshes = CausalViews(planner_for(), 0), []
     for frame in range(seconds * fps):
         if frame % (fps // 3) == 0:
-            planner.add(Observation(frame / fps, 0, people_at(frame / fps)))
-        meshes.append(compose(planner.geometry(frame / fps), LAYOUT, 1))
+            views.add(Observation(frame / fps, 0, people_at(frame / fps)))
+        meshes.append(compose(views.geometry(frame / fps), LAYOUT, 1))
     return np.array(meshes)
 
 
@@ -76,8 +81,8 @@ def test_one_doubtful_sighting_leaves_a_shot_to_its_lens():
 
 
 def test_a_cut_begins_a_new_plan():
-    records = [*looks([figure(82)] * 3), Cut(2.5), *looks([NOBODY] * 6)[3:]]
-    before, after = planned(records, [2.49, 2.51])
+    records = [*looks([figure(82)] * 3), *looks([NOBODY] * 6)[3:]]
+    before, after = planned(records, [2.49, 2.5], cuts=[2.5])
     assert stretch_on(before, figure(82)) < 1.08 and np.array_equal(after, PLAIN)
 
 
@@ -98,15 +103,37 @@ def test_nothing_slides_while_the_camera_rests():
 
 @pytest.mark.parametrize("speed", [0, 400])
 def test_an_hour_is_planned_in_bounded_memory_and_at_low_rank(speed):
-    random, fitted, shot = np.random.default_rng(0), set(), OfflineShot(None)
+    random, shot = np.random.default_rng(0), OfflineShot()
     for time in range(3600):
         place = np.random.default_rng(time // 100).integers((8, 15), (88, 35))
         shot.add(Observation(time, speed, figure(*map(int, place)), random.uniform(-1, 1, (100, 2, 2))))
     assert len(pickle.dumps(shot)) < 2e6
-    shot._fit = lambda summary, lens: fitted.add(summary) or np.zeros(3)
-    for time in range(3600):
-        shot.rays(time, LENS)
-    assert len(fitted) == 1 if speed == 0 else 1 < len(fitted) <= 7
+    summaries, _ = shot.close()
+    assert len(summaries) == 1 if speed == 0 else 1 < len(summaries) <= 7
+
+
+@pytest.mark.parametrize(("speed", "most"), [(30, 3), (400, 15), (40_000, 15)])
+def test_the_warp_may_slide_at_a_tenth_of_the_cameras_speed_and_never_over_15_pixels_a_second(speed, most):
+    shot = OfflineShot()
+    for observation in looks([figure(12)] * 500 + [figure(84)] * 500, speed):
+        shot.add(observation)
+    schedule = shot.close()[1]
+    assert (np.diff(schedule.budgets) / np.diff(schedule.times)).max() == pytest.approx(most)
+
+
+def test_a_blend_of_two_views_never_leaves_the_frame():
+    wider = Geometry(View(tuple(1.02 * np.array(LAYOUT.plain_view(LENS).reach))).rays(unit_grid(LAYOUT.nodes)), LENS)
+    mesh = compose(wider, LAYOUT, 1)
+    assert LENS.pixels(wider.rays).min() < -1 and mesh.min() == 0 and (mesh <= np.subtract(LENS.size, 1)).all()
+
+
+def test_a_slow_zoom_takes_few_fits_and_each_frame_is_still_its_own_lenss_view():
+    changes = tuple((index / 30, LENS.zoomed(1 + index / 200)) for index in range(1, 101))
+    views = plan_views(planner_for(LensChoice(LENS, "given", "", changes=changes), people="off"), (), ())
+    assert len(views.shots) == 1 and len(views.shots[0].fits) < 20
+    for time, lens in changes[::7]:
+        own = LAYOUT.plain_view(lens).mesh(lens, LAYOUT.nodes)
+        assert np.abs(compose(views.geometry(time), LAYOUT, 1) - own).max() * TO_HD < 0.3
 
 
 def test_live_eases_once_when_someone_appears_and_then_only_drifts():
@@ -125,9 +152,9 @@ def test_live_does_not_move_for_someone_who_is_there_from_the_start_or_who_leave
 
 
 def test_a_new_plan_starts_from_what_was_seen():
-    first = planner_for(0)
+    first = CausalViews(planner_for(), 0)
     first.add(Observation(0, 0, figure(82)))
-    second = planner_for(0, first.seen)
+    second = CausalViews(planner_for(), 0, first.seen)
     second.add(Observation(1, 0, NOBODY))
     assert np.array_equal(second.geometry(1).rays, first.geometry(1).rays)
 

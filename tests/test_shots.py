@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 import pytest
 
-from streamcorrect import Corrector, LensChoice, Settings, correct
+from streamcorrect import Corrector, LensChoice, correct
 from streamcorrect.analysis.records import Observation
-from streamcorrect.analysis.survey import survey
-from streamcorrect.lens.footage import Footage
+from streamcorrect.analysis.series import Series
+from streamcorrect.analysis.travel import camera_travel, sketch
+from streamcorrect.analysis.visits import keyframe_visits
 from streamcorrect.media.decode.sampling import sample_runs
-from streamcorrect.media.decode.spans import Span, TimedPicture, spans
+from streamcorrect.media.decode.spans import KeyframeInterval, TimedPicture, keyframe_intervals
 from streamcorrect.media.picture import from_array
-from streamcorrect.pipeline.driver import Driver
 from tests.clips import write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie, slide, stretch_of
 
@@ -55,16 +55,29 @@ def test_a_cut_between_keyframes_is_found_to_the_frame(tmp_path, name, cut):
     assert all(np.array_equal(mesh, lens_only()) for mesh in meshes[cut:])
 
 
-def test_a_pan_is_surveyed_at_its_keyframes(tmp_path):
+def test_a_pan_is_observed_at_its_keyframes(tmp_path):
     pictures = [selfie(40 - index, yaw=2 * index)[0] for index in range(60)]
-    source, walked = write_clip(tmp_path / "in.mp4", pictures, rate=10, options=FIXED_KEYFRAMES), []
+    source, read = write_clip(tmp_path / "in.mp4", pictures, rate=10, options=FIXED_KEYFRAMES), []
+    watched = (
+        replace(each, frames=lambda each=each: read.append(each.first.time) or each.frames())
+        for each in keyframe_intervals(source, 0.9)
+    )
+    times = [visit.frame.time for visit in keyframe_visits(watched, 1)]
+    assert times == pytest.approx([0, 1, 2, 3, 4, 5, 5.9]) and read == [5]  # only after the last keyframe
 
-    def watched(shortest):
-        for span in spans(source, shortest, Settings(), 0):
-            yield replace(span, frames=lambda span=span: walked.append(span.first.time) or span.frames())
 
-    Driver(Footage(LENS.size), LensChoice(LENS, "given", ""), Settings()).surveyed(watched)
-    assert walked and set(walked) <= {0, 5}  # before the camera is known to move, and after the last keyframe
+@pytest.mark.parametrize("name", ["in.mp4", "in.ts"])
+def test_each_shots_first_and_last_frames_are_observed(tmp_path, name):
+    source = write_clip(tmp_path / name, [selfie(40)[0]] * 17 + [ELSEWHERE] * 18, rate=10, options=FIXED_KEYFRAMES)
+    visits = {
+        round(visit.frame.time, 3): visit.begins_shot for visit in keyframe_visits(keyframe_intervals(source, 0.9), 1)
+    }
+    assert [time for time, begins_shot in visits.items() if begins_shot] == [0, 1.7] and {1.6, 3.4} <= set(visits)
+
+
+def test_someone_who_comes_in_at_the_end_of_a_shot_is_provided_for(tmp_path):
+    meshes = saved_warp(tmp_path, [COURTYARD.view(0, 5)] * 13 + [selfie(40)[0]] * 4 + [ELSEWHERE] * 5)
+    assert stretch_of(meshes[16], selfie(40)[1]) < 1.12
 
 
 @pytest.mark.parametrize(
@@ -72,16 +85,19 @@ def test_a_pan_is_surveyed_at_its_keyframes(tmp_path):
     [([35] * 8, [2, 4, 6]), ([-35, -20, -5, 10, 25, 40], []), ([None] * 6, []), ([35, 35, 35, -35, -20, -5], [2])],
     ids=["in one place", "walking", "nobody", "a newcomer"],
 )
-def test_a_survey_relaxes_only_while_people_keep_their_places(bearings, passed_over):
+def test_observing_relaxes_only_while_people_keep_their_places(bearings, passed_over):
     frames = [TimedPicture(time, from_array(COURTYARD.view(0, 5))) for time in range(len(bearings))]
-    spans_ = [Span(first, second, list) for first, second in pairwise(frames)]
+    intervals = [KeyframeInterval(first, second, list) for first, second in pairwise(frames)]
 
     def observe(picture, time, begins_shot):
         mask = selfie(bearings[time] or 0)[1].astype(np.float32)
         return Observation(time, 0.0, mask * (bearings[time] is not None))
 
     def times(relaxes):
-        return {record.time for record in survey(spans_, observe, 1, relaxes)}
+        series = Series(observe, relaxes)
+        for visit in keyframe_visits(intervals, 1):
+            series.add(visit)
+        return {observation.time for observation in series.observations}
 
     assert times(False) == set(range(len(bearings)))
     assert sorted(times(False) - times(True)) == passed_over
@@ -101,15 +117,17 @@ def test_two_people_keep_their_shape_though_one_hides_the_other(tmp_path):
     assert max(stretch_of(mesh, selfie(bearing)[1]) for bearing in (40, -38)) < 1.12
 
 
-def test_a_lens_that_changes_is_followed_to_the_frame(tmp_path):
-    zoomed = LENS.zoomed(1.5)
-    choice = LensChoice(LENS, "given", "a zoom", changes=((0.4, zoomed),))
-    meshes = saved_warp(tmp_path, [ELSEWHERE] * 8, lens=choice, people="off")
-    assert np.array_equal(meshes, [lens_only()] * 4 + [lens_only(zoomed)] * 4)
+@pytest.mark.parametrize(("begins", "start"), [(0, 0), (70, 0), (70, 0.2)])
+def test_a_lens_that_changes_is_followed_to_the_frame_on_the_files_own_clock(tmp_path, begins, start):
+    zoomed, warp = LENS.zoomed(1.5), tmp_path / "warp.npy"
+    source = write_clip(tmp_path / "in.mkv", [ELSEWHERE] * 8, rate=10, times=range(begins, begins + 8))
+    choice = LensChoice(LENS, "given", "a zoom", changes=((begins / 10 + 0.4, zoomed),))
+    correct(source, lens=choice, people="off", start=start, save_warp=warp)
+    assert np.array_equal(np.load(warp), ([lens_only()] * 4 + [lens_only(zoomed)] * 4)[round(10 * start) :])
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_frames_that_cannot_be_surveyed_ease_once_and_repeatably(streamed):
+def test_frames_that_cannot_be_analysed_first_ease_once_and_repeatably(streamed):
     def meshes():
         corrector = Corrector(LENS.size, lens=LENS, fps=10)
         frames = [selfie(bearing)[0] for bearing in [110] * 15 + list(range(60, -60, -3))]
@@ -136,7 +154,7 @@ def test_a_clock_that_goes_back_is_a_cut():
 
 def test_the_cameras_motion_is_told_from_peoples_and_from_the_lights():
     def travel(before, after, people=None):
-        return travel.camera_travel(*(travel.sketch(from_array(picture)) for picture in (before, after)), people)
+        return camera_travel(*(sketch(from_array(picture)) for picture in (before, after)), people)
 
     assert travel(noisy(selfie(40)[0], 0), noisy(selfie(-10)[0], 1)) == 0
     assert travel(COURTYARD.view(), cv2.convertScaleAbs(COURTYARD.view(), alpha=0.5)) == 0
@@ -145,11 +163,13 @@ def test_the_cameras_motion_is_told_from_peoples_and_from_the_lights():
     assert travel(COURTYARD.view(0), COURTYARD.view(100, 30)) > 150
 
 
-def test_the_survey_takes_the_keyframes_that_the_lens_was_found_in(tmp_path):
+def test_the_keyframe_pass_takes_the_keyframes_that_the_lens_was_found_in(tmp_path):
     source = write_clip(tmp_path / "in.mp4", count=50, rate=10, options=FIXED_KEYFRAMES)
     sampled = {}
     firsts = [next(run).planes[0].samples for run in sample_runs(source, sampled)]
-    shared, afresh = ([span.first for span in spans(source, 0.9, Settings(), 0, known)] for known in (sampled, None))
+    shared, afresh = (
+        [each.first for each in keyframe_intervals(source, 0.9, known=known)] for known in (sampled, None)
+    )
     assert [frame.time for frame in shared] == [frame.time for frame in afresh] == [0, 1, 2, 3, 4]
     for first, *frames in zip(firsts[1:], shared[1:], afresh[1:], strict=True):
         taken, decoded = (frame.picture.planes[0].samples for frame in frames)

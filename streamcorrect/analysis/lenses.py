@@ -1,88 +1,154 @@
-"""A lens for each shot, where a clip zooms or mixes cameras."""
+"""A lens for each shot, where a video zooms, mixes cameras or holds graphics."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
-from pathlib import Path
 
 import numpy as np
 
-from streamcorrect.analysis.timeline import ClockRestartError, Shot, find_shots
+from streamcorrect.analysis.timeline import Shot, edge_profile, find_shots
 from streamcorrect.arrays import Array
-from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.estimation import grouping
-from streamcorrect.lens.estimation.distortion import Canvas
-from streamcorrect.lens.footage import Footage, Frames, LensChoice
+from streamcorrect.lens.estimation.distortion import Canvas, Distortion
+from streamcorrect.lens.footage import ROUNDING, Footage, Frames, LensChoice, ShotLens
+from streamcorrect.lens.graphics import is_graphics
 from streamcorrect.lens.model import Lens
+from streamcorrect.lens.pictured import straight_lens
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.sample import sample_size
 from streamcorrect.media.picture import Picture
 
-_PLACES, _RUN_LENGTH = 6, 16  # for each lens
+Choose = Callable[[Footage], LensChoice]  # for footage that has one lens
+
+_PLACES, _RUN_LENGTH = 6, 16  # sampled for each lens
 _WIDEST_WITHIN = 1.02
-_ORDINARY = int(np.abs(grouping.BENDS).argmin())
+_SLIGHT_BENDS = grouping.BENDS > -0.1
+# How much better a shot's edges must suit its lens than an ordinary one, in log-likelihood.
+_SUPPORTED, _REFUTED, _REFUTED_BY_ONE_FRAME = 2.0, -2.0, -6.0
+_REJUDGED = 1.0  # seconds
+_GRAPHICS = "graphics, which no lens has bent"
+_UNSUPPORTED = "left alone, since its edges do not show the wide lens of the other shots"
 
 
-def shot_by_shot(spec: str, footage: Footage, profiles_folder: Path | None = None, on_disk: bool = True) -> LensChoice:
-    """The whole clip is read only if the sampled pictures disagree about the lens."""
-    whole = choose_lens(spec, footage, profiles_folder, on_disk)
-    if not footage.frames or not whole.is_mixed:
-        return whole
-    canvas = Canvas.whole(sample_size(footage))
-    canvas = canvas.stretched(whole.lens.stretch) if whole.lens.stretch else canvas
-    try:
-        shots = list(find_shots(footage.frames(None), canvas))
-    except ClockRestartError:
-        return whole
-    if not shots:
-        return whole
-    profiles = np.array([shot.profile for shot in shots])
-    numbers = grouping.lens_numbers(profiles)
-    if not numbers.any() and all(shot.zooms.max() == 1 for shot in shots):
-        return whole
+def shot_by_shot(whole: LensChoice, footage: Footage, choose: Choose) -> LensChoice:
+    """It reads every frame. `whole` is the lens that was chosen from a sample of them all."""
+    assert footage.frames
+    canvas = _canvas(footage, whole.lens)
+    shots = list(find_shots(footage.frames(None), footage, canvas))
+    filmed = [shot for shot in shots if not shot.is_graphics]
+    numbers = grouping.lens_numbers(np.array([shot.profile for shot in filmed])) if filmed else np.zeros(0, int)
+    groups = [[filmed[index] for index in np.flatnonzero(numbers == number)] for number in np.unique(numbers)]
 
-    choices, group_profiles = [], []
-    for number in range(numbers.max() + 1):
-        sample = partial(_widest_runs, footage.frames, [shots[index] for index in np.flatnonzero(numbers == number)])
-        choices.append(choose_lens(spec, replace(footage, sample=sample, frames=None), profiles_folder, on_disk))
-        group_profiles.append(profiles[numbers == number].sum(axis=0))
-    choices = [_or_likeliest(number, choices, group_profiles) for number in range(len(choices))]
-    return _in_time(shots, [choices[number] for number in numbers])
+    if len(groups) == 1 and not whole.is_mixed and all(shot.zooms.max() == 1 for shot in filmed):
+        choices = [whole]
+    else:
+        samples = (partial(_widest_runs, footage.frames, group) for group in groups)
+        choices = [choose(replace(footage, sample=sample, frames=None)) for sample in samples]
+    profiles = [np.sum([shot.profile for shot in group], axis=0) for group in groups]
+    choices = [_or_likeliest(choice, own, choices, canvas) for choice, own in zip(choices, profiles, strict=True)]
+
+    # A camera's own file has one camera. In an edit, a shot may be anyone's.
+    has_ordinary = not all(_is_bent(choice) for choice in choices)
+    needed = -np.inf if footage.tags.camera else _SUPPORTED if has_ordinary else _REFUTED
+    remaining = iter(choices[number] for number in numbers)
+    verdicts = [
+        _unbent(footage, _GRAPHICS, is_graphics=True) if shot.is_graphics else next(remaining) for shot in shots
+    ]
+    verdicts = [
+        _unbent(footage, _UNSUPPORTED) if _support(shot.profile, choice, canvas) < needed else choice
+        for shot, choice in zip(shots, verdicts, strict=True)
+    ]
+    return _in_time(shots, verdicts) if shots else whole
+
+
+class ShotScreen:
+    """For frames as they come, whose lens was chosen from the first of them: which later shots would it spoil?"""
+
+    def __init__(self, footage: Footage, choice: LensChoice) -> None:
+        self._footage, self._choice, self._canvas = footage, choice, _canvas(footage, choice.lens)
+        self._is_spared, self._judged_at = False, -np.inf
+
+    @classmethod
+    def of(cls, footage: Footage, choice: LensChoice) -> "ShotScreen | None":
+        """None for a lens that warps nothing."""
+        return cls(footage, choice) if choice.restores_people else None
+
+    def spares(self, picture: Picture, time: float, is_cut: bool) -> bool:
+        """A shot is judged by its first frame. One that is spared is judged again now and then, as a title may fade."""
+        if is_cut or (self._is_spared and time - self._judged_at >= _REJUDGED):
+            needed = _REFUTED_BY_ONE_FRAME if is_cut else _SUPPORTED
+            self._judged_at = time
+            self._is_spared = (
+                is_graphics(picture, self._footage)
+                or _support(edge_profile(picture, self._canvas), self._choice, self._canvas) < needed
+            )
+        return self._is_spared
+
+
+def _canvas(footage: Footage, lens: Lens) -> Canvas:
+    size = sample_size(footage)
+    side, top = np.round(lens.scaled(size).bars).astype(int).tolist()
+    canvas = Canvas.whole(size, (side, top))
+    return canvas.stretched(lens.stretch) if lens.stretch else canvas
 
 
 def _widest_runs(frames: Frames, shots: list[Shot]) -> Iterator[Iterator[Picture]]:
     """Runs of frames from all over these shots, where they are not zoomed in."""
-    widest = [shot.times[shot.zooms < _WIDEST_WITHIN].tolist() for shot in shots]
-    runs = [set(times[at : at + _RUN_LENGTH]) for times in widest for at in range(0, len(times), _RUN_LENGTH)]
+    widest = [shot.times[shot.zooms < _WIDEST_WITHIN] for shot in shots]
+    runs = [times[at : at + _RUN_LENGTH] for times in widest for at in range(0, len(times), _RUN_LENGTH)]
     for run in runs[:: -(-len(runs) // _PLACES)]:
-        wanted = takewhile(lambda frame, run=run: frame[0] in run, frames(min(run)))  # type: ignore[misc]
+        wanted = takewhile(lambda frame, last=run[-1]: frame[0] < last + ROUNDING, frames(run[0]))  # type: ignore[misc]
         yield (picture for _, picture in islice(wanted, _RUN_LENGTH))
 
 
-def _or_likeliest(number: int, choices: list[LensChoice], profiles: list[Array]) -> LensChoice:
-    """Shots that show no lens of their own take another's, if their edges suit it better than they suit none."""
-    found = [other for other, choice in enumerate(choices) if choice.source != "none"]
-    if number in found:
-        return choices[number]
-    costs = {other: profiles[number][profiles[other].argmin()] for other in found}
-    costs[number] = profiles[number][_ORDINARY]
-    return choices[min(costs, key=costs.__getitem__)]
+def _is_bent(choice: LensChoice) -> bool:
+    return not isinstance(choice.lens.projection, Rectilinear)
+
+
+def _support(profile: Array, choice: LensChoice, canvas: Canvas) -> float:
+    """For a bent lens over an ordinary one. A straight lens needs none, and a circular one has its rim."""
+    if not _is_bent(choice) or np.isfinite(choice.lens.rim):
+        return np.inf
+    bend = Distortion.nearest(choice.lens.scaled(canvas.size), canvas).bend
+    return float(profile[_SLIGHT_BENDS].min() - np.interp(bend, grouping.BENDS, profile))
+
+
+def _or_likeliest(own: LensChoice, profile: Array, choices: list[LensChoice], canvas: Canvas) -> LensChoice:
+    """Shots that show no lens of their own take another's, if their edges support it."""
+    if own.source != "none":
+        return own
+    supports = {choice: _support(profile, choice, canvas) for choice in choices}
+    supported = [choice for choice, support in supports.items() if _SUPPORTED < support < np.inf]
+    return max(supported, key=supports.__getitem__, default=own)
+
+
+def _unbent(footage: Footage, reason: str, is_graphics: bool = False) -> LensChoice:
+    return LensChoice(straight_lens(footage), "none", reason, restores_people=False, is_graphics=is_graphics)
 
 
 def _in_time(shots: list[Shot], choices: list[LensChoice]) -> LensChoice:
     lenses: list[tuple[float, Lens]] = []
     for shot, choice in zip(shots, choices, strict=True):
-        for frame in np.flatnonzero(np.diff(shot.zooms, prepend=0)):
-            lens = choice.lens.zoomed(float(shot.zooms[frame]))
+        zooms = shot.zooms if _is_bent(choice) else np.ones(1)
+        for frame in np.flatnonzero(np.diff(zooms, prepend=0)):
+            lens = choice.lens.zoomed(float(zooms[frame]))
             if not lenses or lens != lenses[-1][1]:
                 lenses.append((float(shot.times[frame]), lens))
+
     distinct = list(dict.fromkeys(choices))
-    main = next((choice for choice in distinct if not isinstance(choice.lens.projection, Rectilinear)), distinct[0])
-    reason = (
-        main.reason if len(distinct) == 1 else f"{len(distinct)} lenses, shot by shot: " + "; ".join(map(str, distinct))
-    )
+    main = next(filter(_is_bent, distinct), distinct[0])
+    reason = main.reason if len(distinct) == 1 else "shot by shot: " + "; ".join(map(str, distinct))
     if (zoom := max(shot.zooms.max() for shot in shots)) > 1:
         reason += f", zooming by up to {zoom:.1f} times"
-    doubts = [choice.uncertainty for choice in distinct if choice.uncertainty]
-    return LensChoice(lenses[0][1], main.source, reason, max(doubts, default=None), changes=tuple(lenses[1:]))
+    return replace(
+        main,
+        lens=lenses[0][1],
+        reason=reason,
+        uncertainty=max((choice.uncertainty for choice in distinct if choice.uncertainty), default=None),
+        is_mixed=False,
+        changes=tuple(lenses[1:]),
+        shots=tuple(
+            ShotLens(float(shot.times[0]), choice, shot.dissolve) for shot, choice in zip(shots, choices, strict=True)
+        ),
+    )

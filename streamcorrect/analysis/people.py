@@ -21,9 +21,8 @@ PeopleFinder = Callable[[Picture], Mask]  # the probability of a person, over th
 _DETECTOR_PIXELS = 1024 * 576
 
 
-def uses_student(settings: Settings) -> bool:
-    """To find people."""
-    return settings.detector == "builtin" or (not settings.detector and settings.people == "student")
+def detector_of(settings: Settings) -> str:
+    return settings.detector or ("detr" if settings.people == "teacher" else "builtin")
 
 
 def student_finder(student: Student, footage: Footage) -> PeopleFinder:
@@ -32,7 +31,7 @@ def student_finder(student: Student, footage: Footage) -> PeopleFinder:
 
 
 def detector_finder(settings: Settings, footage: Footage) -> PeopleFinder:
-    detect = _detector(settings.detector or "detr", settings.detector_weights, settings.device)
+    detect = _detector(detector_of(settings), settings.detector_weights, settings.device)
     size = nodes_for(upright_aspect(footage), _DETECTOR_PIXELS)
     thumbnailer = frame_thumbnailer(footage, size)
 

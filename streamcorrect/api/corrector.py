@@ -13,20 +13,25 @@ import cv2
 import numpy as np
 
 from streamcorrect.api import pinhole
-from streamcorrect.api.frames import TensorFrame, corrected_tensor, given_frame, is_batch, stacked
+from streamcorrect.api.frames import TensorResampler, given_frame, is_batch, stacked
 from streamcorrect.api.sampling import Interpolation
 from streamcorrect.api.warp import Warp, frame_size
 from streamcorrect.arrays import Array, Mask, Mesh, Size
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.heap import collect_once
-from streamcorrect.lens.choose import choose_lens, needs_pictures
+from streamcorrect.lens.choose import choose_lens, is_auto, needs_pictures
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.given import AnyLens, given_lens, lens_setting
 from streamcorrect.media.frames import SourceFrame, peek
 from streamcorrect.media.orientation import Orientation
+from streamcorrect.pipeline.analysing import lens_from_frames
 from streamcorrect.pipeline.devices import Device, device_for
-from streamcorrect.pipeline.driver import Driver, fitted_lens, lens_from_frames
-from streamcorrect.pipeline.follower import STREAM_HORIZON, Follower
+from streamcorrect.pipeline.needs import Needs
+from streamcorrect.pipeline.pictures import PicturePlanner
+from streamcorrect.pipeline.rendering import render, uploaded
+from streamcorrect.pipeline.session import STREAM_HORIZON, Session
+from streamcorrect.plan.causal import CausalViews
+from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.summary import Summary
 from streamcorrect.settings import Settings
 
@@ -70,9 +75,11 @@ class Corrector:
         self._device = device if isinstance(device, Device) else device_for(self.settings.device)
         self._time = -self._period
         self._has_begun = False
-        self._driver: Driver | None = None
-        self._follower: Follower | None = None
-        self._process = os.getpid()  # in which the follower's thread runs
+        self._planner: Planner | None = None
+        self._pictures: PicturePlanner | None = None
+        self._session: Session | None = None
+        self._tensors = TensorResampler()
+        self._process = os.getpid()  # in which the session's thread runs
         self._seen: Summary | None = None  # of the current shot, for a copy to go on from
         self._warps: list[Warp] = []  # of the frames last returned
         self._shown_time = 0.0
@@ -80,13 +87,18 @@ class Corrector:
         #: The lens in use. One that depends on the pictures is None until the first frame.
         self.lens: LensChoice | None = None
         if given := given_lens(lens, lambda: self._footage.size):
-            self.lens = fitted_lens(given, self._footage)
+            self.lens = given.fitted(self._footage)
         elif not needs_pictures(self.settings.lens):
             self.lens = choose_lens(self.settings.lens, self._footage, self.settings.profiles)
+        self._guesses_lens = not self.lens and is_auto(self.settings.lens)
 
     def __getstate__(self) -> dict[str, Any]:
         """Threads and networks are made again when they are needed."""
-        return vars(self) | {"_driver": None, "_follower": None, "_device": None}
+        return (
+            vars(self)
+            | dict.fromkeys(("_planner", "_pictures", "_session", "_device"))
+            | {"_tensors": TensorResampler()}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _device=device_for(state["settings"].device))
@@ -100,12 +112,14 @@ class Corrector:
             times = iter([time])
             return self._batch(frame, lambda one: self(one, next(times, None)))
         source = self._source(frame, time)
-        if not self._follower or self._process != os.getpid():  # a forked child has no threads of its parent's
-            self._follower, self._process = Follower(self._driver_for([source]), seen=self._seen), os.getpid()
-        follower = self._follower
-        source = follower.driver.uploaded(source)
-        mesh = follower.now(source.picture, source.time)
-        self._people, self._seen = follower.people, follower.seen
+        if not self._session or self._process != os.getpid():  # a forked child has no threads of its parent's
+            self._session = Session(
+                self._planner_for([source]), self._device, screens=self._guesses_lens, seen=self._seen
+            )
+            self._process = os.getpid()
+        source = uploaded(source, self._device)
+        mesh = self._session.mesh(source.picture, source.time)
+        self._people, self._seen = self._session.people, self._session.seen
         corrected = self._rendered(source, mesh, source.time)
         collect_once()
         return corrected
@@ -117,12 +131,12 @@ class Corrector:
         head, rest = peek(sources, 0 if self.lens else STREAM_HORIZON)
         if not head:
             return
-        driver = self._driver_for(head)
+        planner = self._planner_for(head)
         del head  # or its frames would be kept to the end
         self.reset()
-        with closing(Follower(driver, STREAM_HORIZON)) as follower:
-            for source, mesh in follower.ahead(map(driver.uploaded, rest)):
-                self._people = follower.people
+        with closing(Session(planner, self._device, STREAM_HORIZON, screens=self._guesses_lens)) as session:
+            for source, mesh in session.meshes(uploaded(source, self._device) for source in rest):
+                self._people = session.people
                 yield self._rendered(source, mesh, source.time)
 
     def still(self, picture: AnyFrame) -> AnyFrame:
@@ -130,12 +144,13 @@ class Corrector:
         if is_batch(picture):
             return self._batch(picture, self.still)
         source = self._source(picture, self._time)
-        driver = self._driver_for([source])
-        plan = driver.still(source.picture)
-        for note in driver.notes:
+        planner = self._planner_for([source])
+        self._pictures = self._pictures or PicturePlanner(planner, self._device)
+        plan = self._pictures.plan(observation := self._pictures.observe(source.picture))
+        for note in plan.notes:
             log.warning("%s", note)
-        self._people = plan.observation.people
-        return self._rendered(source, plan.mesh, -np.inf)
+        self._people = observation.people
+        return self._rendered(source, plan.mesh(0), 0)
 
     def to_output(self, places: Any) -> Any:
         """Where the last frame returned shows the source's points (..., 2) or boxes (..., 4); NaN if out of view."""
@@ -176,9 +191,9 @@ class Corrector:
 
     def reset(self) -> None:
         """Forget the people and the motion seen so far, as at a cut. The lens stays."""
-        if self._follower and self._process == os.getpid():
-            self._follower.close()
-        self._follower = self._people = self._seen = None
+        if self._session and self._process == os.getpid():
+            self._session.close()
+        self._session = self._people = self._seen = None
 
     def _source(self, frame: Any, time: float | None) -> SourceFrame[Any]:
         if time is None and isinstance(frame, av.VideoFrame):
@@ -186,33 +201,35 @@ class Corrector:
         if time is not None and not isfinite(time := float(time)):
             raise SettingsError(f"a frame's time is in seconds, not {time}")
         self._time = self._time + self._period if time is None else time
-        source = given_frame(frame, self._time, self._bgr, not self._driver or self._driver.looks_at_frames)
+        source = given_frame(frame, self._time, self._bgr, not self._planner or self._observes(), self._tensors)
         if source.picture.size != self._footage.size:
             sizes = (*self._footage.size, *source.picture.size)
             raise MediaError("this Corrector is for {}x{} frames, not {}x{}".format(*sizes))
         return source
 
-    def _driver_for(self, head: Sequence[SourceFrame[Any]]) -> Driver:
+    def _planner_for(self, head: Sequence[SourceFrame[Any]]) -> Planner:
         """The first frames say which way is up, and perhaps what the lens is."""
         if head and not self._has_begun:
             self._footage = replace(self._footage, orientation=head[0].orientation or Orientation())
-            self._has_begun, self._driver = True, None
+            self._has_begun, self._planner = True, None
         if not self.lens:
             self.lens = lens_from_frames(self._footage, head, self.settings)
             if self.lens.source == "none":
                 log.warning("Lens: %s", self.lens)
-        self._driver = self._driver or Driver(self._footage, self.lens, self.settings, device=self._device)
-        return self._driver
+        self._planner = self._planner or Planner(self._footage, self.lens, self.settings)
+        return self._planner
+
+    def _observes(self) -> bool:
+        """Whether the warp depends on the pictures."""
+        planner = self._planner_for([])
+        return bool(Needs.of(planner.settings, planner.lens)) or (self._guesses_lens and planner.lens.restores_people)
 
     def _rendered(self, source: SourceFrame[Any], mesh: Mesh, time: float) -> Any:
-        driver = self._driver_for([source])
+        layout = self._planner_for([source]).layout
         is_same = self._warps and np.array_equal(self._warps[-1].mesh, mesh)
-        self._warps = self._warps[-1:] if is_same else [Warp(mesh, self._footage.size, driver.layout.size)]
+        self._warps = self._warps[-1:] if is_same else [Warp(mesh, self._footage.size, layout.size)]
         self._shown_time = time
-        if not isinstance(source, TensorFrame):
-            return driver.render(source, mesh)
-        self._refuse_compare()
-        return corrected_tensor(source, self._warps[-1])
+        return render(source, mesh, layout, self._device)
 
     def _batch(self, frames: Any, correct_one: Callable[[Any], Any]) -> Any:
         results, warps = [], []
@@ -224,14 +241,14 @@ class Corrector:
 
     def _is_fixed(self) -> bool:
         """Whether the warp follows from the lens and the settings alone."""
-        return bool(self.lens and not self.lens.changes and not self._driver_for([]).looks_at_frames)
+        return bool(self.lens and not self.lens.changes and not self._observes())
 
     def _known_warps(self) -> list[Warp]:
         """A fixed warp is known before any frame."""
         if not self._warps and self._is_fixed():
-            driver = self._driver_for([])
-            mesh = driver.mesh(driver.planner(np.inf).geometry(0))
-            self._warps = [Warp(mesh, self._footage.size, driver.layout.size)]
+            planner = self._planner_for([])
+            mesh = planner.composer.mesh(CausalViews(planner, 0).geometry(0))
+            self._warps = [Warp(mesh, self._footage.size, planner.layout.size)]
         return self._warps
 
     def _through_each(self, values: Any, carry: Callable[[Warp, Any], Any]) -> Any:
@@ -251,4 +268,4 @@ class Corrector:
 
     def _refuse_compare(self) -> None:
         if self.settings.compare:
-            raise SettingsError("compare draws two pictures side by side, and cannot take points, masks or tensors")
+            raise SettingsError("compare draws two pictures side by side, and cannot take points or masks")

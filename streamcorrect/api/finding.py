@@ -1,4 +1,4 @@
-"""The lens of a file, or of frames in memory."""
+"""The lens of a file or of frames in memory, and a video's whole analysis."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -7,18 +7,36 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from streamcorrect.analysis.lenses import shot_by_shot
 from streamcorrect.api.frames import given_frame
 from streamcorrect.errors import MediaError
+from streamcorrect.jobs.analysing import analyse_file, lens_of_file, measuring_settings
 from streamcorrect.jobs.sources import read_footage
+from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.given import AnyLens, given_lens, lens_setting
 from streamcorrect.media.frames import peek
 from streamcorrect.media.orientation import Orientation
-from streamcorrect.pipeline.driver import fitted_lens
+from streamcorrect.pipeline.analysis import Analysis
+from streamcorrect.pipeline.passes import Progress
 from streamcorrect.settings import Settings
 
 _MOST_FRAMES = 120
+
+
+def analyse(
+    source: str | PathLike[str],
+    settings: Settings | None = None,
+    *,
+    lens: AnyLens | None = None,
+    progress: Progress | None = None,
+    **changes: Any,
+) -> Analysis:
+    """Measure all that any plan of a video may need, together with the other chapters of its recording.
+
+    Keywords are the fields of `Settings`, of which only those that say how to measure count."""
+    path = Path(source)
+    settings = measuring_settings(settings, **changes, **lens_setting(lens))
+    return analyse_file(path, settings, given_lens(lens, lambda: read_footage(path).size), progress)
 
 
 def find_lens(
@@ -28,11 +46,13 @@ def find_lens(
 
     `source` is a file, any frame that a `Corrector` takes, or consecutive frames in a list, batch or iterator.
     """
-    settings = Settings.of(profiles=profiles, **lens_setting(lens))
-    footage = read_footage(Path(source)) if isinstance(source, str | PathLike) else _footage_of(source, bgr)
+    settings, is_file = Settings.of(profiles=profiles, **lens_setting(lens)), isinstance(source, str | PathLike)
+    if is_file and lens_setting(lens):
+        return lens_of_file(Path(source), settings)
+    footage = read_footage(Path(source)) if is_file else _footage_of(source, bgr)
     if given := given_lens(lens, lambda: footage.size):
-        return fitted_lens(given, footage)
-    return shot_by_shot(settings.lens, footage, settings.profiles)
+        return given.fitted(footage)
+    return choose_lens(settings.lens, footage, settings.profiles)
 
 
 def _footage_of(source: Any, bgr: bool) -> Footage:

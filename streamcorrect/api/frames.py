@@ -1,28 +1,49 @@
 """A caller's frames, which may be tensors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streamcorrect.api.kinds import is_tensor
 from streamcorrect.api.warp import Warp
-from streamcorrect.arrays import Array
-from streamcorrect.media.frames import SourceFrame, source_frame
+from streamcorrect.arrays import Mesh, Size
+from streamcorrect.media.frames import Draw, SourceFrame, source_frame
+from streamcorrect.media.picture import Picture
+from streamcorrect.pipeline.rendering import PlacedPicture
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
-class TensorFrame(SourceFrame[Array]):
-    """Its `picture` is only for looking at."""
+class TensorPicture(PlacedPicture):
+    """Its planes are only for observing. The `tensor` is what is resampled."""
 
     tensor: "Tensor"
 
+    def part(self, left: int, top: int, size: Size) -> "TensorPicture":
+        return replace(self, tensor=self.tensor[..., top : top + size[1], left : left + size[0]])
 
-def given_frame(frame: Any, time: float, bgr: bool, is_looked_at: bool = True) -> SourceFrame[Any]:
-    """A tensor is copied on its device, so the caller may reuse it; and to the CPU only if it `is_looked_at`."""
+
+class TensorResampler:
+    """The back end for tensors, on their own device and with their gradients. It keeps the last mesh's maps."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Mesh, Warp] | None = None
+
+    def __call__(self, source: Picture, target: Picture, mesh: Mesh, threads: int | None = None) -> None:
+        assert isinstance(source, TensorPicture) and isinstance(target, TensorPicture)
+        if not self._last or self._last[0] is not mesh:
+            self._last = mesh, Warp(mesh, source.size, (target.tensor.shape[-1], target.tensor.shape[-2]))
+        warped = self._last[1].warp(source.tensor, "cubic")
+        target.tensor.copy_(warped.clamp(0, 1) if warped.is_floating_point() else warped)
+
+
+def given_frame(
+    frame: Any, time: float, bgr: bool, is_observed: bool = True, resample: TensorResampler | None = None
+) -> SourceFrame[Any]:
+    """A tensor is copied on its device, so the caller may reuse it; and to the CPU only if it `is_observed`."""
     if not is_tensor(frame):
         return source_frame(frame, time, bgr)
     from streamcorrect.api.tensors import check_frame, frame_array, frame_tensor
@@ -31,17 +52,18 @@ def given_frame(frame: Any, time: float, bgr: bool, is_looked_at: bool = True) -
     if frame.is_cpu and not frame.is_floating_point():  # our own resampler is far quicker there than PyTorch's
         source = source_frame(frame_array(frame), time, bgr)
         return SourceFrame[Any](source.picture, time, lambda size, draw: frame_tensor(source.redrawn(size, draw)))
-    array = frame_array(frame) if is_looked_at else np.zeros(frame.shape[-2:], np.uint8)
-    return TensorFrame(**vars(source_frame(array, time, bgr)), tensor=frame.clone())
+    seen = source_frame(frame_array(frame) if is_observed else np.zeros(frame.shape[-2:], np.uint8), time, bgr).picture
+    picture = TensorPicture(**vars(seen), resample=resample or TensorResampler(), tensor=frame.clone())
+
+    def redrawn(size: Size, draw: Draw) -> "Tensor":
+        draw(target := replace(picture, tensor=picture.tensor.new_empty((*frame.shape[:-2], size[1], size[0]))))
+        return target.tensor
+
+    return SourceFrame[Any](picture, time, redrawn)
 
 
 def is_batch(frames: object) -> bool:
     return is_tensor(frames) and frames.ndim == 4 and len(frames) > 0
-
-
-def corrected_tensor(frame: TensorFrame, warp: Warp) -> "Tensor":
-    warped = warp.warp(frame.tensor, "cubic")
-    return warped.clamp(0, 1) if warped.is_floating_point() else warped
 
 
 def stacked(parts: list[Any]) -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import streamcorrect
+from streamcorrect.cli.analyse import add_analysis
 from streamcorrect.cli.flags import RESEARCH, TUNING, add_settings, read_settings
 from streamcorrect.cli.progress import progress_bar
 from streamcorrect.cli.stalls import ending_on_signals
@@ -30,6 +31,10 @@ _STATUS_WORDS: dict["Status", str] = {
     "copied": "copied",
 }
 _MARGIN = 13
+# In a batch, each file's own lines say what these would.
+_TOLD_PER_FILE = [
+    f"streamcorrect.{name}" for name in ("jobs.planning", "jobs.files", "pipeline.pictures", "pipeline.analysing")
+]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="files to correct side by side")
     parser.add_argument("--json", action="store_true", help="print a report")
     groups = add_settings(parser)
+    add_analysis(parser)
     groups[TUNING].add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster to correct the files on")
     groups[RESEARCH].add_argument("--save-warp", type=Path, metavar="FILE.npy", help="also save each frame's mesh")
 
@@ -51,12 +57,17 @@ def run(options: argparse.Namespace) -> int:
     new_folder = options.output and options.output.endswith(("/", "\\")) and not Path(options.output).exists()
     into_one = settings.join and _names_a_video(options.output) and not any(map(Path.is_dir, options.inputs))
     if (others and not into_one) or source.is_dir() or options.scheduler or new_folder:
-        with _quiet("streamcorrect.jobs.planning"), _quiet("streamcorrect.jobs.files"):  # each file gets its own lines
+        with _quiet(*_TOLD_PER_FILE):
             return _batch(options, settings)
     if options.json and options.output == "-":
         raise SettingsError("--json and -o - cannot both use standard output")
     with ending_on_signals(), progress_bar(source.name) as progress:
-        extras = {"save_warp": options.save_warp, "progress": progress, "followed_by": others}
+        extras = {
+            "save_warp": options.save_warp,
+            "progress": progress,
+            "followed_by": others,
+            "analysis": options.analysis,
+        }
         report = streamcorrect.correct(source, options.output, settings, **extras)
     log.info("Wrote %s", report.output)
     if options.json:
@@ -67,7 +78,7 @@ def run(options: argparse.Namespace) -> int:
 def _batch(options: argparse.Namespace, settings: Settings) -> int:
     if options.save_warp or options.output == "-":
         raise SettingsError("--save-warp and -o - take one input file")
-    outcomes, where = [], {"jobs": options.jobs, "scheduler": options.scheduler}
+    outcomes, where = [], {"jobs": options.jobs, "scheduler": options.scheduler, "analysis": options.analysis}
     batch = streamcorrect.correct_all(options.inputs, options.output, settings, watch=progress_bar, **where)
     with closing(batch):  # which stops its workers, however we leave
         for outcome in batch:
@@ -83,12 +94,14 @@ def _batch(options: argparse.Namespace, settings: Settings) -> int:
 
 
 @contextmanager
-def _quiet(name: str) -> Iterator[None]:
-    logging.getLogger(name).disabled = True
+def _quiet(*names: str) -> Iterator[None]:
+    for name in names:
+        logging.getLogger(name).disabled = True
     try:
         yield
     finally:
-        logging.getLogger(name).disabled = False
+        for name in names:
+            logging.getLogger(name).disabled = False
 
 
 def _names_a_video(output: str | None) -> bool:

@@ -19,6 +19,11 @@ EXAMPLES: dict[str, Examples] = {
         "clip.mp4 --size 9:16 --follow": "an upright cut that follows people",
         "DCIM -o corrected --jobs 2": "a whole card",
     },
+    "analyse": {
+        "clip.mp4": "list its shots, and write clip.analysis, which correct and export then use",
+        "clip.mp4 --plot path.png": "draw the camera's path too",
+        "DCIM -o analyses": "a whole card, with nothing written to it",
+    },
     "lens": {
         "clip.mp4": "say which lens it has, and why",
         "clip.mp4 -o camera.json": "save it, for --lens camera.json",

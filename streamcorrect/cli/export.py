@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from streamcorrect.cli.analyse import add_analysis
 from streamcorrect.cli.flags import WARP_SETTINGS, add_settings, read_settings, size_flag
 from streamcorrect.cli.progress import progress_bar
 from streamcorrect.errors import SettingsError
@@ -14,12 +15,12 @@ from streamcorrect.export import maps, obs
 from streamcorrect.export.ready import ready_warp
 from streamcorrect.export.warps import Warps, planned_warps, still_warp
 from streamcorrect.jobs.outputs import check_outputs, write_errors
-from streamcorrect.jobs.planning import still_driver
-from streamcorrect.jobs.report import Progress
 from streamcorrect.jobs.sources import still_footage
 from streamcorrect.lens.choose import is_auto
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.photos.stills import is_still, read_still
+from streamcorrect.pipeline.passes import Progress
+from streamcorrect.pipeline.pictures import picture_planner
 from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sizes = "the camera's frame size, if there is no input (default 1920x1080)"
     parser.add_argument("--source-size", type=size_flag, default=(1920, 1080), metavar="WxH", help=sizes)
     add_settings(parser, _SETTINGS)
+    add_analysis(parser)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -61,17 +63,19 @@ def run(options: argparse.Namespace) -> None:
 
 def _warps(options: argparse.Namespace, settings: Settings, progress: Progress) -> AbstractContextManager[Warps]:
     for_obs = options.kind == "obs"
+    if options.analysis and (not options.input or is_still(options.input)):
+        raise SettingsError("--analysis needs the video that it is of")
     if for_obs:
         settings = Settings.of(settings, strength=1)  # the filter has its own slider
     if options.input and for_obs and is_still(options.input):
         still = read_still(options.input)
-        return nullcontext(ready_warp(still_driver(still_footage(still), settings), still.pixels))
+        return nullcontext(ready_warp(picture_planner(still_footage(still), settings), still.pixels))
     if options.input:
-        return planned_warps(options.input, settings, progress, fixed=for_obs)
+        return planned_warps(options.input, settings, progress, for_obs, options.analysis)
     if is_auto(settings.lens):
         raise SettingsError("name a clip or photo from the camera, or pass --lens")
     footage = Footage(options.source_size)
     if for_obs:
-        return nullcontext(ready_warp(still_driver(footage, settings)))
-    driver = still_driver(footage, Settings.of(settings, people="off"))
-    return nullcontext(still_warp(driver, np.zeros(options.source_size[::-1], np.uint8)))
+        return nullcontext(ready_warp(picture_planner(footage, settings)))
+    planner = picture_planner(footage, Settings.of(settings, people="off"))
+    return nullcontext(still_warp(planner, np.zeros(options.source_size[::-1], np.uint8)))

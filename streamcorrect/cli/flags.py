@@ -69,12 +69,16 @@ def _add_flag(group: argparse._ArgumentGroup, name: str) -> None:
 
 
 def read_settings(options: argparse.Namespace, names: Iterable[str] = Settings.model_fields) -> Settings:
+    return Settings.of(**given_settings(options, names))
+
+
+def given_settings(options: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
     """One file may serve every command, so its settings other than `names` are checked and then left out."""
     given = {name: value for name, value in vars(options).items() if name in Settings.model_fields}
     stored = (
         Settings.from_toml(options.config).model_dump(include=set(names), exclude_unset=True) if options.config else {}
     )
-    return Settings.of(**stored | given)
+    return stored | given
 
 
 def size_flag(text: str) -> tuple[int, int]:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from streamcorrect.analysis.lenses import shot_by_shot
 from streamcorrect.arrays import Array
 from streamcorrect.atomic import atomic_path
 from streamcorrect.cli.flags import add_settings, read_settings
 from streamcorrect.errors import LensError, SettingsError
+from streamcorrect.jobs.analysing import lens_of_file
 from streamcorrect.jobs.lens_plot import plot_lens
 from streamcorrect.jobs.outputs import check_outputs, write_errors
 from streamcorrect.jobs.sources import read_footage
@@ -67,16 +67,16 @@ def _describe(options: argparse.Namespace) -> None:
         board = checkerboard.parse_board(options.checkerboard)
         choice = checkerboard.calibrate(_board_views(options.inputs, footage), board, footage.size)
     else:
-        choice = shot_by_shot(settings.lens, footage, settings.profiles)
+        choice = lens_of_file(options.inputs[0], settings)
     print(json.dumps(choice.as_json(), indent=2) if options.json else f"Lens: {choice}")
     if options.plot:
         with write_errors(options.plot), atomic_path(options.plot, settings.overwrite) as partial:
-            Image.fromarray(plot_lens(footage, choice.lens)).save(partial, plot_format)
+            Image.fromarray(plot_lens(footage, choice.main)).save(partial, plot_format)
     if options.output:
         if choice.source == "none" or choice.reshaped:
             raise LensError("no lens was found, so no profile was saved")
         with write_errors(options.output), atomic_path(options.output, settings.overwrite) as partial:
-            partial.write_text(profile_json(choice.lens, options.output.stem), encoding="utf-8")
+            partial.write_text(profile_json(choice.main, options.output.stem), encoding="utf-8")
 
 
 def _board_views(paths: list[Path], first: Footage) -> Iterator[Array]:

@@ -17,6 +17,7 @@ from streamcorrect.heap import share_one_heap
 
 _COMMANDS = {
     "correct": "correct videos, photos or a whole card",
+    "analyse": "measure a clip once, to see its shots and to plan any render from",
     "lens": "show the lens of a clip or photo, save it, or calibrate one",
     "live": "correct a camera or stream, with a preview page",
     "demo": "try it in a web page",
@@ -26,6 +27,7 @@ _COMMANDS = {
     "eval": "measure the methods on a folder of pictures",
     "doctor": "show what works on this machine",
 }
+_OTHER_SPELLINGS = {"analyse": ["analyze"]}
 _ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -85,8 +87,11 @@ def parser_for(chosen: str) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, formatter_class=parser.formatter_class, allow_abbrev=False)
-        if name != chosen:
+        aliases = _OTHER_SPELLINGS.get(name, [])
+        command = commands.add_parser(
+            name, aliases=aliases, help=summary, formatter_class=parser.formatter_class, allow_abbrev=False
+        )
+        if chosen not in (name, *aliases):
             continue
         command.description = f"{summary[0].upper()}{summary[1:]}."
         if name in EXAMPLES:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 if TYPE_CHECKING:
-    from streamcorrect.jobs.report import Progress
+    from streamcorrect.pipeline.passes import Progress
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,14 +14,16 @@ from streamcorrect.arrays import Array, Mesh, Size
 from streamcorrect.errors import SettingsError
 from streamcorrect.geometry.mesh import to_pixels, to_units
 from streamcorrect.jobs.chapters import chapters_of
-from streamcorrect.jobs.planning import planned_clip, still_driver
-from streamcorrect.jobs.report import Progress
+from streamcorrect.jobs.job import Job
+from streamcorrect.jobs.planning import planned_clip
 from streamcorrect.jobs.sources import still_footage
 from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.media.photos.stills import is_still, read_still
 from streamcorrect.media.picture import from_array
-from streamcorrect.pipeline.driver import Driver
+from streamcorrect.pipeline.passes import Progress
+from streamcorrect.pipeline.pictures import PicturePlanner, picture_planner
 from streamcorrect.plan.layout import Layout
+from streamcorrect.plan.planner import Planner
 from streamcorrect.settings import Settings
 from streamcorrect.warp.saved import recording
 
@@ -51,43 +53,46 @@ class Warps:
         return map(self.upright, self.stored)
 
 
-def still_warp(driver: Driver, pixels: Array) -> Warps:
-    if driver.settings.stabilise != "off":
+def still_warp(planner: Planner, pixels: Array) -> Warps:
+    if planner.settings.stabilises:
         raise SettingsError("--stabilise needs a clip, and --stmap or --remap")
-    mesh = driver.still(from_array(pixels)).mesh
-    _tell(driver)
-    return Warps(driver.layout, mesh[None], [0])
+    plan = PicturePlanner(planner)(from_array(pixels))
+    _tell(plan.notes)
+    return Warps(plan.layout, plan.mesh(0)[None], [0])
 
 
 @contextmanager
-def planned_warps(source: Path, settings: Settings, progress: Progress, fixed: bool = False) -> Iterator[Warps]:
+def planned_warps(
+    source: Path, settings: Settings, progress: Progress, fixed: bool = False, analysis: Path | None = None
+) -> Iterator[Warps]:
     """With `fixed`, the first frame's warp stands for all."""
-    if fixed and (settings.stabilise != "off" or settings.follow):
+    if fixed and (settings.stabilises or settings.follows):
         raise SettingsError(
             "an OBS filter has one fixed warp, so it cannot stabilise or follow; use streamcorrect live"
         )
     if is_still(source):
         still = read_still(source)
-        yield still_warp(still_driver(still_footage(still), settings), still.pixels)
+        yield still_warp(picture_planner(still_footage(still), settings), still.pixels)
         return
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         times, saved = list[int](), Path(scratch) / "warp.npy"
+        job = Job(source, saved, settings, chapters=chapters_of(source), analysis=analysis)
         with (
-            open_clip(source, settings.start, settings.end) as clip,
-            planned_clip(clip, settings, chapters=chapters_of(source)) as (driver, planned),
+            open_clip(source, settings.start, settings.end, fps=settings.fps) as clip,
+            planned_clip(clip, job) as planned,
             recording(saved) as recorder,
         ):
-            _tell(driver)
-            for frame, mesh in planned:
+            _tell(planned.notes)
+            for frame, mesh in planned.frames:
                 clip.packets.clear()
                 recorder.add(mesh)
                 times.append(round(frame.time / clip.time_base))
                 progress(len(times), clip.expected_frames)
-                if fixed or not (driver.looks_at_frames or driver.lens.changes):
+                if fixed or (planned.plan and planned.plan.is_fixed):
                     break
-        yield Warps(driver.layout, np.load(saved, "r"), times, clip.time_base)
+        yield Warps(planned.planner.layout, np.load(saved, "r"), times, clip.time_base)
 
 
-def _tell(driver: Driver) -> None:
-    for note in driver.notes:
+def _tell(notes: Iterable[str]) -> None:
+    for note in notes:
         log.warning("%s", note)

@@ -9,11 +9,12 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from streamcorrect.errors import SettingsError, StreamcorrectError, needs_extra
-from streamcorrect.jobs.card import Plan, Task, plan_batch
+from streamcorrect.errors import MediaError, SettingsError, StreamcorrectError, needs_extra
+from streamcorrect.jobs.card import Batch, Task, plan_batch
 from streamcorrect.jobs.files import AnyPath
 from streamcorrect.jobs.outcome import Outcome
 from streamcorrect.jobs.task import Watcher, failed, run_task, tidy_up, unwatched
@@ -34,27 +35,33 @@ def correct_all(
     jobs: int = 1,
     scheduler: str | None = None,
     watch: Watcher = unwatched,
+    analysis: AnyPath | None = None,
     **changes: Any,
 ) -> Generator[Outcome]:
     """Correct files and folders into `folder`, yielding every file's outcome as it ends. One that an earlier call
-    finished with the same settings is skipped. `jobs` run side by side, or a Dask `scheduler` runs them."""
+    finished with the same settings is skipped. `jobs` run side by side, or a Dask `scheduler` runs them.
+    `analysis` is a folder of saved analyses, where they do not lie beside the clips."""
     if jobs < 1:
         raise SettingsError("--jobs is at least 1")
     settings = _anchored(Settings.of(settings, **changes))
     check_lens(settings.lens)
     paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    plan = plan_batch(paths, None if folder is None else Path(folder), settings)
+    batch = plan_batch(paths, None if folder is None else Path(folder), settings)
+    if analysis:
+        if not Path(analysis).exists():
+            raise MediaError(f"cannot read {analysis}: no such file or folder")
+        batch = replace(batch, tasks=[replace(task, analysis=Path(analysis).resolve()) for task in batch.tasks])
     if scheduler:
-        return _outcomes(plan, _on_cluster(plan.tasks, settings, scheduler))
+        return _outcomes(batch, _on_cluster(batch.tasks, settings, scheduler))
     if jobs > 1:
-        return _outcomes(plan, _side_by_side(plan.tasks, settings, jobs))
-    return _outcomes(plan, (outcome for task in plan.tasks for outcome in run_task(task, settings, watch)))
+        return _outcomes(batch, _side_by_side(batch.tasks, settings, jobs))
+    return _outcomes(batch, (outcome for task in batch.tasks for outcome in run_task(task, settings, watch)))
 
 
-def _outcomes(plan: Plan, done: Iterator[Outcome]) -> Generator[Outcome]:
+def _outcomes(batch: Batch, done: Iterator[Outcome]) -> Generator[Outcome]:
     yield from done
-    yield from (Outcome(path, None, "passed_over", reason=reason) for path, reason in plan.passed_over.items())
-    yield from (Outcome(path, None, "failed", error=reason) for path, reason in plan.unreadable.items())
+    yield from (Outcome(path, None, "passed_over", reason=reason) for path, reason in batch.passed_over.items())
+    yield from (Outcome(path, None, "failed", error=reason) for path, reason in batch.unreadable.items())
 
 
 def _anchored(settings: Settings) -> Settings:

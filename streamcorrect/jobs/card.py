@@ -24,10 +24,11 @@ class Task:
     joined: tuple[Path, ...] = ()  # later files, which go into the same output
     sidecars: tuple[Sidecar, ...] = ()
     named: bool = False  # by the user, and not merely found in a folder
+    analysis: Path | None = None  # a file or folder that the user named
 
 
 @dataclass(frozen=True)
-class Plan:
+class Batch:
     """Every input is in one of these, once."""
 
     tasks: list[Task]
@@ -35,7 +36,7 @@ class Plan:
     unreadable: dict[Path, str]
 
 
-def plan_batch(inputs: Sequence[Path], folder: Path | None, settings: Settings) -> Plan:
+def plan_batch(inputs: Sequence[Path], folder: Path | None, settings: Settings) -> Batch:
     """Paths are absolute, so that any worker on the same storage can use them."""
     if any(map(is_stream, inputs)):
         raise SettingsError("a pipe cannot be one of several inputs")
@@ -62,7 +63,7 @@ def plan_batch(inputs: Sequence[Path], folder: Path | None, settings: Settings) 
     tasks = _with_sidecars(_tasks(wanted, named, settings.join), {*found.passed_over, *namesakes(named)})
     sidecars = {path for task in tasks for sidecar in task.sidecars for path in sidecar.files}
     passed_over = {path: why for path, why in found.passed_over.items() if path not in sidecars and path not in wanted}
-    return Plan([task for task in tasks if task.source not in sidecars], passed_over, found.unreadable)
+    return Batch([task for task in tasks if task.source not in sidecars], passed_over, found.unreadable)
 
 
 def _output_root(given: Path, folder: Path | None, several: bool) -> Path:
@@ -99,12 +100,12 @@ def _tasks(wanted: dict[Path, Path], named: set[Path], join: bool) -> list[Task]
 
 
 def _distinct_outputs(tasks: list[Task], taken: set[str]) -> dict[Path, Path]:
-    def gives_way(task: Task) -> bool:
+    def yields_its_name(task: Task) -> bool:
         """A rarer format that changes its ending does not push a plain clip or photo off its own name."""
         return task.source.suffix != task.output.suffix and task.source.suffix.lower() not in VIDEO_ENDINGS
 
     outputs = {}
-    for task in sorted(tasks, key=gives_way):
+    for task in sorted(tasks, key=yields_its_name):
         first = task.output
         others = (first.with_stem(f"{first.stem}-{number}") for number in count(2))
         outputs[task.source] = first if _key(first) not in taken else next(p for p in others if _key(p) not in taken)

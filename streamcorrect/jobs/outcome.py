@@ -11,7 +11,7 @@ Status = Literal["corrected", "skipped", "left_alone", "copied", "passed_over", 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`skipped` was done by an earlier run. `left_alone` has an output, but its lens was not found. `copied` is a
+    """`skipped` was done by an earlier run. `left_alone` has an output in which no pixel has moved. `copied` is a
     sidecar. `passed_over` has no output."""
 
     input: Path

@@ -23,6 +23,10 @@ def output_name(source: Path, still: bool, codec: str | None) -> str:
     return source.name if fits else source.stem + (".mov" if codec in FOR_EDITING else ".mp4")
 
 
+def is_renamed_heic(source: Path, name: str) -> bool:
+    return STILL_FORMATS.get(source.suffix.lower()) == "HEIC" and Path(name).suffix != source.suffix
+
+
 def names_a_still(output: Path) -> bool:
     return output.suffix.lower() in STILL_FORMATS
 

@@ -1,164 +1,105 @@
-"""A clip's frames with their meshes. A file is surveyed first, together with the other chapters of its recording."""
+"""A clip's frames with their meshes. A file is analysed and planned first; a pipe is followed as it comes."""
 
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
-from importlib import import_module
-from pathlib import Path
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 
 import av
 
 from streamcorrect.arrays import Mesh, Size
-from streamcorrect.errors import MediaError
+from streamcorrect.errors import SettingsError
 from streamcorrect.heap import give_back_freed
-from streamcorrect.jobs.chapters import Chapters
-from streamcorrect.jobs.gyros import gyro_files, gyro_logs
-from streamcorrect.jobs.sources import clip_footage, read_footage
-from streamcorrect.lens.choose import choose_lens, needs_pictures
-from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.jobs.analyses import analysis_for
+from streamcorrect.jobs.job import Job
+from streamcorrect.lens.choose import is_auto, needs_pictures
 from streamcorrect.media.decode.opening import is_stream
-from streamcorrect.media.decode.reader import Clip, open_clip
-from streamcorrect.media.decode.sampling import Keyframes
-from streamcorrect.media.decode.spans import Span, TimedPicture, every_frame, spans
+from streamcorrect.media.decode.reader import Clip
 from streamcorrect.media.frames import SourceFrame, peek, source_frame
 from streamcorrect.media.picture import from_frame
-from streamcorrect.pipeline.driver import Driver, Plan, import_solvers, lens_from_frames
-from streamcorrect.pipeline.follower import STREAM_HORIZON, Follower
-from streamcorrect.settings import Settings
-from streamcorrect.threads import cores, prefetch, shared_cores
+from streamcorrect.pipeline.analysing import lens_from_frames
+from streamcorrect.pipeline.devices import device_for
+from streamcorrect.pipeline.instruments import student_threads
+from streamcorrect.pipeline.planning import plan
+from streamcorrect.pipeline.recording import Recording, clip_footage
+from streamcorrect.pipeline.rendering import uploaded
+from streamcorrect.pipeline.session import STREAM_HORIZON, Session
+from streamcorrect.plan.planned import Plan
+from streamcorrect.plan.planner import Planner, import_solvers
+from streamcorrect.plan.shots import Shot
+from streamcorrect.threads import prefetch
 from streamcorrect.warp.resample import compile_for
 
 log = logging.getLogger(__name__)
 
-Planned = Iterator[tuple[SourceFrame[av.VideoFrame], Mesh]]
+Meshed = Iterator[tuple[SourceFrame[av.VideoFrame], Mesh]]
 
 QUEUED = 2  # frames between two threads
-_QUEUED_PIXELS = 10 * 1920 * 1080  # while tracking, so that decoding goes on through a look
-_SURVEY_THREADS = 4  # at most; the student gains little from more
-_LONG = 60  # seconds of footage whose survey is worth announcing
-
-_last_recording: dict[object, Plan] = {}  # so that each of its chapters does not survey all of them again
 
 
-def still_driver(footage: Footage, settings: Settings, lens: LensChoice | None = None) -> Driver:
-    return _driver(footage, lens or choose_lens(settings.lens, footage, settings.profiles), settings, (1, 1), cores())
+@dataclass(frozen=True)
+class PlannedClip:
+    """Nothing is decoded until `frames` is read. A pipe has no `plan`."""
+
+    planner: Planner
+    frames: Meshed
+    shots: list[Shot]  # of the part that is corrected, in the clip's own seconds
+    notes: list[str]
+    plan: Plan | None = None
+
+    @property
+    def changes_nothing(self) -> bool:
+        return bool(self.plan and self.plan.changes_nothing)
 
 
 @contextmanager
-def planned_clip(
-    clip: Clip,
-    settings: Settings,
-    lens: LensChoice | None = None,
-    chapters: Chapters = Chapters(),  # noqa: B008 (frozen)
-    size_step: Size = (1, 1),
-) -> Iterator[tuple[Driver, Planned]]:
-    sampled: Keyframes = {}  # for the lens, and used again by the survey
+def planned_clip(clip: Clip, job: Job, size_step: Size = (1, 1)) -> Iterator[PlannedClip]:
     with ExitStack() as stack:
         spare = stack.enter_context(ThreadPoolExecutor(1, "prepare"))
         spare.submit(compile_for, from_frame(clip.first_delivered))
-        footage = _recording_footage(clip, chapters, sampled)
-        decoded = stack.enter_context(closing(clip.frames(chapters.after if settings.join else ())))
-        frames = (source_frame(frame, frame.time or 0, siting=clip.siting) for frame in decoded)
-        if is_stream(clip.path):
-            head, rest = peek(stack.enter_context(prefetch(frames, QUEUED, "decode")), _lens_wait(settings, lens))
-            driver = _driver(footage, lens or lens_from_frames(footage, head, settings), settings, size_step, cores())
-            del head  # or its frames would be kept to the end
-            follower = stack.enter_context(closing(Follower(driver, STREAM_HORIZON)))
-            yield driver, follower.ahead(map(driver.uploaded, rest))
-            return
-
-        spare.submit(import_solvers, settings)  # finding the lens leaves a core half idle
-        if settings.moves_view:
-            spare.submit(import_module, "streamcorrect.plan.camera.offline")
-        lens = lens or choose_lens(settings.lens, footage, settings.profiles)
-        origin = float(clip.shift - clip.skipped)
-        lens = replace(lens, changes=tuple((time - origin, changed) for time, changed in lens.changes))
-        driver = _driver(footage, lens, settings, size_step, shared_cores())
-        files = _recording(clip, chapters)
-        plan = _surveyed(driver, clip, files, chapters.after if settings.join else (), sampled)
-        sampled.clear()
-        give_back_freed()
-        driver.notes, offset = plan.notes, files[clip.path] + float(clip.skipped)
-        uploaded = stack.enter_context(prefetch(map(driver.uploaded, frames), QUEUED, "decode"))
-        yield driver, ((frame, driver.mesh(plan.geometry(offset + frame.time))) for frame in uploaded)
+        spare.submit(import_solvers, job.settings)  # finding the lens leaves a core half idle
+        yield (_followed if is_stream(clip.path) else _planned)(clip, job, size_step, stack)
 
 
-def _driver(footage: Footage, lens: LensChoice, settings: Settings, size_step: Size, threads: int) -> Driver:
-    driver = Driver(footage, lens, settings, size_step, min(threads, _SURVEY_THREADS))
-    log.info("Lens: %s", driver.lens)
-    return driver
+def _planned(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedClip:
+    settings, device = job.settings, device_for(job.settings.device)
+    recording = Recording(clip, settings, job.chapters.before, job.chapters.after)
+    analysis, notes = analysis_for(job, recording)
+    log.info("Lens: %s", analysis.lens)
+    planner = Planner(analysis.footage, analysis.lens, settings, size_step, student_threads())
+    whole = plan(planner, analysis)
+    give_back_freed()
+    starts = {path: analysis.start_of(chapter) for path, chapter in recording.chapters.items()}
+    decoded = stack.enter_context(closing(clip.frames(job.joined)))
+
+    def timed() -> Iterator[tuple[SourceFrame[av.VideoFrame], float]]:
+        for frame in decoded:
+            path, time = clip.origin_of(frame)
+            yield uploaded(source_frame(frame, frame.time or 0, siting=clip.siting), device), starts.get(path, 0) + time
+
+    def meshed() -> Meshed:
+        for frame, time in stack.enter_context(prefetch(timed(), QUEUED, "decode")):
+            yield frame, whole.mesh(time)
+
+    first, last = recording.observed if job.joined or recording.is_trimmed else recording.span_of(clip.path)
+    offset = recording.starts[clip.path]
+    shots = whole.shots_between(starts[clip.path], max(first - offset, 0), last - offset)
+    return PlannedClip(planner, meshed(), shots, [*notes, *whole.notes], whole)
 
 
-def _lens_wait(settings: Settings, lens: LensChoice | None) -> float:
-    return STREAM_HORIZON if not lens and needs_pictures(settings.lens) else 0
-
-
-def _recording_footage(clip: Clip, chapters: Chapters, sampled: Keyframes) -> Footage:
-    """The first chapter's, so that all of them get one lens. Its changes would be on its clock alone."""
-    for path in chapters.before:
-        with suppress(MediaError):
-            if (footage := read_footage(path)).size == clip.size:
-                return replace(footage, frames=None)
-    footage = clip_footage(clip, sampled)
-    return replace(footage, frames=None) if chapters.before or chapters.after else footage
-
-
-def _recording(clip: Clip, chapters: Chapters) -> dict[Path, float]:
-    """Each file, and the seconds that the recording had run when it began. A broken one is passed over."""
-    files, elapsed = {}, 0.0
-    for path in (*chapters.before, clip.path, *chapters.after):
-        if path == clip.path:
-            files[path], elapsed = elapsed, elapsed + clip.duration
-            continue
-        with suppress(MediaError), open_clip(path) as chapter:
-            if chapter.size == clip.size:
-                files[path], elapsed = elapsed, elapsed + chapter.duration
-    return files
-
-
-def _surveyed(
-    driver: Driver, clip: Clip, files: dict[Path, float], joined: tuple[Path, ...], sampled: Keyframes
-) -> Plan:
-    settings = driver.settings
-    if settings.start or settings.end:
-        files = {clip.path: files[clip.path]}
-    offsets = {path: began + float(clip.skipped) for path, began in files.items()}
-
-    def announce() -> None:
-        if len(files) > 1 or min(clip.duration, settings.end or clip.duration) - (settings.start or 0) > _LONG:
-            log.info("Looking through the footage first, so that each shot gets one steady warp")
-
-    def all_spans(shortest: float) -> Iterator[Span]:
-        announce()
-        for path, offset in offsets.items():
-            yield from spans(path, shortest, settings, offset, sampled if path == clip.path else None)
-
-    def all_frames() -> Generator[TimedPicture]:
-        """Joined files are read as they will be corrected, since a pose is for one very frame."""
-        for path, offset in offsets.items():
-            if path == clip.path:
-                yield from every_frame(path, settings, offset, joined)
-            elif path not in joined:
-                with suppress(MediaError):
-                    yield from every_frame(path, settings, offset)
-
-    def planned() -> Plan:
-        if not settings.moves_view:
-            return driver.surveyed(all_spans)
-        logs, notes = gyro_logs(files, settings) if settings.tracks_camera else ([], [])
-        announce()
-        depth = max(QUEUED, _QUEUED_PIXELS // (clip.size[0] * clip.size[1]))
-        with closing(all_frames()) as frames, prefetch(frames, depth, "decode") as decoded:
-            plan = driver.tracked(decoded, logs)
-        return plan._replace(notes=[*notes, *plan.notes])
-
-    if len(files) == 1:
-        return planned()
-    key = (*((path, path.stat().st_mtime_ns) for path in files), settings, driver.lens, driver.layout.size)
-    key += tuple((path, path.stat().st_mtime_ns) for path in gyro_files(files, settings))
-    if not (plan := _last_recording.get(key)):
-        _last_recording.clear()
-        plan = _last_recording[key] = planned()
-    return plan
+def _followed(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedClip:
+    settings, footage, device = job.settings, clip_footage(clip), device_for(job.settings.device)
+    if job.analysis:
+        raise SettingsError("an analysis is of a file, and cannot be used for a pipe")
+    decoded = stack.enter_context(closing(clip.frames()))
+    frames = (source_frame(frame, frame.time or 0, siting=clip.siting) for frame in decoded)
+    wait = STREAM_HORIZON if not job.lens and needs_pictures(settings.lens) else 0
+    head, rest = peek(stack.enter_context(prefetch(frames, QUEUED, "decode")), wait)
+    lens = job.lens or lens_from_frames(footage, head, settings)
+    del head  # or its frames would be kept to the end
+    planner = Planner(footage, lens, settings, size_step, student_threads())
+    log.info("Lens: %s", planner.lens)
+    session = Session(planner, device, STREAM_HORIZON, screens=not job.lens and is_auto(settings.lens))
+    meshed = stack.enter_context(closing(session)).meshes(uploaded(frame, device) for frame in rest)
+    return PlannedClip(planner, meshed, [], [])

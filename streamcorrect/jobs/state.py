@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from streamcorrect.atomic import atomic_path, rename
 from streamcorrect.errors import MediaError
-from streamcorrect.jobs.gyros import gyro_files
+from streamcorrect.pipeline.gyros import gyro_files
 from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)

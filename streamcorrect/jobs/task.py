@@ -2,21 +2,24 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from streamcorrect.errors import MediaError, StreamcorrectError, UnsuitableError
+from streamcorrect.jobs.analyses import saved_analyses
 from streamcorrect.jobs.card import Task
-from streamcorrect.jobs.files import correct_file
+from streamcorrect.jobs.files import correct_file, photo_left_alone
+from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.listing import OURS, looks_still
 from streamcorrect.jobs.outcome import Outcome
 from streamcorrect.jobs.outputs import write_errors
-from streamcorrect.jobs.report import Progress
 from streamcorrect.jobs.sidecars import Sidecar
 from streamcorrect.jobs.sources import is_marked
-from streamcorrect.jobs.state import Record, fingerprint, source_id
+from streamcorrect.jobs.state import STATE_FOLDER, Record, fingerprint, source_id
+from streamcorrect.jobs.still import PlannedPhoto
+from streamcorrect.pipeline.passes import Progress
 from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -30,9 +33,11 @@ def unwatched(name: str) -> AbstractContextManager[None]:
 
 def run_task(task: Task, settings: Settings, watch: Watcher = unwatched) -> list[Outcome]:
     """Safe to run again at any point, and in two places at once."""
+    task, photo = _under_its_own_ending(task, settings)
     hoped = Outcome(task.source, task.output, "corrected", joined=task.joined)
     inputs = [*task.chapters.before, task.source, *task.chapters.after]
-    outcome = _made(hoped, inputs, settings, partial(_correct, task, settings, watch))
+    inputs += saved_analyses(inputs, task.analysis) if not looks_still(task.source) else []
+    outcome = _made(hoped, inputs, settings, partial(_correct, task, settings, watch, photo))
     if outcome.status in ("failed", "passed_over"):
         return [outcome, *_orphans(task)]
     return [outcome, *(_copied(sidecar, task, settings) for sidecar in task.sidecars)]
@@ -46,6 +51,14 @@ def tidy_up(task: Task) -> None:
     """After a process that was running it has died."""
     for output in (task.output, *(sidecar.beside(task.output) for sidecar in task.sidecars)):
         Record(output).clear_staging()
+
+
+def _under_its_own_ending(task: Task, settings: Settings) -> tuple[Task, PlannedPhoto | None]:
+    """For a HEIC that is left alone. Whatever is wrong with one is reported when it is corrected."""
+    with suppress(StreamcorrectError, OSError):
+        if photo := photo_left_alone(task.source, task.output.name, settings):
+            return replace(task, output=task.output.with_suffix(task.source.suffix)), photo
+    return task, None
 
 
 def _made(hoped: Outcome, inputs: list[Path], settings: Settings, make: Callable[[Outcome, Path], Outcome]) -> Outcome:
@@ -75,18 +88,21 @@ def _made(hoped: Outcome, inputs: list[Path], settings: Settings, make: Callable
         return replace(hoped, status="failed", error=f"unexpected {type(error).__name__}: {error}")
 
 
-def _correct(task: Task, settings: Settings, watch: Watcher, hoped: Outcome, staged: Path) -> Outcome:
+def _correct(
+    task: Task, settings: Settings, watch: Watcher, photo: PlannedPhoto | None, hoped: Outcome, staged: Path
+) -> Outcome:
     if not task.named and is_marked(task.source):
         return _passed_over(hoped, OURS)
     try:
         with watch(task.source.name) as progress:
-            report = correct_file(task.source, staged, settings, progress=progress, chapters=task.chapters)
+            job = Job(task.source, staged, settings, progress=progress, chapters=task.chapters, analysis=task.analysis)
+            report = correct_file(replace(job, shared_analyses=task.output.parent / STATE_FOLDER), photo)
     except UnsuitableError as error:
         if task.named:
             raise
         return _passed_over(hoped, str(error).replace(str(task.source), "it"))
     outcome = replace(hoped, report=replace(report, output=task.output))
-    return replace(outcome, status="left_alone", reason=report.lens.reason) if report.lens.source == "none" else outcome
+    return replace(outcome, status="left_alone", reason=report.lens.reason) if report.left_alone else outcome
 
 
 def _copied(sidecar: Sidecar, task: Task, settings: Settings) -> Outcome:

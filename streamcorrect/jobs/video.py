@@ -7,19 +7,21 @@ from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
-from streamcorrect.jobs.chapters import Chapters
-from streamcorrect.jobs.planning import QUEUED, planned_clip
-from streamcorrect.jobs.report import Progress, Report
-from streamcorrect.jobs.sources import lens_notes, make_and_model, mark_of
-from streamcorrect.lens.footage import LensChoice
-from streamcorrect.lens.tags import with_mark
+from streamcorrect.jobs.job import Job
+from streamcorrect.jobs.planning import QUEUED, PlannedClip, planned_clip
+from streamcorrect.jobs.report import Report
+from streamcorrect.jobs.sources import make_and_model, mark_of, second_correction
+from streamcorrect.lens.tags import find_mark, with_mark
 from streamcorrect.media.colour.grading import Grader
+from streamcorrect.media.copy.video import copy_video
 from streamcorrect.media.decode.flatness import check_clip
 from streamcorrect.media.decode.opening import PIPE, HardwareError, is_stream
 from streamcorrect.media.decode.reader import Clip, open_clip
-from streamcorrect.media.encode.encoders import choose_encoding, container_for
+from streamcorrect.media.encode.encoders import Encoding, choose_encoding, container_for
 from streamcorrect.media.encode.hardware import decoder_for, with_hardware
 from streamcorrect.media.encode.writer import Target, form_of, writing
+from streamcorrect.pipeline.devices import device_for
+from streamcorrect.pipeline.rendering import render
 from streamcorrect.plan.compose import ViewKept
 from streamcorrect.settings import Settings
 from streamcorrect.threads import prefetch, shared_cores
@@ -28,24 +30,17 @@ from streamcorrect.warp.saved import recording
 log = logging.getLogger(__name__)
 
 
-def correct_video(
-    source: Path,
-    output: Path,
-    settings: Settings,
-    lens: LensChoice | None = None,
-    save_warp: Path | None = None,
-    progress: Progress | None = None,
-    chapters: Chapters = Chapters(),  # noqa: B008 (frozen)
-) -> Report:
+def correct_video(job: Job) -> Report:
     """If a hardware codec fails, the clip is begun again without it. A pipe cannot be, so gets none unless asked."""
-    can_repeat = output != PIPE and not is_stream(source)
+    settings = job.settings
+    can_repeat = job.output != PIPE and not is_stream(job.source)
     hardware = {"encoder", "decoder"} if can_repeat and settings.encoder != "software" else set()
     hardware |= {"encoder"} if settings.encoder == "hardware" else set()
     notes = []
     while True:
         try:
-            with _opened(source, settings, "decoder" in hardware) as clip:
-                report = _corrected(clip, output, settings, lens, save_warp, progress, chapters, "encoder" in hardware)
+            with _opened(job.source, settings, "decoder" in hardware) as clip:
+                report = _corrected(clip, job, "encoder" in hardware)
         except HardwareError as error:
             if not can_repeat:
                 raise
@@ -57,48 +52,71 @@ def correct_video(
             return report
 
 
-def _corrected(
-    clip: Clip,
-    output: Path,
-    settings: Settings,
-    lens: LensChoice | None,
-    save_warp: Path | None,
-    progress: Progress | None,
-    chapters: Chapters,
-    may_use_hardware: bool,
-) -> Report:
-    with ExitStack() as stack:
-        check_clip(clip)
-        hdr = {} if settings.lut else clip.side_data
-        encoding = choose_encoding(container_for(output), clip.codec, clip.first, hdr, settings)
-        driver, planned = stack.enter_context(planned_clip(clip, settings, lens, chapters, encoding.size_step))
-        layout, notes, view_kept = driver.layout, lens_notes(driver), ViewKept(driver.lens.lens)
-        if layout.size != layout.wanted:
-            sizes = (*clip.orientation.pair(layout.wanted), *clip.orientation.pair(layout.size))
-            notes.append("Rounded {}x{} to {}x{}, as subsampled colour needs".format(*sizes))
+def _corrected(clip: Clip, job: Job, may_use_hardware: bool) -> Report:
+    check_clip(clip)
+    hdr = {} if job.settings.lut else clip.side_data
+    encoding = choose_encoding(container_for(job.output), clip.codec, clip.first, hdr, job.settings)
+    with planned_clip(clip, job, encoding.size_step) as planned:
+        return _copied(clip, job, planned) or _encoded(clip, job, planned, encoding, may_use_hardware)
 
-        recorder = stack.enter_context(recording(save_warp)) if save_warp else None
-        pixel_aspect = clip.pixel_aspect if layout.pixel_aspect != 1 else Fraction(1)
-        comment = with_mark("" if settings.strip_location else clip.comment, mark_of(driver))
-        camera = make_and_model(driver.footage)
-        target = Target(
-            encoding, layout.canvas, pixel_aspect, comment, settings.strip_location, settings.overwrite, camera
-        )
-        if may_use_hardware:
-            target = replace(target, encoding=with_hardware(encoding, form_of(clip, target), settings))
-        writer = stack.enter_context(writing(output, clip, target))
-        rendered = ((driver.render(frame, mesh, shared_cores()), mesh) for frame, mesh in planned)
-        count, expected = 0, None if settings.join and chapters.after else clip.expected_frames
+
+def _copied(clip: Clip, job: Job, planned: PlannedClip) -> Report | None:
+    """If no pixel would move and no setting asks for encoding, the packets are copied, which loses nothing."""
+    if not planned.plan or not planned.plan.changes_nothing:
+        return None
+    comment = with_mark("" if job.settings.strip_location else clip.comment, find_mark(clip.comment))
+    tags = make_and_model(planned.planner.layout.footage)
+    copy = copy_video(
+        job.source, job.output, job.settings, later=job.joined, comment=comment, tags=tags, progress=job.progress
+    )
+    if not copy:
+        return None
+    if job.save_warp:
+        with recording(job.save_warp) as recorder:
+            recorder.add(planned.plan.identity)
+    size, notes = clip.orientation.pair(clip.size), planned.notes + copy.notes
+    return Report(
+        clip.path,
+        job.output,
+        planned.plan.lens,
+        size,
+        copy.frames,
+        notes,
+        copy.dropped,
+        shots=planned.shots,
+        left_alone=True,
+    )
+
+
+def _encoded(clip: Clip, job: Job, planned: PlannedClip, encoding: Encoding, may_use_hardware: bool) -> Report:
+    settings, planner, device = job.settings, planned.planner, device_for(job.settings.device)
+    layout, notes, view_kept = planner.layout, second_correction(planner) + planned.notes, ViewKept(planner.lens.main)
+    if layout.size != layout.wanted:
+        sizes = (*clip.orientation.pair(layout.wanted), *clip.orientation.pair(layout.size))
+        notes.append("Rounded {}x{} to {}x{}, as subsampled colour needs".format(*sizes))
+
+    pixel_aspect = clip.pixel_aspect if layout.pixel_aspect != 1 else Fraction(1)
+    comment = with_mark("" if settings.strip_location else clip.comment, mark_of(planner))
+    camera = make_and_model(layout.footage)
+    target = Target(encoding, layout.canvas, pixel_aspect, comment, settings.strip_location, settings.overwrite, camera)
+    if may_use_hardware:
+        target = replace(target, encoding=with_hardware(encoding, form_of(clip, target), settings))
+    with ExitStack() as stack:
+        recorder = stack.enter_context(recording(job.save_warp)) if job.save_warp else None
+        writer = stack.enter_context(writing(job.output, clip, target))
+        rendered = ((render(frame, mesh, layout, device, shared_cores()), mesh) for frame, mesh in planned.frames)
+        count, expected = 0, None if job.joined else clip.expected_frames
         for count, (frame, mesh) in enumerate(stack.enter_context(prefetch(rendered, QUEUED, "warp")), 1):
             writer.write(frame)
             view_kept.add(mesh)
             if recorder:
                 recorder.add(mesh)
-            if progress:
-                progress(count, expected)
+            if job.progress:
+                job.progress(count, expected)
     notes += writer.notes + clip.notes
     size = clip.orientation.pair(layout.canvas)
-    return Report(clip.path, output, driver.lens, size, count, notes, writer.dropped, view_kept=view_kept.share)
+    report = Report(clip.path, job.output, planner.lens, size, count, notes, writer.dropped, shots=planned.shots)
+    return replace(report, view_kept=view_kept.share, left_alone=planned.changes_nothing)
 
 
 @contextmanager

@@ -2,20 +2,22 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from streamcorrect.arrays import Size
+from streamcorrect.errors import LensError
 from streamcorrect.lens.model import Lens
+from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.tags import CameraTags
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import ChromaSiting, Picture
 
-_ROUNDING = 1e-4  # seconds
+ROUNDING = 1e-4  # seconds by which two reckonings of one frame's time may differ
 
 Runs = Iterable[Iterable[Picture]]  # each of consecutive frames
-# Every frame from a time on, or from the first, each with its time in seconds on the file's own clock.
+# Every frame from a time on, or from the first, each with its time in seconds.
 Frames = Callable[[float | None], Iterable[tuple[float, Picture]]]
 Source = Literal["given", "profile", "metadata", "catalogue", "exif", "mark", "pictures", "checkerboard", "none"]
 
@@ -31,6 +33,20 @@ class Footage:
     frames: Frames | None = None  # for finding where its lens changes
     weights: Path | None = None  # of the student that reads its pictures, if not the shipped one
 
+    @property
+    def facts(self) -> "Footage":
+        """Without the means to read it, so that it can be saved or sent."""
+        return replace(self, sample=None, frames=None, weights=None)
+
+
+@dataclass(frozen=True)
+class ShotLens:
+    """The lens of one shot in an edited video."""
+
+    start: float  # the time of its first frame
+    choice: "LensChoice"
+    dissolve: float = 0  # seconds in which it takes over from the shot before
+
 
 @dataclass(frozen=True)
 class LensChoice:
@@ -44,10 +60,41 @@ class LensChoice:
     is_mixed: bool = False  # the sampled frames disagree, so each shot should be judged on its own
     # In time order: from each time on, in seconds on the file's own clock, that lens replaces `lens`.
     changes: tuple[tuple[float, Lens], ...] = ()
+    shots: tuple[ShotLens, ...] = ()  # on the same clock, where the shots were judged one by one
+
+    @property
+    def shot_choices(self) -> list["LensChoice"]:
+        return [shot.choice for shot in self.shots] or [self]
+
+    @property
+    def main(self) -> Lens:
+        """The first lens that bends lines, or else the first."""
+        lenses = (choice.lens for choice in self.shot_choices)
+        return next((lens for lens in lenses if not isinstance(lens.projection, Rectilinear)), self.lens)
 
     def lens_at(self, time: float) -> Lens:
-        index = bisect_right(self.changes, time + _ROUNDING, key=lambda change: change[0])
+        index = bisect_right(self.changes, time + ROUNDING, key=lambda change: change[0])
         return self.changes[index - 1][1] if index else self.lens
+
+    def at(self, time: float) -> "LensChoice":
+        """The choice for the frame at that time alone."""
+        index = bisect_right(self.shots, time + ROUNDING, key=lambda shot: shot.start)
+        choice = self.shots[max(index - 1, 0)].choice if self.shots else self
+        return replace(choice, lens=self.lens_at(time), changes=())
+
+    def delayed(self, seconds: float) -> "LensChoice":
+        """The same, on a clock that reads so much more."""
+        changes = tuple((time + seconds, lens) for time, lens in self.changes)
+        shots = tuple(replace(shot, start=shot.start + seconds) for shot in self.shots)
+        return replace(self, changes=changes, shots=shots)
+
+    def fitted(self, footage: Footage) -> "LensChoice":
+        """The same, scaled to the footage's frames."""
+        if self.lens.size == footage.size:
+            return self
+        changes = tuple((time, _fitted(lens, footage)) for time, lens in self.changes)
+        shots = tuple(replace(shot, choice=shot.choice.fitted(footage)) for shot in self.shots)
+        return replace(self, lens=_fitted(self.lens, footage), changes=changes, shots=shots)
 
     def as_json(self) -> dict[str, Any]:
         angles = dict(zip(("width", "height", "diagonal"), self.lens.field_of_view(), strict=True))
@@ -66,3 +113,9 @@ class LensChoice:
         width, height, _ = self.lens.field_of_view()
         sure = "" if self.uncertainty is None else f", to about {self.uncertainty:.1f} px at 1080p"
         return f"{self.reason} ({width:.0f}° x {height:.0f}°{sure})"
+
+
+def _fitted(lens: Lens, footage: Footage) -> Lens:
+    if fitted := lens.fitted(footage.size, footage.pixel_aspect):
+        return fitted
+    raise LensError("the lens is for {}x{} frames, and would stretch {}x{} ones".format(*lens.size, *footage.size))

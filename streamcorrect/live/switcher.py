@@ -2,21 +2,23 @@
 
 import logging
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import av
 
-from streamcorrect.arrays import Mesh, Size
+from streamcorrect.arrays import Size
 from streamcorrect.errors import LensError, SettingsError, StreamcorrectError
-from streamcorrect.geometry.mesh import eased
 from streamcorrect.jobs.sources import mark_of
+from streamcorrect.lens.choose import is_auto
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.live.lens_finder import find_live_lens, first_live_lens
 from streamcorrect.live.source import Arrival, Source
 from streamcorrect.media.frames import source_frame
-from streamcorrect.pipeline.driver import Driver
-from streamcorrect.pipeline.follower import Follower
+from streamcorrect.pipeline.devices import device_for
+from streamcorrect.pipeline.rendering import render, uploaded
+from streamcorrect.pipeline.session import Session
+from streamcorrect.plan.planner import Planner
 from streamcorrect.settings import Settings
 from streamcorrect.settings.camera import STABILISER_TUNING
 from streamcorrect.settings.values import keyword
@@ -28,15 +30,8 @@ _CONTROL_EASE, _LENS_EASE = 0.15, 1.5  # seconds
 _EVEN = (2, 2)
 
 
-@dataclass(frozen=True)
-class _Current:
-    follower: Follower
-    size: Size
-    ease: float
-
-
 class Switcher:
-    """Each change makes a new plan from what has been seen, on the caller's thread; the frames then ease over to it.
+    """It hands each change to the session, which keeps its state and eases over. Only a new frame size starts another.
 
     A sink cannot change its size, so for one the output `keeps_size`."""
 
@@ -46,9 +41,9 @@ class Switcher:
         self._tuning = settings.model_dump(include=set(STABILISER_TUNING))
         self.lens: LensChoice | None = None
         self._lock, self._cancel_search = threading.RLock(), threading.Event()
-        self._current: _Current | None = None
-        self._shown: tuple[_Current, Mesh] | None = None
-        self._easing: tuple[float, Mesh] | None = None
+        self._session: Session | None = None
+        self._planner: Planner | None = None  # the newest, which the session takes up at its next frame
+        self._device = device_for(settings.device)
         self._searches: list[threading.Thread] = []
         self._found: dict[str, LensChoice] = {}
         self._output_size: Size | None = None
@@ -56,24 +51,16 @@ class Switcher:
 
     @property
     def angles(self) -> dict[str, tuple[float, ...]] | None:
-        return self._current.follower.driver.angles if self._current else None
+        return self._planner.angles if self._planner else None
 
     def correct(self, arrival: Arrival) -> av.VideoFrame:
         size = (arrival.frame.width, arrival.frame.height)
-        if not (current := self._current) or current.size != size:
-            current = self._resized(arrival)
-        driver = current.follower.driver
-        frame = driver.uploaded(source_frame(arrival.frame, arrival.time))
-        mesh = current.follower.now(frame.picture, frame.time)
-        self.has_corrected = self.has_corrected or bool(mark_of(driver))
-        if self._shown and self._shown[0] is not current:
-            earlier, earlier_mesh = self._shown
-            is_alike = earlier.size == size and earlier.follower.driver.layout.size == driver.layout.size
-            self._easing = (frame.time, earlier_mesh) if is_alike else None
-        if self._easing and (share := abs(frame.time - self._easing[0]) / current.ease) < 1:
-            mesh = eased(self._easing[1], mesh, share)
-        self._shown = current, mesh
-        return driver.render(frame, mesh)
+        if not (session := self._session) or session.planner.layout.footage.size != size:
+            session = self._resized(arrival)
+        frame = uploaded(source_frame(arrival.frame, arrival.time), self._device)
+        mesh = session.mesh(frame.picture, frame.time)
+        self.has_corrected = self.has_corrected or bool(mark_of(session.planner))
+        return render(frame, mesh, session.planner.layout, self._device)
 
     def update(self, **changes: Any) -> None:
         """Nothing changes if this raises. A lens is looked for on disk only if it is the one that we started with."""
@@ -94,20 +81,20 @@ class Switcher:
         self._cancel_search.set()
         for search in self._searches:  # one that is still inside OpenCV when Python ends aborts the process
             search.join()
-        if self._current:
-            self._current.follower.close()
+        if self._session:
+            self._session.close()
 
-    def _resized(self, arrival: Arrival) -> _Current:
+    def _resized(self, arrival: Arrival) -> Session:
         with self._lock:
             try:
                 return self._switch(self.settings, None, arrival, _CONTROL_EASE)
             except LensError as error:
-                if not self._current:
+                if not self._session:
                     raise
                 log.warning("The source changed shape, and %s", error)
                 return self._switch(Settings.of(self.settings, lens="auto"), None, arrival, _CONTROL_EASE)
 
-    def _switch(self, settings: Settings, lens: LensChoice | None, arrival: Arrival, ease: float) -> _Current:
+    def _switch(self, settings: Settings, lens: LensChoice | None, arrival: Arrival, ease: float) -> Session:
         footage, search = Footage((arrival.frame.width, arrival.frame.height)), False
         is_new = not (lens and lens.lens.fitted(footage.size))
         if not lens or is_new:
@@ -117,14 +104,17 @@ class Switcher:
         assert lens
         is_sized = self._output_size and settings.size == self.settings.size
         sized = Settings.of(settings, size=self._output_size) if is_sized else settings
-        seen = self._current.follower.seen if self._current and self._current.size == footage.size else None
         # A file's changes of lens are on its own clock, which a live run does not keep.
-        follower = Follower(Driver(footage, replace(lens, changes=()), sized, _EVEN), hurried=True, seen=seen)
-        follower.now(source_frame(arrival.frame, arrival.time).picture, arrival.time)
-        self._output_size = follower.driver.layout.size
+        planner = Planner(footage, replace(lens, changes=(), shots=()), sized, _EVEN)
+        session, screens = self._session, is_auto(settings.lens) and lens.source == "pictures"
+        if session and session.planner.layout.footage.size == footage.size:
+            session.change(planner, source_frame(arrival.frame, arrival.time).picture, ease, screens)
+        else:
+            session = Session(planner, self._device, hurried=True, screens=screens)
+        self._output_size = planner.layout.size
         if lens.reason != (self.lens and self.lens.reason):
             log.info("Lens: %s", lens)
-        self.settings, self.lens, self._current = settings, lens, _Current(follower, footage.size, ease)
+        self.settings, self.lens, self._planner, self._session = settings, lens, planner, session
         if is_new:
             self._cancel_search.set()
         if search:
@@ -134,7 +124,7 @@ class Switcher:
             )
             thread.start()
             self._searches = [*filter(threading.Thread.is_alive, self._searches), thread]
-        return self._current
+        return session
 
     def _search(self, settings: Settings, cancel: threading.Event) -> None:
         def found(choice: LensChoice) -> None:

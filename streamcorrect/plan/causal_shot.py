@@ -5,6 +5,7 @@ view only drifts.
 """
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -14,8 +15,9 @@ from streamcorrect.analysis.records import Observation
 from streamcorrect.arrays import Rays
 from streamcorrect.geometry.mesh import eased
 from streamcorrect.lens.model import Lens
-from streamcorrect.plan.offline_shot import FitRays
 from streamcorrect.plan.summary import Summary
+
+FitRays = Callable[[Summary, Lens], Rays]
 
 _EASE = 1.1  # seconds
 _DRIFT = 5.0  # the fastest, in pixels of a 1080p frame a second

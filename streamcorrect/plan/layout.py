@@ -7,6 +7,7 @@ import numpy as np
 
 from streamcorrect.arrays import Array, Mesh, Size
 from streamcorrect.errors import SettingsError
+from streamcorrect.geometry.mesh import border_of, outlined_area
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
 from streamcorrect.settings import Settings
@@ -16,7 +17,8 @@ from streamcorrect.views.aiming import aimed, aimed_as_shot
 from streamcorrect.views.view import View
 
 _turned = lru_cache(maxsize=8)(Lens.turned)
-_NARROWEST = 1.0  # degrees across the widest view at some aim
+_LEAST_AIMED = 0.02  # of the area that the same view shows when it is not aimed
+_FEWEST_PIXELS = 24 * 24  # of the source, that a zoomed view shows
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +62,12 @@ class Layout:
         yaw, pitch, roll = settings.aim or (0, 0, 0)
         layout = replace(self, aim=(np.radians(yaw), np.radians(pitch), np.radians(roll)))
         view = layout.plain_view(upright := self.upright(lens))
-        if view.diagonal_fov < _NARROWEST:
+        if _area(view, upright) < _LEAST_AIMED * _area(self.plain_view(upright), upright):
             seen = "{:.0f}° across and {:.0f}° down".format(*upright.field_of_view())
-            raise SettingsError(f"--aim {yaw:g},{pitch:g} points outside the picture; the lens sees {seen}")
+            problem = "points outside the picture, or so near its edge that almost nothing is left"
+            raise SettingsError(f"--aim {yaw:g},{pitch:g} {problem}; the lens sees {seen}")
+        if (pixels := _area(replace(layout, zoom=settings.zoom).plain_view(upright), upright)) < _FEWEST_PIXELS:
+            raise SettingsError(f"this view would show only {pixels:.0f} of the source's pixels; lower --zoom")
         assert view.aim is not None
         to_stored = self.footage.orientation.stored_vectors(np.eye(3))
         unchanged = aimed_as_shot(self.unchanged, lens, to_stored.T @ view.aim @ to_stored, settings.zoom)
@@ -102,6 +107,11 @@ class Layout:
         second = (0, self.size[1]) if self.footage.orientation.transpose else (self.size[0], 0)
         meshes = (mesh, self.original) if self.footage.orientation.mirror_x else (self.original, mesh)
         return [((0, 0), meshes[0]), (second, meshes[1])]
+
+
+def _area(view: View, lens: Lens) -> float:
+    """Of the source that it shows, in pixels."""
+    return outlined_area(border_of(view.mesh(lens, (17, 17))))
 
 
 def _named_size(name: str, footage: Footage) -> Size:

@@ -1,87 +1,70 @@
-"""Records become each frame's geometry. The planner's horizon is how far past a frame its records reach."""
+"""What offline and causal planning share: the output's layout, and the one view that suits a summary."""
 
-from bisect import bisect_right
-from collections.abc import Callable
-from functools import lru_cache
-from math import inf
-from typing import NamedTuple
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from importlib import import_module
 
-from streamcorrect.analysis.records import Cut, Observation
-from streamcorrect.arrays import Rays
+from streamcorrect.arrays import Rays, Size
 from streamcorrect.geometry.mesh import unit_grid
+from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
-from streamcorrect.plan.causal_shot import CausalShot
-from streamcorrect.plan.compose import Geometry
-from streamcorrect.plan.fit import Fitter
+from streamcorrect.networks.student import Student
+from streamcorrect.plan.compose import Composer
+from streamcorrect.plan.fit import Fit, Fitter, restorer
 from streamcorrect.plan.layout import Layout
-from streamcorrect.plan.offline_shot import OfflineShot
+from streamcorrect.plan.restoring import Restoring, Scene
 from streamcorrect.plan.summary import Summary
+from streamcorrect.settings import Settings
+from streamcorrect.views.view import View
 
-LensAt = Callable[[float], Lens]
-
-LATENCY = 0.2  # seconds that a look may take; it counts only then, so that a run repeats however fast it goes
-
-
-class _Shot(NamedTuple):
-    start: float
-    plan: OfflineShot | CausalShot
+NOTHING_SEEN = Summary()  # always this one, so that its fit is remembered from shot to shot
 
 
 class Planner:
-    """Times never go back. With a finite `horizon`, in seconds, it can start from what another planner has `seen`,
-    and observations may be added on another thread."""
+    """For one kind of footage, one choice of lens and one set of settings.
+
+    The output's sides are multiples of `size_step`. The student may use so many `threads`."""
 
     def __init__(
-        self, layout: Layout, fitter: Fitter, lens_at: LensAt, horizon: float, seen: Summary | None = None
+        self, footage: Footage, lens: LensChoice, settings: Settings, size_step: Size = (1, 1), threads: int = 1
     ) -> None:
-        self._layout, self._lens_at, self._horizon = layout, lens_at, horizon
-        grid = unit_grid(layout.nodes)
+        self.lens, self.threads = lens.fitted(footage), threads
+        self.settings = Settings.of(settings, people="off", frame="crop") if lens.reshaped else settings
+        self.layout = Layout.of(self.lens.main, footage.facts, self.settings, size_step)
+        self.composer = Composer(self.layout, settings.strength)
+        #: The fit for a summary and an upright lens. The last few are remembered.
+        self.fit = lru_cache(maxsize=8)(self._fit)
+        self._restores = self.settings.people != "off" and settings.strength > 0 and not settings.follows
 
-        @lru_cache(maxsize=8)
-        def fit(summary: Summary, lens: Lens) -> Rays:
-            return fitter(summary, lens).view.rays(grid)
+    @cached_property
+    def angles(self) -> dict[str, tuple[float, ...]]:
+        """For aiming by hand: the tangents of half the view, and the degrees that the lens sees, across and down."""
+        lens = self.layout.upright(self.lens.main)
+        return {"reach": self.layout.plain_view(lens).reach, "seen": lens.field_of_view()[:2]}
 
-        self._fit = fit
-        self._shots: tuple[_Shot, ...] = (self._shot(-inf, seen),)  # replaced whole, for the other thread's sake
+    def fit_of_graphics(self, summary: Summary, lens: Lens) -> Fit:
+        """They are only resized, whoever is in them and wherever the camera's footage is aimed."""
+        view = replace(self.layout, aim=None, zoom=1).plain_view(lens)
+        return Fit(view, view)
 
-    @property
-    def seen(self) -> Summary | None:
-        shot = self._shots[-1].plan
-        return shot.seen if isinstance(shot, CausalShot) else None
+    def _fit(self, summary: Summary, lens: Lens) -> Fit:
+        fitter = Fitter(self.layout, self.settings, self._restore if self._restores else None)
+        return fitter(summary, lens)
 
-    @property
-    def is_ready_for_people(self) -> bool:
-        shot = self._shots[-1].plan
-        return isinstance(shot, CausalShot) and shot.has_people
-
-    def add(self, record: Cut | Observation, latency: float = LATENCY) -> None:
-        shots = self._shots
-        if isinstance(record, Cut):
-            self._shots = (*shots, self._shot(record.time))
-        elif (index := _index_at(shots, record.time)) >= 0:
-            shot = shots[index].plan
-            if isinstance(shot, OfflineShot):
-                shot.add(record)
-            else:
-                lens = self._layout.upright(self._lens_at(record.time))
-                shot.add(record, lens, self.known_from(record.time, latency))
-
-    def known_from(self, time: float, latency: float) -> float:
-        """The first frame's time for which an observation made at `time` counts."""
-        return time + latency - self._horizon
-
-    def geometry(self, time: float) -> Geometry:
-        index, lens = _index_at(self._shots, time), self._lens_at(time)
-        rays = self._shots[index].plan.rays(time, self._layout.upright(lens))
-        if self._horizon < inf:
-            self._shots = self._shots[index:]
-        return Geometry(rays, lens)
-
-    def _shot(self, start: float, seen: Summary | None = None) -> _Shot:
-        return _Shot(
-            start, OfflineShot(self._fit) if self._horizon == inf else CausalShot(self._fit, seen or Summary())
-        )
+    def _restore(self, scene: Scene) -> Restoring:
+        student = Student(self.settings.weights, self.threads) if self.settings.people == "student" else None
+        return restorer(self.settings, student)(scene)
 
 
-def _index_at(shots: tuple[_Shot, ...], time: float) -> int:
-    return bisect_right(shots, time, key=lambda shot: shot.start) - 1
+@lru_cache(maxsize=16)
+def rays_of(view: View, nodes: Size) -> Rays:
+    """The same array for the same view, which tells the composer that its mesh has not changed."""
+    return view.rays(unit_grid(nodes))
+
+
+def import_solvers(settings: Settings) -> None:
+    """SciPy, for which the first fit would otherwise wait."""
+    if settings.people != "off" or settings.frame == "rectangle":
+        import_module("streamcorrect.plan.quasiconformal")
+    if settings.moves_view:
+        import_module("streamcorrect.plan.camera.offline")

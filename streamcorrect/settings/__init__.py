@@ -16,6 +16,8 @@ from streamcorrect.settings.values import AnyCase, keyword
 from streamcorrect.validation import read_toml, validated
 
 SETTINGS_VERSION = 1
+#: The settings that an analysis depends on.
+MEASURING = ("lens", "profiles", "weights", "detector", "detector_weights", "looks", "gyro", "readout", "fps")
 _PATH_SETTINGS = ("profiles", "weights", "detector_weights", "lut")
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from streamcorrect.settings.values import AnyCase, Number, Section
 
-MOST_LOOKS = 1000  # a second
+_MOST_LOOKS = 1000  # a second
 
 
 class PeopleSettings(Section):
@@ -25,8 +25,8 @@ class PeopleSettings(Section):
     looks: Number | None = Field(
         None,
         gt=0,
-        le=MOST_LOOKS,
-        description="looks for people a second: by default 1 in a file, up to 3 live, and every frame on a GPU",
+        le=_MOST_LOOKS,
+        description="observations of people a second: by default 1 in a file, and up to 3 live",
     )
 
     @model_validator(mode="after")

@@ -7,9 +7,12 @@ from streamcorrect.arrays import Array, Mask
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.frames import source_frame
 from streamcorrect.media.picture import from_array
-from streamcorrect.pipeline.driver import Driver
+from streamcorrect.pipeline.devices import device_for
+from streamcorrect.pipeline.pictures import PicturePlanner
+from streamcorrect.pipeline.rendering import render
 from streamcorrect.plan.fit import StillPlan
 from streamcorrect.plan.overlays import drawn
+from streamcorrect.plan.planner import Planner
 from streamcorrect.settings import Settings
 
 
@@ -26,21 +29,25 @@ def preview_of(
 ) -> Preview:
     """`frame` is the footage's at that time, upright and of any size."""
     turn, size = footage.orientation, (frame.shape[1], frame.shape[0])
-    lens = choice.lens_at(time).scaled(turn.pair(size)).turned(turn)
+    choice = choice.at(time)
+    lens = choice.lens.scaled(turn.pair(size)).turned(turn)
     shape = settings.size if ":" in str(settings.size) else None
     for_one_frame = Settings.of(settings, size=shape, stabilise="off", smoothness=Settings().smoothness)
-    driver = Driver(Footage(size), replace(choice, lens=lens, changes=()), for_one_frame)
-    plan = driver.still(from_array(frame))
+    planner = Planner(Footage(size), replace(choice, lens=lens), for_one_frame)
+    pictures = PicturePlanner(planner)
+    whole = pictures.plan(observation := pictures.observe(from_array(frame)))
+    plan = StillPlan(whole.mesh(0), observation, whole.views.shots[0].fits[0][0])
     before = drawn(frame, plan, lens, overlays)
-    after = driver.render(source_frame(before, time), plan.mesh)
-    reasons = {name: _why_empty(name, plan, driver.settings) for name in overlays}
+    after = render(source_frame(before, time), plan.mesh, planner.layout, device_for(settings.device))
+    reasons = {name: _why_empty(name, plan, planner.settings) for name in overlays}
     notes = [f"The {name.title()} overlay is empty: {reason}" for name, reason in reasons.items() if reason]
-    return Preview(before, after, [*driver.notes, *notes], driver.angles)
+    return Preview(before, after, [*whole.notes, *notes], planner.angles)
 
 
 def _why_nobody(people: Mask | None, settings: Settings) -> str | None:
     if people is None:
-        return "Strength is 0" if settings.strength == 0 else "People is “Off”"
+        reasons = {"Strength is 0": settings.strength == 0, "People is “Off”": settings.people == "off"}
+        return next((reason for reason, holds in reasons.items() if holds), "this lens does not stretch people")
     return None if people.any() else "nobody was found in this frame"
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamcorrect.jobs.files import correct
-from streamcorrect.jobs.report import Progress, Report
+from streamcorrect.jobs.report import Report
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.media.encode.preview import write_preview
 from streamcorrect.media.photos.stills import is_still
+from streamcorrect.pipeline.passes import Progress
 from streamcorrect.settings import Settings
 from streamcorrect.web.frames import as_jpeg, upright_frame
 from streamcorrect.web.workbench import lens_of

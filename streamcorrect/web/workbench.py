@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from streamcorrect.analysis.lenses import shot_by_shot
 from streamcorrect.arrays import Array
 from streamcorrect.errors import MediaError
+from streamcorrect.jobs.analysing import lens_of_file
 from streamcorrect.jobs.apart import run_apart
 from streamcorrect.jobs.outputs import beside, output_name
 from streamcorrect.jobs.sources import read_footage
@@ -22,7 +22,7 @@ from streamcorrect.web.frames import last_time, upright_frame
 
 def lens_of(source: Path, name: str) -> LensChoice:
     """Visitors cannot name the server's files."""
-    return shot_by_shot(name, read_footage(source), on_disk=False)
+    return lens_of_file(source, Settings.of(lens=name), on_disk=False)
 
 
 class Workbench:

@@ -1,8 +1,7 @@
-"""Frames for finding a lens: a few from all over a clip, at a bounded cost, or all."""
+"""Frames for finding a lens: a few from all over a clip, at a bounded cost."""
 
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
-from itertools import chain, dropwhile, islice
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -13,13 +12,13 @@ from streamcorrect.media.picture import Picture, from_frame, to_planar
 
 Keyframes = dict[int, av.VideoFrame]  # of one file, by their stored times
 
+PLACES = 12  # in a clip, from which runs are taken
 _SHARE = 1 / 8  # of a clip's frames are decoded, within the next two bounds
 _PIXELS, _FRAMES = (72 * 1920 * 1080, 288 * 1920 * 1080), (24, 360)
 _SHORTEST_RUN = 12  # frames, in which a camera moves far enough to show its lens
-_LONGEST_GROUP = 12  # seconds between keyframes
 
 
-def sample_runs(path: Path, kept: Keyframes | None = None, places: int = 12) -> Iterator[Iterator[Picture]]:
+def sample_runs(path: Path, kept: Keyframes | None = None, places: int = PLACES) -> Iterator[Iterator[Picture]]:
     """Runs of consecutive frames, each from a keyframe, spread over the clip. Where frames are dear, some are the
     keyframe alone. A run must be read before the next. Each one's keyframe, which is the dearest to decode, is left
     in `kept`."""
@@ -35,30 +34,6 @@ def sample_runs(path: Path, kept: Keyframes | None = None, places: int = 12) -> 
                 return
             stop = times[index + 1] if index + 1 < len(times) else None
             yield _pictures(islice(_frames(container, video, stop, lengths[index]), lengths[index]), kept)
-
-
-def timed_pictures(path: Path, start: float | None = None) -> Iterator[tuple[float, Picture]]:
-    """Every frame from `start` on, with its time: seconds on the file's own clock."""
-    if start is None:
-        yield from _timed_pictures(path, None)
-        return
-    # Where there is no index, a seek may land after the keyframe that the frame needs.
-    for place in (start, start - _LONGEST_GROUP, None):
-        with closing(_timed_pictures(path, place)) as frames:
-            first = next(frames, None)
-            if first and (first[0] <= start or place is None):
-                yield from dropwhile(lambda frame: frame[0] < start, chain([first], frames))
-                return
-
-
-def _timed_pictures(path: Path, place: float | None) -> Generator[tuple[float, Picture], None, None]:
-    with open_video(path) as (container, video), suppress(av.FFmpegError):
-        video.codec_context.thread_type = "AUTO"
-        if place is not None and video.time_base:
-            container.seek(round(place / video.time_base), stream=video)
-        for frame in container.decode(video):
-            if frame.pts is not None and frame.time_base:
-                yield float(frame.pts * frame.time_base), from_frame(to_planar(frame))
 
 
 def _frame_budget(container: av.container.InputContainer, video: av.VideoStream) -> int:

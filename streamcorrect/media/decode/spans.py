@@ -1,6 +1,8 @@
-"""A clip as spans between keyframes, whose other frames are decoded only if they are asked for."""
+"""A clip as the intervals between its keyframes, whose other frames are decoded only if they are asked for.
 
-from collections.abc import Callable, Iterator, Sequence
+Times count from the start of the whole clip, however it is trimmed, plus an `offset`."""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -16,7 +18,6 @@ from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.decode.sampling import Keyframes
 from streamcorrect.media.decode.seeking import frames_from, keyframes
 from streamcorrect.media.picture import Picture, from_frame
-from streamcorrect.settings import Settings
 from streamcorrect.threads import shared_cores
 
 _INDEXED = ("mov", "matroska")  # in others a seek may miss its keyframe, and the clock may restart
@@ -28,21 +29,27 @@ class TimedPicture(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Span:
+class KeyframeInterval:
     first: TimedPicture
-    next: TimedPicture | None  # the following span's first
-    frames: Callable[[], Iterator[TimedPicture]]  # up to and with `next`; to be read before the following span
+    next: TimedPicture | None  # the following interval's first
+    frames: Callable[[], Iterator[TimedPicture]]  # up to and with `next`; to be read before the following interval
 
 
-def spans(
-    path: Path, shortest: float, settings: Settings, offset: float, known: Keyframes | None = None
-) -> Iterator[Span]:
-    """Of at least `shortest` seconds each. Times are those of `Clip.frames`, plus `offset`. Keyframes that are `known`
-    are taken from there, and not decoded again."""
-    with open_clip(path, settings.start, settings.end, fps=settings.fps) as clip:
+def keyframe_intervals(
+    path: Path,
+    shortest: float,
+    start: float | None = None,
+    end: float | None = None,
+    fps: float | None = None,
+    offset: float = 0,
+    known: Keyframes | None = None,
+) -> Iterator[KeyframeInterval]:
+    """Of at least `shortest` seconds each. Keyframes that are `known` are taken from there, and not decoded again."""
+    with open_clip(path, start, end, fps=fps) as clip:
+        offset += float(clip.skipped)
         first = TimedPicture(offset + (clip.first.time or 0), from_frame(clip.first))
         if clip.kind not in _INDEXED:
-            yield Span(first, None, partial(_every_frame, clip, offset))
+            yield KeyframeInterval(first, None, partial(_every_frame, clip, offset))
             return
         clock = _Clock(clip, offset)
 
@@ -52,17 +59,18 @@ def spans(
         with keyframes(path, clock.ticks(first.time), round(shortest / clock.tick), known or {}) as later:
             for here, there in pairwise(chain([first], clock.timed(later), [None])):
                 assert here
-                yield Span(here, there, partial(between, here.time, there.time if there else inf))
+                yield KeyframeInterval(here, there, partial(between, here.time, there.time if there else inf))
 
 
-def every_frame(path: Path, settings: Settings, offset: float, joined: Sequence[Path] = ()) -> Iterator[TimedPicture]:
-    """On the same clock."""
-    with open_clip(path, settings.start, settings.end, fps=settings.fps, threads=shared_cores()) as clip:
-        yield from _every_frame(clip, offset, joined)
+def every_frame(
+    path: Path, start: float | None = None, end: float | None = None, fps: float | None = None, offset: float = 0
+) -> Iterator[TimedPicture]:
+    with open_clip(path, start, end, fps=fps, threads=shared_cores()) as clip:
+        yield from _every_frame(clip, offset + float(clip.skipped))
 
 
-def _every_frame(clip: Clip, offset: float, joined: Sequence[Path] = ()) -> Iterator[TimedPicture]:
-    for frame in clip.frames(joined):
+def _every_frame(clip: Clip, offset: float) -> Iterator[TimedPicture]:
+    for frame in clip.frames():
         clip.packets.clear()
         yield TimedPicture(offset + (frame.time or 0), from_frame(frame))
 

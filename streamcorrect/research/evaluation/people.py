@@ -18,9 +18,10 @@ from streamcorrect.lens.model import Lens
 from streamcorrect.lens.projections import Division
 from streamcorrect.media.picture import from_array
 from streamcorrect.networks.student import Student
-from streamcorrect.pipeline.driver import Driver
+from streamcorrect.pipeline.pictures import PicturePlanner
 from streamcorrect.plan.fit import Fitter, Restore
 from streamcorrect.plan.overlays import confidence_colours, flow_colours
+from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.restoring import FINE_VERTICES, Restoring, by_student, by_teacher
 from streamcorrect.plan.summary import Summary
 from streamcorrect.research.evaluation.cases import Case
@@ -71,9 +72,9 @@ def mesh_of(method: str, case: Case, settings: Settings) -> tuple[Mesh, Restorin
         return _stereographic(lens), None
     refine, low_rank = _STUDENTS.get(method, (True, True))
     settings = Settings.of(settings, refine=refine, people="student" if method in _STUDENTS else "off")
-    driver = Driver(Footage(lens.size), LensChoice(lens, "given", "as given"), settings)
+    planner = Planner(Footage(lens.size), LensChoice(lens, "given", "as given"), settings)
     if method in _STUDENTS:
-        observation = driver.observer(FINE_LINES)(picture, 0, True)
+        observation = PicturePlanner(planner).observe(picture)
         restore: Restore | None = partial(
             by_student, student=Student(settings.weights), refine=refine, low_rank=low_rank
         )
@@ -83,8 +84,8 @@ def mesh_of(method: str, case: Case, settings: Settings) -> tuple[Mesh, Restorin
             Observation(0, 0, people, LineFinder(lens, FINE_LINES, corners=False)(picture, people)),
             _TEACHERS.get(method),
         )
-    fit = Fitter(driver.layout, settings, restore)(Summary().plus(observation).trusting(), lens)
-    return fit.view.mesh(lens, driver.layout.nodes), fit.restoring
+    fit = Fitter(planner.layout, settings, restore)(Summary().plus(observation).trusting(), lens)
+    return fit.view.mesh(lens, planner.layout.nodes), fit.restoring
 
 
 def _stereographic(lens: Lens) -> Array:

@@ -1,0 +1,69 @@
+"""One observer's observations through a recording."""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from streamcorrect.analysis.observer import Observer
+from streamcorrect.analysis.packing import PackedObservation
+from streamcorrect.analysis.records import Observation
+from streamcorrect.analysis.visits import Visit
+from streamcorrect.arrays import Mask
+
+_REMEMBERED = 8  # observations
+_FAMILIAR = 0.95  # the share of people, in places where some have been, at which they are no news
+
+
+class Series:
+    """One that `relaxes` skips every other optional visit while people keep to places where they have been."""
+
+    def __init__(self, observer: Observer, relaxes: bool = False) -> None:
+        self._observer, self._relaxes = observer, relaxes
+        self._packed: list[PackedObservation] = []
+        self._latest: Observation | None = None
+        self._earlier: deque[Mask] = deque(maxlen=_REMEMBERED)
+        self._has_skipped = False
+
+    @property
+    def observations(self) -> tuple[PackedObservation, ...]:
+        return tuple(self._packed)
+
+    def add(self, visit: Visit) -> None:
+        has_skipped, self._has_skipped = self._has_skipped, False
+        if self._relaxes and visit.is_optional and not has_skipped and self._brought_no_news():
+            self._has_skipped = True
+            return
+        seen = self._observer(visit.frame.picture, visit.frame.time, visit.begins_shot)
+        if has_skipped and visit.is_new_view and self._latest:  # the camera may have turned away and back
+            seen = replace(seen, camera_speed=seen.camera_speed or self._latest.camera_speed)
+        if visit.begins_shot:
+            self._earlier.clear()
+        elif self._latest and self._latest.people is not None:
+            self._earlier.append(self._latest.people)
+        self._latest = seen
+        self._packed.append(PackedObservation.of(self._kept(seen)))
+
+    def _kept(self, seen: Observation) -> Observation:
+        return seen
+
+    def _brought_no_news(self) -> bool:
+        """With nobody in sight, the next observation is the one that matters most."""
+        if not self._latest or self._latest.people is None or not self._earlier:
+            return False
+        familiar = np.max(self._earlier, axis=0)[self._latest.people > 0.5] > 0.5
+        return bool(familiar.sum() > _FAMILIAR * len(familiar))
+
+
+class Silhouettes(Series):
+    """It keeps only where people are, and not how sure of them it was, since there are several a second."""
+
+    def _kept(self, seen: Observation) -> Observation:
+        return Observation(seen.time, seen.camera_speed, None if seen.people is None else seen.people.round())
+
+
+class Downs(Series):
+    """It keeps only the way down."""
+
+    def _kept(self, seen: Observation) -> Observation:
+        return Observation(seen.time, seen.camera_speed, down=seen.down)

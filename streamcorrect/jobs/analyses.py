@@ -1,0 +1,98 @@
+"""Where a job's analysis comes from: the user, a file beside the clip, another chapter's job, or the footage."""
+
+import glob
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from streamcorrect.errors import MediaError
+from streamcorrect.jobs.job import Job
+from streamcorrect.pipeline.analysing import analyse
+from streamcorrect.pipeline.analysis import Analysis
+from streamcorrect.pipeline.method import Method
+from streamcorrect.pipeline.needs import Needs
+from streamcorrect.pipeline.recording import Recording
+from streamcorrect.settings import Settings
+
+log = logging.getLogger(__name__)
+
+ENDING = ".analysis"
+
+
+def analysis_names(clip: Path) -> tuple[str, str]:
+    """The usual one, and one for a clip that shares its stem with another."""
+    return clip.stem + ENDING, clip.name + ENDING
+
+
+def saved_analyses(clips: list[Path], named: Path | None = None) -> list[Path]:
+    """The files that might hold these clips' analysis: beside them, or as `named`."""
+    if named and not named.is_dir():
+        return [named]
+    names = [(clip, name) for clip in clips for name in analysis_names(clip)]
+    if named:
+        return [path for _, name in names for path in sorted(named.rglob(glob.escape(name)))]
+    return [path for clip, name in names if (path := clip.with_name(name)).is_file()]
+
+
+def analysis_for(job: Job, recording: Recording) -> tuple[Analysis, list[str]]:
+    """And a note on each file that was passed over. One that was named must fit."""
+    notes = []
+    for name, analysis in _candidates(job, recording):
+        if not (obstacle := _obstacle(analysis, job, recording)):
+            log.info("Planning from %s", name)
+            return analysis, []
+        if job.analysis and not (isinstance(job.analysis, Path) and job.analysis.is_dir()):
+            raise MediaError(f"{name} cannot be used for {job.source}: {obstacle}")
+        notes.append(f"Passed over {name}: {obstacle}")
+    if job.shared_analyses and len(recording.starts) > 1 and not recording.is_trimmed and not job.joined:
+        return _shared(job, recording, job.shared_analyses), notes
+    return analyse(recording, job.settings, job.lens), notes
+
+
+def _candidates(job: Job, recording: Recording) -> Iterator[tuple[str, Analysis]]:
+    if isinstance(job.analysis, Analysis):
+        yield "the given analysis", job.analysis
+        return
+    for path in saved_analyses(list(recording.starts), job.analysis):
+        yield path.name, Analysis.load(path)
+
+
+def _obstacle(analysis: Analysis, job: Job, recording: Recording) -> str | None:
+    known = {chapter.digest for chapter in analysis.chapters}
+    if recording.chapters[job.source].digest not in known:
+        return "it is of another clip, or the clip has changed since"
+    if missing := [
+        path for path in job.joined if path in recording.starts and recording.chapters[path].digest not in known
+    ]:
+        return f"it does not cover {missing[0].name}"
+    if job.lens and job.lens.fitted(analysis.footage).lens != analysis.lens.lens:
+        return "it was measured with another lens"
+    if not Needs.of(job.settings, analysis.lens) <= analysis.parts:
+        return "it lacks a part that these settings need"
+    return analysis.method.conflict(job.settings, recording.starts)
+
+
+def matching_analysis(
+    path: Path, recording: Recording, settings: Settings, needs: Needs | None = None
+) -> Analysis | None:
+    """The one saved there, if it is just what analysing this recording would give."""
+    with suppress(MediaError):
+        saved = Analysis.load(path)
+        is_same = saved.chapters == tuple(recording.chapters.values())
+        is_enough = (needs or Needs.of(settings, saved.lens)) <= saved.parts
+        if is_same and is_enough and saved.method == Method.of(settings, recording.starts):
+            return saved
+    return None
+
+
+def _shared(job: Job, recording: Recording, folder: Path) -> Analysis:
+    """Whichever chapter's job comes first measures the recording, in this process or another, and the rest wait."""
+    path = folder / (next(iter(recording.chapters.values())).digest + ENDING)
+    with FileLock(path.with_suffix(".lock")):
+        if not (analysis := matching_analysis(path, recording, job.settings)):
+            analysis = analyse(recording, job.settings)
+            analysis.save(path)
+        return analysis

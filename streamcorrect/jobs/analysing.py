@@ -1,0 +1,95 @@
+"""Analysing a file for its own sake: all of it, or only its lens."""
+
+from pathlib import Path
+from typing import Any
+
+from streamcorrect.errors import MediaError, SettingsError, enough_memory
+from streamcorrect.jobs.analyses import ENDING, analysis_names, matching_analysis
+from streamcorrect.jobs.chapters import chapters_of
+from streamcorrect.jobs.listing import list_folder, looks_still
+from streamcorrect.jobs.outputs import write_errors
+from streamcorrect.jobs.sources import read_footage
+from streamcorrect.jobs.state import STATE_FOLDER
+from streamcorrect.lens.choose import choose_lens
+from streamcorrect.lens.footage import LensChoice
+from streamcorrect.media.decode.flatness import check_clip
+from streamcorrect.media.decode.opening import is_stream
+from streamcorrect.media.decode.reader import open_clip
+from streamcorrect.media.photos.stills import is_still
+from streamcorrect.pipeline.analysing import analyse
+from streamcorrect.pipeline.analysis import Analysis
+from streamcorrect.pipeline.needs import EVERYTHING, Needs
+from streamcorrect.pipeline.passes import Progress
+from streamcorrect.pipeline.recording import Recording
+from streamcorrect.settings import MEASURING, Settings
+
+
+def measuring_settings(settings: Settings | None = None, /, **changes: Any) -> Settings:
+    """Only those that say how to measure. The stabiliser is on, since --gyro and --readout are refused without it."""
+    asked = Settings.of(settings, **changes | {"stabilise": "smooth"})
+    return Settings.of(**asked.model_dump(include={*MEASURING, "stabilise", "people", "device"}, exclude_unset=True))
+
+
+def analyse_file(path: Path, settings: Settings, lens: LensChoice | None, progress: Progress | None) -> Analysis:
+    if is_stream(path):
+        raise SettingsError("an analysis reads its video twice, so it takes a file and not a pipe")
+    if is_still(path):
+        raise MediaError(f"{path} is a photo, which needs no analysis; streamcorrect lens shows its lens")
+    chapters = chapters_of(path)
+    with enough_memory(f"analysing {path}"):
+        with open_clip(path, fps=settings.fps) as clip:
+            check_clip(clip)
+            recording = Recording(clip, settings, chapters.before, chapters.after)
+        return analyse(recording, settings, lens, EVERYTHING, progress)
+
+
+def lens_of_file(path: Path, settings: Settings, on_disk: bool = True) -> LensChoice:
+    """On the file's own clock. A name that came from a web page must not be taken for a path `on_disk`."""
+    if is_stream(path) or is_still(path):
+        return choose_lens(settings.lens, read_footage(path), settings.profiles, on_disk)
+    settings, chapters = Settings.of(lens=settings.lens, profiles=settings.profiles), chapters_of(path)
+    with open_clip(path) as clip:
+        recording = Recording(clip, settings, chapters.before, chapters.after)
+    return analyse(recording, settings, needs=Needs(), on_disk=on_disk).lens.delayed(recording.origin)
+
+
+def analysis_outputs(inputs: list[Path], output: str | None) -> dict[Path, Path]:
+    """For each recording, its first file and where its analysis goes. Folders are made as needed."""
+    clips: dict[Path, Path] = {}  # each one's folder, within its input
+    for given in inputs:
+        if not given.is_dir():
+            clips[given] = Path()
+            continue
+        listing = list_folder(given, Path(output or given / STATE_FOLDER).resolve())
+        if listing.unreadable:
+            raise MediaError(next(iter(listing.unreadable.values())))
+        clips |= {path: path.parent.relative_to(given) for path in listing.media if not looks_still(path)}
+    if not clips:
+        raise MediaError(f"there are no videos in {', '.join(map(str, inputs))}")
+    names_a_folder = output and (Path(output).is_dir() or output.endswith(("/", "\\")))
+    if output and len(inputs) == 1 and not inputs[0].is_dir() and not names_a_folder:
+        return {inputs[0]: Path(output)}
+    if output and not names_a_folder and (Path(output).exists() or Path(output).suffix == ENDING):
+        raise SettingsError(f"{output} must be a folder, since there may be several analyses")
+
+    outputs: dict[Path, Path] = {}
+    for clip, inner in clips.items():
+        first = (*chapters_of(clip).before, clip)[0]
+        folder = Path(output) / inner if output else first.parent
+        if first not in outputs:
+            usual, other = (folder / name for name in analysis_names(first))
+            outputs[first] = other if usual in outputs.values() else usual
+        if output:
+            with write_errors(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+    return outputs
+
+
+def finished_analysis(path: Path, saved: Path, settings: Settings) -> Analysis | None:
+    """The one that is `saved`, if measuring again would give the same."""
+    if not saved.is_file() or not path.is_file() or saved.samefile(path):
+        return None
+    chapters = chapters_of(path)
+    with open_clip(path, fps=settings.fps) as clip:
+        recording = Recording(clip, settings, chapters.before, chapters.after)
+    return matching_analysis(saved, recording, settings, EVERYTHING)

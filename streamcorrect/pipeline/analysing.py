@@ -1,0 +1,83 @@
+"""Analysing a recording. Only the parts that are needed are measured, and each comes out the same
+whichever others are measured with it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from streamcorrect.analysis.lenses import shot_by_shot
+from streamcorrect.lens.choose import choose_lens, is_auto
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.media.frames import SourceFrame
+from streamcorrect.pipeline.analysis import Analysis, KeyframePass
+from streamcorrect.pipeline.instruments import Instruments, student_threads
+from streamcorrect.pipeline.method import Method
+from streamcorrect.pipeline.needs import Needs
+from streamcorrect.pipeline.passes import EditFoundError, Progress, frame_pass, keyframe_pass
+from streamcorrect.pipeline.recording import Recording
+from streamcorrect.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_LONG = 60  # seconds of footage whose analysis is worth announcing
+
+
+def analyse(
+    recording: Recording,
+    settings: Settings,
+    lens: LensChoice | None = None,
+    needs: Needs | None = None,
+    progress: Progress | None = None,
+    on_disk: bool = True,
+) -> Analysis:
+    """With no `needs` stated, they are those of the settings. A given `lens` is on the clip's own clock. A lens's name
+    that came from a web page must not be taken for a path `on_disk`."""
+    footage, (start, end) = recording.footage, recording.observed
+
+    def choose(footage: Footage) -> LensChoice:
+        return choose_lens(settings.lens, footage, settings.profiles, on_disk)
+
+    def needs_of(lens: LensChoice) -> Needs:
+        wanted = Needs.of(settings, lens) if needs is None else needs
+        return replace(wanted, people=wanted.people or wanted.motion)  # the tracker distrusts points on people
+
+    def instruments(lens: LensChoice) -> Instruments:
+        return Instruments(footage, lens, settings, student_threads())
+
+    def keyframes(lens: LensChoice, watches: bool) -> KeyframePass | None:
+        if needs_of(lens) and end - start > _LONG:
+            log.info("Looking through the footage first, so that each shot gets one steady warp")
+        return keyframe_pass(recording, instruments(lens), lens, needs_of(lens), not settings.looks, watches)
+
+    chosen = lens.fitted(footage).delayed(-recording.origin) if lens else choose(footage)
+    try:
+        if not lens and chosen.is_mixed:
+            raise EditFoundError
+        sparse = keyframes(chosen, watches=not lens and _could_spoil_an_edit(chosen, footage, settings))
+    except EditFoundError:
+        chosen = shot_by_shot(chosen, footage, choose)
+        sparse = keyframes(chosen, watches=False)
+    recording.forget_frames()
+
+    dense = None
+    if (wanted := needs_of(chosen)).camera:
+        finds_graphics = not lens and is_auto(settings.lens) and not footage.tags.camera
+        people = (sparse and sparse.people) or ()
+        dense = frame_pass(recording, instruments(chosen), chosen, wanted, settings, people, finds_graphics, progress)
+    chapters, method = tuple(recording.chapters.values()), Method.of(settings, recording.starts)
+    return Analysis(chapters, method, footage.facts, (start, end), chosen, sparse, dense)
+
+
+def lens_from_frames(footage: Footage, head: Sequence[SourceFrame[Any]], settings: Settings) -> LensChoice:
+    """For frames as they come, of which only the first are at hand."""
+    seen = replace(footage, sample=lambda: [[frame.picture for frame in head]], weights=settings.weights)
+    return choose_lens(settings.lens, seen, settings.profiles)
+
+
+def _could_spoil_an_edit(lens: LensChoice, footage: Footage, settings: Settings) -> bool:
+    """Whether this lens, found or named, would warp titles or another camera's shots if the file held any. A camera's
+    own file holds none, and a profile or a formula is always taken as given."""
+    is_named = lens.source in ("catalogue", "profile") and not Path(settings.lens).expanduser().is_file()
+    return (is_auto(settings.lens) or is_named) and lens.restores_people and not footage.tags.camera

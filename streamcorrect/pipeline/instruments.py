@@ -1,0 +1,67 @@
+"""The networks and detectors that observe one kind of footage. Each is loaded when it is first needed."""
+
+from functools import cached_property, lru_cache
+
+from streamcorrect.analysis import people
+from streamcorrect.analysis.observer import COARSE_LINES, FINE_LINES, Observer
+from streamcorrect.analysis.vertical import DownFinder
+from streamcorrect.lens.footage import Footage, LensChoice
+from streamcorrect.lens.model import Lens
+from streamcorrect.networks.student import Student
+from streamcorrect.pipeline.devices import Device, device_for
+from streamcorrect.pipeline.needs import Needs
+from streamcorrect.settings import Settings
+from streamcorrect.threads import shared_cores
+
+_FOLLOWING = 0.25  # seconds between observations of someone who is followed
+_MOST_THREADS = 4  # the student gains little from more
+
+_turned = lru_cache(maxsize=8)(Lens.turned)
+
+
+def student_threads(cores: int | None = None) -> int:
+    """By default a core is left for decoding."""
+    return min(cores or shared_cores(), _MOST_THREADS)
+
+
+class Instruments:
+    """The student may use so many `threads`."""
+
+    def __init__(
+        self, footage: Footage, lens: LensChoice, settings: Settings, threads: int = 1, device: Device | None = None
+    ) -> None:
+        self.footage, self._lens, self._settings, self._threads = footage, lens, settings, threads
+        self._device = device or device_for(settings.device)
+
+    def upright_lens(self, time: float) -> Lens:
+        return _turned(self._lens.lens_at(time), self.footage.orientation)
+
+    def interval(self, needs: Needs, usual: float = 1) -> float:
+        """Seconds between observations."""
+        if self._settings.looks:
+            return 1 / self._settings.looks
+        return min(usual, _FOLLOWING) if needs.subjects else usual
+
+    def observer(self, needs: Needs, fine: bool = False) -> Observer:
+        """It looks for lines in a `fine` picture if told to, and where they decide the horizon."""
+        line_pixels = FINE_LINES if fine or needs.downs else COARSE_LINES
+        return Observer(
+            self.footage,
+            self.upright_lens,
+            self._find_people if needs.people or needs.subjects or needs.downs else None,
+            DownFinder(self.footage, self._student) if needs.downs else None,
+            line_pixels if needs.people or needs.lines or needs.downs else 0,
+            whole_frame=needs.lines,
+            finds_burnt_in=needs.people,
+        )
+
+    @cached_property
+    def _student(self) -> Student:
+        return Student(self._settings.weights, self._threads)
+
+    @cached_property
+    def _find_people(self) -> people.PeopleFinder:
+        if people.detector_of(self._settings) != "builtin":
+            return people.detector_finder(self._settings, self.footage)
+        on_device = self._device.people_finder(self._student, self.footage)
+        return on_device or people.student_finder(self._student, self.footage)

@@ -1,0 +1,52 @@
+"""How an analysis was measured: all the settings that it depends on."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamcorrect.analysis.people import detector_of
+from streamcorrect.pipeline.gyros import gyro_files
+from streamcorrect.settings import MEASURING, Settings
+from streamcorrect.settings.values import keyword
+
+
+@dataclass(frozen=True)
+class Method:
+    """Files are recorded by their content, so it holds no path."""
+
+    flags: dict[str, str]
+    logs: tuple[str, ...] = ()  # the gyro logs that lay beside the clips
+
+    @classmethod
+    def of(cls, settings: Settings, clips: Iterable[Path] = ()) -> "Method":
+        values = {name: getattr(settings, name) for name in MEASURING} | {"detector": detector_of(settings)}
+        if settings.lens.strip() and keyword(settings.lens) != "auto" and Path(settings.lens).expanduser().exists():
+            values["lens"] = Path(settings.lens).expanduser()
+        return cls({name: _described(value) for name, value in values.items()}, _logs(settings, clips))
+
+    def conflict(self, settings: Settings, clips: Collection[Path] = ()) -> str | None:
+        """Why it cannot serve these settings, if it cannot. One that was left out takes the analysis's value."""
+        asked = settings.model_fields_set | ({"detector"} if settings.people == "teacher" else set())
+        wanted = Method.of(settings).flags
+        for name in MEASURING:
+            if name in asked and wanted[name] != self.flags.get(name):
+                return f"it was measured with another --{name.replace('_', '-')}"
+        if (
+            clips
+            and settings.tracks_camera
+            and self.flags.get("gyro") == "auto"
+            and _logs(settings, clips) != self.logs
+        ):
+            return "the gyro log beside the clip has changed since it was measured"
+        return None
+
+
+def _logs(settings: Settings, clips: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(map(_described, gyro_files(clips, settings)))
+
+
+def _described(value: object) -> str:
+    if isinstance(value, Path):
+        return hashlib.sha256(value.read_bytes() if value.is_file() else bytes(value.resolve())).hexdigest()[:32]
+    return str(keyword(value))

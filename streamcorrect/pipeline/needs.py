@@ -1,0 +1,38 @@
+"""Which measurements some settings call for."""
+
+from dataclasses import astuple, dataclass
+
+from streamcorrect.lens.footage import LensChoice
+from streamcorrect.settings import Settings
+
+
+@dataclass(frozen=True)
+class Needs:
+    people: bool = False  # and the lines beside them, to restore their shape
+    lines: bool = False  # all over the frame, to fill a rectangle
+    motion: bool = False  # of the real camera, from every frame
+    subjects: bool = False  # people, often enough to follow them
+    downs: bool = False  # to level the horizon
+
+    @classmethod
+    def of(cls, settings: Settings, lens: LensChoice) -> "Needs":
+        is_reshaped = settings.strength > 0 and not lens.reshaped
+        is_wide = any(choice.restores_people for choice in lens.shot_choices)
+        # Someone who is followed is near the middle of a perspective view, and has their shape already.
+        people = is_reshaped and is_wide and settings.people != "off" and not settings.follows
+        lines = is_reshaped and is_wide and settings.frame == "rectangle"
+        return cls(people, lines, settings.tracks_camera, settings.follows, settings.levels)
+
+    @property
+    def camera(self) -> bool:
+        """Whether the view moves."""
+        return self.motion or self.subjects
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
+
+    def __le__(self, other: "Needs") -> bool:
+        return all(mine <= theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True))
+
+
+EVERYTHING = Needs(people=True, lines=True, motion=True, subjects=True, downs=True)

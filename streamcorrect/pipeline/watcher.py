@@ -1,0 +1,88 @@
+"""Observing frames as they pass, on a thread beside the warp, and fitting views to what is seen."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+from math import inf
+from typing import Any, TypeVar
+
+from streamcorrect.analysis.records import Observation
+from streamcorrect.media.picture import Picture
+from streamcorrect.pipeline.instruments import Instruments
+from streamcorrect.pipeline.needs import Needs
+from streamcorrect.plan.causal import LATENCY, CausalViews
+from streamcorrect.plan.planner import Planner, import_solvers
+from streamcorrect.plan.summary import Summary
+from streamcorrect.threads import give_way
+
+_WATCHFUL, _RELAXED = 1 / 3, 1.0  # seconds between observations, until the view is ready for people and afterwards
+# Seconds that an observation and its fit may take once the view only drifts, so that a fast caller need not wait.
+_UNHURRIED = (0.8, 2.0)
+# A caller that outruns the observations waits a little at each frame before one is due, and not all at once. Seconds.
+_NEARLY_DUE, _SHORT_WAIT = 0.17, 0.009
+
+Result = TypeVar("Result")
+Pending = deque[tuple[float, Future[Result]]]  # each with the time from which it counts
+
+
+class Watcher:
+    """It waits for each observation that is due, so the same frames always give the same views. One that is `hurried`
+    waits only for the very first."""
+
+    def __init__(
+        self, planner: Planner, instruments: Instruments, horizon: float, hurried: bool, seen: Summary | None
+    ) -> None:
+        self.planner, self.instruments, self._hurried = planner, instruments, hurried
+        self.needs = Needs.of(planner.settings, planner.lens)
+        self.views, self._observer = CausalViews(planner, horizon, seen), instruments.observer(self.needs)
+        self._worker = ThreadPoolExecutor(1, "observe", give_way if hurried else None)
+        self._observations: Pending[Observation] = deque()
+        self._fits: Pending[None] = deque()
+        self._observed_at, self._has_begun = -inf, False
+
+    def watch(self, picture: Picture, time: float, is_cut: bool) -> None:
+        if not self.needs:
+            return
+        begins_shot = is_cut or not self._has_begun
+        interval = self.instruments.interval(self.needs, _RELAXED if self.views.is_ready_for_people else _WATCHFUL)
+        if self._hurried and self._fits:  # still busy with the last one
+            self._observed_at = -inf if is_cut else self._observed_at
+        elif begins_shot or time - self._observed_at >= 0.999 * interval:
+            self._start(picture, time, begins_shot, is_relaxed=interval >= _RELAXED and not self._hurried)
+        if not self._has_begun:
+            self._has_begun = True
+            self._fits[0][1].result()
+            import_solvers(self.planner.settings)
+
+    def wait_briefly(self, time: float) -> None:
+        if not self._hurried:
+            pending: list[tuple[float, Future[Any]]] = [*self._observations, *self._fits]
+            wait([work for due, work in pending if due <= time + _NEARLY_DUE], _SHORT_WAIT)
+
+    def due(self, time: float) -> list[Observation]:
+        """Those that count from this frame on. By then their fits have reached the views."""
+        self._due(self._fits, time)
+        return self._due(self._observations, time)
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    def _start(self, picture: Picture, time: float, begins_shot: bool, is_relaxed: bool) -> None:
+        only_drifts = is_relaxed and self.views.is_ready_for_people
+        to_observe, to_fit = _UNHURRIED if only_drifts else (LATENCY, LATENCY)
+        observation = self._worker.submit(self._observe, picture, time, begins_shot)
+        fit = self._worker.submit(lambda: self.views.add(observation.result(), to_fit))
+        self._observations.append((time if begins_shot else self.views.known_from(time, to_observe), observation))
+        self._fits.append((time if begins_shot else self.views.known_from(time, to_fit), fit))
+        self._observed_at = time
+
+    def _observe(self, picture: Picture, time: float, begins_shot: bool) -> Observation:
+        seen = self._observer(picture, time, begins_shot)
+        return replace(seen, camera_speed=self.planner.settings.shown_speed(seen.camera_speed))
+
+    def _due(self, pending: Pending[Result], time: float) -> list[Result]:
+        if self._hurried:
+            due = sum(work.done() for _, work in pending)
+        else:  # a shot's later observations may count before its first
+            due = max((index + 1 for index, work in enumerate(pending) if work[0] <= time), default=0)
+        return [pending.popleft()[1].result() for _ in range(due)]

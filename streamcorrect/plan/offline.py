@@ -1,0 +1,102 @@
+"""The views of footage that has been observed to its end, shot by shot. They are plain data."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from math import inf
+
+import numpy as np
+
+from streamcorrect.analysis.records import Observation
+from streamcorrect.arrays import Rays, Size
+from streamcorrect.geometry.mesh import eased
+from streamcorrect.lens.footage import ROUNDING, LensChoice
+from streamcorrect.lens.model import Lens
+from streamcorrect.plan.compose import Geometry
+from streamcorrect.plan.fit import Fit
+from streamcorrect.plan.offline_shot import OfflineShot, Schedule
+from streamcorrect.plan.planner import NOTHING_SEEN, Planner, rays_of
+from streamcorrect.views.view import View
+
+_ZOOM_STEP = 1.03  # views are fitted this far apart in a zoom; blending between them bends a line by under 0.1 px
+
+
+@dataclass(frozen=True, eq=False)
+class ShotViews:
+    start: float
+    focals: tuple[float, ...]  # rising; several if the lens zooms
+    fits: tuple[tuple[Fit, ...], ...]  # for each focal length, one for each view
+    schedule: Schedule | None
+
+    def rays(self, time: float, lens: Lens, nodes: Size) -> Rays:
+        first, second, share = self.schedule.blend(time) if self.schedule else (0, 0, 0)
+        zoom = float(np.interp(lens.focal[1], self.focals, range(len(self.focals))))
+        wider, narrower = self.fits[int(zoom)], self.fits[min(int(zoom) + 1, len(self.fits) - 1)]
+        rays = [_zoomed(wider[view].view, narrower[view].view, zoom % 1, nodes) for view in (first, second)]
+        return rays[0] if first == second or not share else eased(rays[0], rays[1], share)
+
+
+@dataclass(frozen=True, eq=False)
+class OfflineViews:
+    lens: LensChoice
+    nodes: Size
+    shots: tuple[ShotViews, ...]
+
+    def shot_at(self, time: float) -> ShotViews:
+        return self.shots[bisect_right(self.shots, time + ROUNDING, key=lambda shot: shot.start) - 1]
+
+    def geometry(self, time: float) -> Geometry:
+        """Of a camera at rest."""
+        lens = self.lens.lens_at(time)
+        return Geometry(self.shot_at(time).rays(time, lens, self.nodes), lens)
+
+
+def plan_views(planner: Planner, cuts: Sequence[float], observations: Iterable[Observation]) -> OfflineViews:
+    """`cuts` are the times of shots' first frames, and the observations are in order."""
+    lens, remaining = planner.lens, iter(observations)
+    starts = distinct_times([-inf, *cuts, *(shot.start for shot in lens.shots[1:]), *_other_lenses(lens)])
+    shots, observation = [], next(remaining, None)
+    for start, end in pairwise([*starts, inf]):
+        choice, shot, is_observed = lens.at(start), OfflineShot(), False
+        while observation and observation.time + ROUNDING < end:
+            if choice.restores_people:
+                shot.add(observation)
+                is_observed = True
+            observation = next(remaining, None)
+        summaries, schedule = shot.close() if is_observed else ([NOTHING_SEEN], None)
+        lenses = _zoom_steps([choice.lens, *(each for time, each in lens.changes if start < time + ROUNDING < end)])
+        fit = planner.fit_of_graphics if choice.is_graphics else planner.fit
+        fits = tuple(tuple(fit(summary, planner.layout.upright(each)) for summary in summaries) for each in lenses)
+        shots.append(ShotViews(start, tuple(each.focal[1] for each in lenses), fits, schedule))
+    return OfflineViews(lens, planner.layout.nodes, tuple(shots))
+
+
+def distinct_times(times: Iterable[float]) -> list[float]:
+    """In order, with each frame's time once."""
+    ordered = sorted(times)
+    return ordered[:1] + [later for earlier, later in pairwise(ordered) if later > earlier + ROUNDING]
+
+
+def _other_lenses(choice: LensChoice) -> Iterator[float]:
+    """The times at which the lens changes by more than a zoom."""
+    for (_, earlier), (time, later) in pairwise([(-inf, choice.lens), *choice.changes]):
+        if earlier.zoomed(0) != later.zoomed(0):
+            yield time
+
+
+def _zoom_steps(lenses: list[Lens]) -> list[Lens]:
+    ordered = sorted(set(lenses), key=lambda lens: lens.focal[1])
+    steps = ordered[:1]
+    for lens, following in pairwise([*ordered[1:], None]):
+        assert lens
+        if not following or following.focal[1] > _ZOOM_STEP * steps[-1].focal[1]:
+            steps.append(lens)
+    return steps
+
+
+@lru_cache(maxsize=4)
+def _zoomed(wider: View, narrower: View, share: float, nodes: Size) -> Rays:
+    rays = rays_of(wider, nodes)
+    return rays + share * (rays_of(narrower, nodes) - rays) if share else rays

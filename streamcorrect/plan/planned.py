@@ -1,0 +1,94 @@
+"""The plan of a whole recording. It is plain data, so it can be sent to another process."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamcorrect.arrays import Mesh, Size
+from streamcorrect.geometry.mesh import eased, to_pixels, unit_grid
+from streamcorrect.lens.footage import ROUNDING, LensChoice
+from streamcorrect.plan.camera.planned import CameraPlan
+from streamcorrect.plan.compose import Composer
+from streamcorrect.plan.layout import Layout
+from streamcorrect.plan.offline import OfflineViews
+from streamcorrect.plan.shots import Shot
+from streamcorrect.settings import Settings
+
+_UNSEEN = 0.05  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Times are seconds from the start of the recording."""
+
+    settings: Settings
+    composer: Composer
+    views: OfflineViews
+    camera: CameraPlan | None
+    shots: tuple[Shot, ...]
+    notes: tuple[str, ...] = ()  # for the user
+
+    @property
+    def layout(self) -> Layout:
+        return self.composer.layout
+
+    @property
+    def lens(self) -> LensChoice:
+        return self.views.lens
+
+    @property
+    def size(self) -> Size:
+        """Of the output, as stored."""
+        return self.layout.size
+
+    def mesh(self, seconds: float) -> Mesh:
+        """The source x, y that the frame at that time shows at each node (rows, cols, 2). It is read-only."""
+        shots = self.lens.shots
+        index = bisect_right(shots, seconds + ROUNDING, key=lambda shot: shot.start) - 1
+        if index < 1 or not 0 <= (elapsed := seconds - shots[index].start + ROUNDING) < shots[index].dissolve:
+            return self._mesh(seconds)
+        return eased(
+            self._mesh(shots[index].start - 10 * ROUNDING), self._mesh(seconds), elapsed / shots[index].dissolve
+        )
+
+    def shots_between(self, origin: float, start: float, end: float) -> list[Shot]:
+        """Those parts of them, on a clock that reads 0 at `origin`."""
+        shots = (
+            replace(shot, start=max(shot.start - origin, start), end=min(shot.end - origin, end)) for shot in self.shots
+        )
+        return [shot for shot in shots if shot.end > shot.start + ROUNDING]
+
+    @property
+    def moves_view(self) -> bool:
+        return bool(self.camera and any(shot.path or shot.fixed for shot in self.camera.shots))
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether one mesh plainly serves every frame."""
+        first, *later = self.views.shots
+        return not (later or first.schedule or self.lens.changes or self.moves_view)
+
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether every pixel of every frame would stay where it is, but for a size rounded for the encoder."""
+        layout = self.layout
+        if layout.wanted != layout.footage.size or layout.pixel_aspect != layout.footage.pixel_aspect:
+            return False
+        if layout.compare or self.moves_view:
+            return False
+        is_fitted = any(shot.schedule or len(shot.fits) > 1 for shot in self.views.shots)
+        if is_fitted and self.settings.strength > 0:
+            return False
+        most = _UNSEEN + 2 * np.subtract(layout.wanted, layout.size).max()
+        meshes = (self._mesh(shot.start) for shot in self.views.shots)
+        return all(np.abs(mesh - self.identity).max() < most for mesh in meshes)
+
+    @property
+    def identity(self) -> Mesh:
+        """The mesh that leaves a frame as it is."""
+        return to_pixels(unit_grid(self.layout.original.shape[1::-1]), self.layout.footage.size)
+
+    def _mesh(self, seconds: float) -> Mesh:
+        geometry = self.views.geometry(seconds)
+        return self.composer.mesh(replace(geometry, pose=self.camera.pose(seconds)) if self.camera else geometry)
