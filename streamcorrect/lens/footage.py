@@ -57,6 +57,7 @@ class LensChoice:
     reshaped: bool = False  # our own output, which is no perspective view and must be left as it is
     restores_people: bool = True  # false for an ordinary lens, and where the field of view is only assumed
     is_graphics: bool = False  # a title, a slide or a screen, which no lens has bent
+    is_spherical: bool = False  # an untagged 360° picture, which is no flat view
     is_mixed: bool = False  # the sampled frames disagree, so each shot should be judged on its own
     # In time order: from each time on, in seconds on the file's own clock, that lens replaces `lens`.
     changes: tuple[tuple[float, Lens], ...] = ()

@@ -16,6 +16,7 @@ from streamcorrect.live.addresses import NETWORK_FORMATS, back_off, scheme, show
 from streamcorrect.live.encoder import CLOCK, Coded
 from streamcorrect.media.decode.opening import PIPE, file_url
 from streamcorrect.media.metadata import sei
+from streamcorrect.media.metadata.nal import Framing
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +149,9 @@ class PacketSink:
     def _content(self, coded: Coded) -> bytes:
         """MPEG-TS has no tags, so there the comment goes inside each keyframe."""
         is_marked = self._format == "mpegts" and coded.starts_picture and self.has_corrected and self.comment
-        return sei.with_messages(coded.data, [sei.comment_message(self.comment)], "h264") if is_marked else coded.data
+        return (
+            Framing("h264").with_messages(coded.data, [sei.comment_message(self.comment)]) if is_marked else coded.data
+        )
 
     def _next(self) -> Coded | None:
         while not (self._ended.is_set() and self._queue.empty()):

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from importlib import import_module
 
 from streamcorrect.arrays import Rays, Size
+from streamcorrect.errors import UnsuitableError
 from streamcorrect.geometry.mesh import unit_grid
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
@@ -28,6 +29,8 @@ class Planner:
     def __init__(
         self, footage: Footage, lens: LensChoice, settings: Settings, size_step: Size = (1, 1), threads: int = 1
     ) -> None:
+        if lens.is_spherical and (settings.moves_view or settings.reframes):
+            raise UnsuitableError("a 360° picture cannot be steadied or aimed as a flat one; export a flat view first")
         self.lens, self.threads = lens.fitted(footage), threads
         self.settings = Settings.of(settings, people="off", frame="crop") if lens.reshaped else settings
         self.layout = Layout.of(self.lens.main, footage.facts, self.settings, size_step)
