@@ -22,6 +22,7 @@ from streamcorrect.media.picture import Picture
 _PROBE_SECONDS = 0.5
 _MOST_WEIGHT = 4  # in probes; more of one shot only show the same edges again
 _SMALL_DIAGONAL = 420  # pixels
+_GRAPHICS, _STRAIGHT, _BENT = range(3)
 
 
 @dataclass(frozen=True)
@@ -88,21 +89,32 @@ def _shots(take: _Take) -> Iterator[Shot]:
         [grouping.unzoomed(row[None], zooms[[frame]]) for row, frame in zip(profiles, frames, strict=True)]
     )
 
-    # A dissolve began no later than the last probe of the old kind.
-    firsts = [0, *_dissolves(graphics, profiles, take.probes)]
-    starts = [0, *(frames[first - 1] + 1 for first in firsts[1:]), len(times)]
-    for (first, last), (start, stop) in zip(pairwise([*firsts, len(frames)]), pairwise(starts), strict=True):
+    kinds = _kinds(graphics, profiles)
+    firsts = [0, *(index for index in _changes(kinds) if any(p.has_changed for p in take.probes[index : index + 2]))]
+    dissolves = [(0, 0), *(_dissolve(frames, kinds, earlier, first) for earlier, first in pairwise(firsts))]
+    stops = [*(start for start, _ in dissolves[1:]), len(times)]
+    for (first, last), (start, settled), stop in zip(pairwise([*firsts, len(frames)]), dissolves, stops, strict=True):
         profile = profiles[first:last].sum(axis=0) * min(1, _MOST_WEIGHT / (last - first))
-        dissolve = float(times[frames[first]] - times[start])
-        own_zooms = zooms[start:stop] / zooms[start:stop].min()
-        yield Shot(times[start:stop], own_zooms, profile, bool(graphics[first:last].mean() > 0.5), dissolve)
+        is_drawn = bool(graphics[first:last].mean() > 0.5)
+        seconds = float(times[min(settled, stop - 1)] - times[start])
+        yield Shot(times[start:stop], zooms[start:stop] / zooms[start:stop].min(), profile, is_drawn, seconds)
 
 
-def _dissolves(graphics: Array, profiles: Array, probes: list[_Probe]) -> list[int]:
-    """The probes at which the picture has changed and has become another kind: graphics, straight or bent."""
+def _kinds(graphics: Array, profiles: Array) -> Array:
+    """Of each probe. One that differs from both of its neighbours is taken for a mistake."""
     numbers = grouping.lens_numbers(profiles)
     bends = [grouping.BENDS[profiles[numbers == number].sum(axis=0).argmin()] for number in range(numbers.max() + 1)]
-    kinds = np.where(graphics, 2, np.array(bends)[numbers] < ORDINARY_BEND).astype(np.uint8)
-    lasting = cv2.medianBlur(kinds[None], 3)[0]
-    changes = (np.flatnonzero(lasting[1:] != lasting[:-1]) + 1).tolist()
-    return [index for index in changes if any(probe.has_changed for probe in probes[index : index + 2])]
+    kinds = np.where(graphics, _GRAPHICS, np.where(np.array(bends)[numbers] < ORDINARY_BEND, _BENT, _STRAIGHT))
+    return cv2.medianBlur(kinds.astype(np.uint8)[None], 3)[0]
+
+
+def _changes(kinds: Array) -> list[int]:
+    return (np.flatnonzero(kinds[1:] != kinds[:-1]) + 1).tolist()
+
+
+def _dissolve(frames: Array, kinds: Array, earlier: int, first: int) -> tuple[int, int]:
+    """The frames at which it begins and ends, before a shot's `first` probe. A wide picture's edges show through from
+    early on, so the change is drawn out on its side. The shot before began at the probe `earlier`."""
+    if kinds[first] == _BENT:
+        return frames[first - 1] + 1, frames[min(first + 1, len(frames) - 1)]
+    return frames[max(first - 2, earlier)] + 1, frames[first]

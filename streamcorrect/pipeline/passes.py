@@ -48,7 +48,9 @@ def keyframe_pass(
                 raise EditFoundError
             for series in filter(None, (people, lines)):
                 series.add(visit)
-    return KeyframePass(tuple(starts[1:]), people and people.observations, lines and lines.observations)
+    return KeyframePass(
+        tuple(starts[1:]), people.observations if people else None, lines.observations if lines else None
+    )
 
 
 def frame_pass(
@@ -100,8 +102,8 @@ def frame_pass(
         replace(motion, notes=(*notes, *motion.notes)),
         needs.motion,
         kinds.graphics if kinds else (),
-        subjects and subjects.observations,
-        downs and downs.observations,
+        subjects.observations if subjects else None,
+        downs.observations if downs else None,
     )
 
 
