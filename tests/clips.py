@@ -144,3 +144,9 @@ def with_sei(path, message):
             longer.stream, longer.time_base, longer.pts, longer.dts = track, packet.time_base, packet.pts, packet.dts
             copy.mux(longer)
     return output
+
+
+def xmp_packet(properties):
+    namespaces = 'xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:hdrgm="http://ns.adobe.com/hdr-gain-map/1.0/"'
+    return f"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description {namespaces}>{properties}</rdf:Description></rdf:RDF></x:xmpmeta>""".encode()

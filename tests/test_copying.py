@@ -2,9 +2,11 @@
 
 import io
 import os
+import struct
 
 import av
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image
 
@@ -14,7 +16,20 @@ from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.media.metadata.nal import Message
 from streamcorrect.media.photos.stills import read_still
 from streamcorrect.settings import Settings
-from tests.clips import ffmpeg, frames_of, packets_of, pattern, times_of, with_sei, write_clip
+from streamcorrect.telemetry.gopro import gopro_tags
+from tests.clips import (
+    SIZE,
+    box,
+    ffmpeg,
+    frames_of,
+    packets_of,
+    pattern,
+    tag_as_gopro,
+    times_of,
+    with_sei,
+    write_clip,
+    xmp_packet,
+)
 
 REORDERED = {"preset": "veryfast", "bf": "3", "g": "8"}
 STRIP = Settings(strip_location=True)
@@ -127,6 +142,13 @@ def test_a_cancelled_copy_leaves_nothing(clip, tmp_path):
     assert list(tmp_path.iterdir()) == [clip]
 
 
+def test_a_gopro_that_is_left_alone_can_be_corrected_later(clip, tmp_path):
+    tag_as_gopro(clip, MINF="HERO9 Black", VFOV="W", HLMT=(48.875, 2.25))
+    assert copy_video(clip, tmp_path / "out.mp4", STRIP)
+    assert gopro_tags(tmp_path / "out.mp4", SIZE).name == "GoPro HERO9 Black wide"
+    assert struct.pack(">2f", 48.875, 2.25) not in (tmp_path / "out.mp4").read_bytes()
+
+
 def located_photo(path, **options):
     exif = Image.Exif()
     exif.update({ExifTags.Base.Orientation: 6, ExifTags.Base.Artist: "Ann", ExifTags.Base.ImageDescription: PLACE})
@@ -153,3 +175,18 @@ def test_a_stripped_jpeg_keeps_its_compressed_picture(tmp_path, progressive):
     assert PLACE.encode() not in content and not copy.getexif().get_ifd(ExifTags.IFD.GPSInfo)
     assert (copy.getexif()[ExifTags.Base.Orientation], copy.getexif()[ExifTags.Base.Artist]) == (6, "Ann")
     assert "the GPS position" in dropped
+
+
+@pytest.mark.parametrize("kind", ["HEIC", "AVIF", "WEBP"])
+def test_other_lossy_photos_keep_their_compressed_picture_too(tmp_path, kind):
+    source = tmp_path / f"in.{kind}"
+    with Image.open(located_photo(tmp_path / "in.jpg")) as photo:
+        tags = {"exif": photo.info["exif"], "xmp": xmp_packet(f"<dc:description>{PLACE}</dc:description>")}
+        pillow_heif.from_pillow(photo).save(source, **tags) if kind == "HEIC" else photo.save(source, **tags)
+    if kind != "WEBP":
+        source.write_bytes(source.read_bytes() + box(b"sefd", PLACE.encode()))
+    content, dropped = copy_photo(source, still := read_still(source), kind, STRIP)
+    (output := source.with_stem("out")).write_bytes(content)
+    copy = read_still(output)
+    assert np.array_equal(copy.pixels, still.pixels) and copy.orientation == still.orientation
+    assert PLACE.encode() not in content and "the GPS position" in dropped and copy.exif[ExifTags.Base.Artist] == "Ann"

@@ -21,11 +21,8 @@ from streamcorrect.telemetry.gyro.gopro import gopro_log
 from streamcorrect.telemetry.gyro.insta360 import insta360_log
 from streamcorrect.telemetry.gyro.log import Payload
 from tests.clips import record
+from tests.test_lens_makers import varint
 from tests.test_lens_sources import mutated
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
 def field(number, value):

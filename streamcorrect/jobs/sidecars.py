@@ -11,6 +11,7 @@ from pathlib import Path
 
 from streamcorrect.atomic import copy_times
 from streamcorrect.media.decode.reader import open_clip
+from streamcorrect.media.metadata import wav
 from streamcorrect.settings import Settings
 
 # What follows the clip's stem: .SRT, .en.srt, .MP4.xmp, or Sony's M01.XML.
@@ -23,7 +24,7 @@ class Sidecar:
     """One sidecar of an output. Where clips are joined, it has a part for each that has one."""
 
     ending: str
-    parts: tuple[tuple[Path, Path], ...]  # a clip, and its own
+    parts: tuple[tuple[Path, Path], ...]  # each clip, with its own sidecar file
 
     @property
     def files(self) -> list[Path]:
@@ -33,8 +34,8 @@ class Sidecar:
         return output.with_name(output.stem + self.ending)
 
     def obstacle(self, settings: Settings, recut: bool) -> str | None:
-        """Why it cannot go with its clip, which is `recut` if trimmed or joined."""
-        if settings.strip_location and not self.ending.lower().endswith(".wav"):
+        """Say why it cannot go with its clip, if it cannot. A clip is `recut` if it is trimmed or joined."""
+        if settings.strip_location and not (self.ending.lower().endswith(".wav") and wav.can_strip(self.files[0])):
             return "it may give a location"
         if recut and not self.ending.lower().endswith(".srt"):
             return "its times would not fit the trimmed or joined clip"
@@ -44,6 +45,8 @@ class Sidecar:
         if recut:
             cues = self._cues(clips, settings.start or 0, settings.end or inf)
             path.write_bytes(b"".join(b"%d\n%s\n\n" % numbered for numbered in enumerate(cues, 1)))
+        elif settings.strip_location:
+            wav.copy_without_place(self.files[0], path)
         else:
             shutil.copyfile(self.files[0], path)
         copy_times(self.files[0], path)
@@ -61,7 +64,7 @@ class Sidecar:
 
 
 class SidecarFinder:
-    """Each is given out once, so a clip and a photo of one name do not both take it."""
+    """Each sidecar is given out once, so that a clip and a photo of one name do not both take it."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self._by_owner: dict[tuple[Path, str], list[tuple[str, Path]]] = {}
@@ -79,7 +82,7 @@ class SidecarFinder:
 
 
 def namesakes(files: Collection[Path]) -> list[Path]:
-    """All in their folders whose names begin as one of theirs, as far as those can be listed."""
+    """List what lies beside these files and has a name that begins with one of their stems."""
     stems = tuple(path.stem.casefold() for path in files)
     found: list[Path] = []
     for parent in {path.parent for path in files}:

@@ -1,14 +1,10 @@
 """Writing a photo that is left alone, without compressing it again."""
 
-from functools import partial
 from pathlib import Path
 
 from streamcorrect.media.decode.opening import is_stream
-from streamcorrect.media.photos import jpeg
-from streamcorrect.media.photos.stills import Still, encode_still, format_of
+from streamcorrect.media.photos.stills import Still, format_of, rewritten_without_place
 from streamcorrect.settings import Settings
-
-_REWRITERS = {"JPEG": jpeg.rewrite}
 
 
 def copy_photo(
@@ -20,8 +16,4 @@ def copy_photo(
     content = source.read_bytes()
     if format_of(content) != kind:
         return None
-    if not settings.strip_location:
-        return content, []
-    if kind not in _REWRITERS:
-        return None
-    return encode_still(still, still, kind, mark, strip_location=True, write=partial(_REWRITERS[kind], content))
+    return rewritten_without_place(content, still, mark) if settings.strip_location else (content, [])

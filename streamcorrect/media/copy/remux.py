@@ -136,6 +136,8 @@ def _check_fits(clip: Clip, destination: Destination) -> None:
         raise CannotCopyError(f"{container} files cannot state its rotation")
     if destination.strip_location and codec not in (*nal.CODECS, *_WITHOUT_METADATA):
         raise CannotCopyError(f"{codec} frames could hold a place")
+    if codec == "dnxhd" and clip.first.interlaced_frame:
+        raise CannotCopyError("FFmpeg does not write its field order")
     if clip.kind in (*BARE_STREAMS, "avi") and clip.video.codec_context.has_b_frames:
         raise CannotCopyError("it does not say in what order its frames are shown")
 

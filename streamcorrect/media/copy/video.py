@@ -55,7 +55,9 @@ def copy_video(
         same_format = output.suffix.lower() == source.suffix.lower() and _READ_AS.get(container, container) == clip.kind
         if same_format and not later and not settings.strip_location:
             return _copy_bytes(clip, output, settings.overwrite, progress)
-        destination = Destination(output, container, comment, settings.strip_location, settings.overwrite, tags or {})
+        destination = Destination(
+            output, container, comment, settings.strip_location, settings.overwrite, tags or {}, is_left_alone=True
+        )
         try:
             return _remux(clip, later, destination, progress)
         except MediaError as error:

@@ -11,7 +11,7 @@ from av.container.streams import StreamContainer
 
 from streamcorrect.errors import MediaError
 from streamcorrect.media.decode.damage import Damage
-from streamcorrect.media.decode.opening import BARE_STREAMS, is_stream, kind_of
+from streamcorrect.media.decode.opening import BARE_STREAMS, damaged_or_out_of_memory, is_stream, kind_of
 from streamcorrect.media.decode.passthrough import Passthrough
 from streamcorrect.media.decode.timeline import Packet, Timeline, origin_of, seam_offset, span_of, start_of
 
@@ -93,8 +93,8 @@ class Demuxer:
                 yield packet
         except (av.InvalidDataError, av.EOFError):
             readable = False
-        except MemoryError:
-            raise
+        except MemoryError as error:
+            raise damaged_or_out_of_memory(self.path, error) from error
         except av.FFmpegError as error:
             raise MediaError(f"cannot read {self.path}: {error.strerror}") from error
         if not is_stream(self.path) and (self.container.size or 0) < size:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
 from av.codec.hwaccel import HWAccel
 from av.container import Container, InputContainer
 from av.stream import Disposition
@@ -26,6 +27,7 @@ _INPUT_OPTIONS = {
     "protocol_whitelist": "file,pipe",
     "merge_pmt_versions": "1",  # pieces of MPEG-TS laid end to end may number their tracks differently
 }
+_LARGEST_INDEX = 1 << 29  # bytes
 _NOT_MOVING = Disposition.still_image | Disposition.timed_thumbnails
 DECODER_OPTIONS = {"max_pixels": str(MOST_PIXELS)}
 # Tags that are not UTF-8 pass through byte for byte. PyAV 19 always does so.
@@ -56,12 +58,22 @@ def open_video(path: Path, hardware: HWAccel | None = None) -> Iterator[tuple[In
         kind = "mjpeg" if path.suffix.lower() in MOTION_JPEG else None
         options = _INPUT_OPTIONS | DECODER_OPTIONS
         container = av.open(address, "r", kind, options, hwaccel=hardware, **TAG_HANDLING)
-    except MemoryError:
-        raise
+    except MemoryError as error:
+        raise damaged_or_out_of_memory(path, error) from error
     except (av.FFmpegError, EOFError) as error:
         raise MediaError(f"cannot read {path}: {_diagnosis(path)}") from error
     with container:
         yield container, main_video(container, str(path))
+
+
+def damaged_or_out_of_memory(path: Path, error: MemoryError) -> Exception:
+    """FFmpeg also reports a lack of memory when a damaged count asks it for gigabytes. If there is room for any real
+    file's index, the file is at fault."""
+    try:
+        np.empty(_LARGEST_INDEX, np.uint8)
+    except MemoryError:
+        return MemoryError(str(error))
+    return MediaError(f"cannot read {path}: it is damaged; a count or a size in it is impossibly large")
 
 
 def main_video(container: InputContainer, name: str) -> av.VideoStream:

@@ -30,6 +30,7 @@ class Destination:
     overwrite: bool
     tags: dict[str, str] = field(default_factory=dict)  # added to the source's, where it has none of the name
     for_browsers: bool = False  # the index comes first, so nothing can be added to it afterwards
+    is_left_alone: bool = False  # the picture is the source's own, so what describes its lens is still true
 
 
 class FailedCheckError(MediaError):
@@ -97,7 +98,7 @@ class Muxer:
 
     def _read_back(self, begins: Fraction) -> readback.Contents:
         if self._container in QUICKTIME and not self._destination.for_browsers:
-            add_extras(self.file, self._labels.extras(self._tags))
+            add_extras(self.file, self._labels.extras(self._tags, self._destination.is_left_alone))
         contents = readback.read_contents(self.file, self._container)
         if fault := readback.discrepancy(self._clip, begins, self._tracks.broken_packets(), contents):
             raise FailedCheckError(

@@ -163,7 +163,8 @@ class Tracks:
 
     def _needs_no_copy(self, source: Stream) -> bool:
         if source.type == "data":
-            return self._format_of(source) in _OF_NO_USE + _REBUILT or "timecode" in source.metadata
+            kind = self._format_of(source)  # which a pipe does not tell
+            return kind in _OF_NO_USE + _REBUILT if kind else "timecode" in source.metadata
         return bool(source.disposition & Disposition.timed_thumbnails)
 
     def _can_copy(self, source: Stream) -> bool:

@@ -25,8 +25,12 @@ class Box:
         self.file.seek(self.body)
         return self.file.read(min(self.end - self.body, most))
 
+    def after(self, length: int) -> "Box":
+        """The same box without the first bytes of its body, for one whose children follow some fields."""
+        return Box(self.file, b"", self.start, self.body + length, self.end)
+
     def children(self) -> Iterator["Box"]:
-        """They end quietly at the first that does not fit."""
+        """Yield the boxes inside this one, stopping quietly at the first that does not fit."""
         start = self.body
         if self.kind == b"meta" and self.read(4) == bytes(4):  # ISO's has a version; QuickTime's has none
             start += 4
@@ -45,14 +49,14 @@ class Box:
             start = end
 
     def find(self, *path: bytes) -> Iterator["Box"]:
-        """Every box at the end of this path of kinds."""
+        """Yield every box at the end of this path of kinds."""
         for child in self.children():
             if child.kind == path[0]:
                 yield from child.find(*path[1:]) if path[1:] else [child]
 
 
 def makers_block(name: bytes | str) -> str:
-    """In words, a part of a file that we do not know."""
+    """Name, for the user, a part of a file that we do not understand."""
     return f"a block of the maker's own data ({(name if isinstance(name, str) else name.decode('latin-1')).strip()})"
 
 

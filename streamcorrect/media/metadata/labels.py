@@ -6,7 +6,7 @@ from fractions import Fraction
 from streamcorrect.media.decode.reader import Clip
 from streamcorrect.media.decode.timeline import start_of
 from streamcorrect.media.metadata import timecode, xmp
-from streamcorrect.media.metadata.location import has_coordinates, without_place
+from streamcorrect.media.metadata.location import blank_gps, has_coordinates, without_place
 from streamcorrect.media.metadata.marks import Mark, hilights_of
 from streamcorrect.media.metadata.quicktime import Extras
 from streamcorrect.media.metadata.tags import true_of_a_copy, with_dates_advanced
@@ -19,7 +19,7 @@ class Labels:
         self._clip, self._strip_location = clip, strip_location
 
     def carried(self, tags: dict[str, str]) -> dict[str, str]:
-        """Of the file or of a track. The comment and the timecode are written apart."""
+        """Edit the file's tags, or a track's, for the output. The timecode is left out, and written separately."""
         tags = with_dates_advanced(true_of_a_copy(tags), self._clip.skipped)
         if "name" in tags and "title" not in tags:
             tags["title"] = tags.pop("name")  # an MP4 track's is read as one and written as the other
@@ -50,7 +50,7 @@ class Labels:
         marks = self._clip.passthrough.marks
         return [replace(m, title="") if self._strip_location and has_coordinates(m.title) else m for m in marks]
 
-    def extras(self, tags: dict[str, str]) -> Extras:
+    def extras(self, tags: dict[str, str], is_left_alone: bool) -> Extras:
         """What to add to an MP4 or MOV file, once all its frames have been read."""
         clip, source = self._clip, self._clip.extras
         packet, user_data = source.xmp, source.user_data
@@ -58,5 +58,16 @@ class Labels:
             packet = xmp.recut(packet, clip.skipped)
         if self._strip_location:
             packet = xmp.without_place(packet)
-            user_data = {kind: content for kind, content in user_data.items() if kind in _CAMERA_NAMES}
+            names = ((kind, user_data[kind]) for kind in _CAMERA_NAMES if kind in user_data)
+            user_data = {kind: name for kind, name in names if not has_coordinates(name.decode("latin-1"))}
+        if is_left_alone:
+            user_data = user_data | self._gopro_settings()
         return replace(source, tags=tags, xmp=packet, user_data=user_data, hilights=hilights_of(self.marks()))
+
+    def _gopro_settings(self) -> dict[bytes, bytes]:
+        """These let the copy be corrected later. A newer GoPro's also list its HiLights, each with a position."""
+        settings = self._clip.extras.gopro_settings
+        if not self._strip_location:
+            return settings
+        kept = {kind: content for kind, content in settings.items() if kind in (b"FIRM", b"SETT")}
+        return kept | ({b"GPMF": blank_gps(settings[b"GPMF"])} if b"GPMF" in settings else {})

@@ -16,17 +16,17 @@ _COORDINATES = re.compile(
     r"|(?-i:\b[NS]\s*\d[\d\s.,:'\"′″]{3,20}[EW]\s*\d)"  # N48 51.4 E2 17.7
     r"|(?-i:\d[\s'\"′″]*[NS]\b[\s,]*\d[\d\s.,:'\"′″]{3,20}[EW]\b)"  # 48 51 27 N 2 17 42 E
     r"|(?-i:\b[2-9CFGHJMPQRVWX]{4,8}\+[2-9CFGHJMPQRVWX]{2,3}\b)"  # a plus code
-    r"|\d\s*(°|º|deg\b)"  # 48° 51′
+    r"|\d\s*(Â?[°º]|deg\b)"  # 48° 51′
     r"|\d[.,]\d+\s*[NS]\b.{0,16}\d\s*[EW]\b"
     r"|\b(gps|lat|latitude|geo)\b\W{0,4}[NS]?\s*\d",
     re.IGNORECASE,
 )
-# GPMF's structure and units, the camera's motion, its exposure and its sound levels. A compass gives a rough place, and
-# a drone or an accessory may record one under any key.
+# GPMF's structure and units, and the camera's motion, exposure, sound levels, model and lens. A compass gives a rough
+# place, and a drone or an accessory may record one under any key.
 _HARMLESS_TELEMETRY = frozenset(
     b"""DVID DVNM STNM STMP TSMP TICK TOCK TIMO EMPT SCAL SIUN UNIT TYPE MTRX ORIN ORIO TMPC
     ACCL GYRO CORI IORI GRAV SROT SHUT ISOE ISOG WBAL WRGB YAVG UNIF HUES SCEN FACE PRJT LOGS CSCM MSKP LSKP
-    WNDM MWET AALP""".split()
+    WNDM MWET AALP MINF FMWR VFOV ZFOV POLY ZMPL MAPX MAPY MXCF MYCF ARUW ARWA EISE EISA DZOM DZST DZMX ABSC""".split()
 )
 
 

@@ -18,20 +18,24 @@ _READ_AS_TAGS = {*_TEXT_BOXES.values(), b"loci", b"name", b"chpl", b"HMMT", b"\x
 _PLAIN_TEXT = {b"titl", b"auth", b"cprt", b"dscp", b"perf", b"gnre", b"albm", b"yrrc", b"kywd", b"manu", b"modl"}
 _STRUCTURE = b"""ftyp moov mdat free skip wide moof mfra sidx ssix styp pdin prft mvhd iods trak udta mvex tkhd edts
 mdia tref tapt load tgas hnti hinf WLOC LOOP SelO AllF \xa9swr \xa9too \xa9enc""".split()
-# A GoPro's lens and settings give way to our mark, or another program would apply the lens again.
+# A corrected copy leaves out a GoPro's lens and settings, or another program would apply the lens again.
 _GOPRO_SETTINGS = b"GPMF FIRM LENS CAME SETT MUID BCID GUMI AMBA MINF".split()
 _SONY_PROFILES = (b"PROF", b"USMT")  # they describe the old bitstream
+_FOR_EDITING = (b"apco", b"apcs", b"apcn", b"apch", b"ap4h", b"ap4x", b"AVdh")  # ProRes and DNxHR
+_VIDEO_ENTRY_FIELDS = 78  # bytes of a video track's description, before its boxes
+_PROGRESSIVE = b"\1\0"
 INSTA360_END = b"8db42d694ccc418790edff439fe026bf"
 
 
 @dataclass
 class Extras:
-    held: set[str] = field(default_factory=set)  # in words, all but what FFmpeg reads as tracks and tags
+    held: set[str] = field(default_factory=set)  # the names of all that FFmpeg does not read as tracks and tags
     user_data: dict[bytes, bytes] = field(default_factory=dict)  # text that stays true of a corrected copy
     tags: dict[str, str] = field(default_factory=dict)
     typed_values: dict[str, bytes] = field(default_factory=dict)  # of tags that are numbers, as they were stored
     xmp: bytes = b""
     hilights: list[int] = field(default_factory=list)  # milliseconds
+    gopro_settings: dict[bytes, bytes] = field(default_factory=dict)  # true only of a picture that is left alone
     track_formats: list[bytes] = field(default_factory=list)
 
 
@@ -53,7 +57,7 @@ def read_extras(path: Path) -> Extras:
 
 
 def muxed_tags(tags: dict[str, str]) -> dict[str, str]:
-    """Those that FFmpeg writes where other programs look for them. `add_extras` writes the rest."""
+    """The tags that FFmpeg writes where other programs look for them. `add_extras` writes the rest."""
     return {key.lower(): value for key, value in tags.items() if key.lower() in _MUXED_TAGS}
 
 
@@ -71,7 +75,7 @@ def add_extras(path: Path, extras: Extras) -> None:
     with path.open("r+b") as file:
         moov = next(Box.whole(file).find(b"moov"))
         own = {child.kind: child.read() for udta in moov.find(b"udta") for child in udta.children()}
-        parts = [box(child.kind, child.read()) for child in moov.children() if child.kind != b"udta"]
+        parts = [_with_field_order(child) for child in moov.children() if child.kind != b"udta"]
         parts.append(box(b"udta", b"".join(box(*entry) for entry in (user_data | own).items())))
         parts += [_keyed_box(keyed)] if keyed else []
         file.seek(moov.start)
@@ -79,13 +83,27 @@ def add_extras(path: Path, extras: Extras) -> None:
         file.truncate()
 
 
+def _with_field_order(part: Box) -> bytes:
+    """Rebuild a part of the moov box. Without a `fiel` atom, editors take ProRes and DNxHR to be interlaced."""
+    if part.kind in (b"trak", b"mdia", b"minf", b"stbl"):
+        return box(part.kind, b"".join(map(_with_field_order, part.children())))
+    if part.kind == b"stsd":
+        return box(part.kind, part.read(8) + b"".join(map(_with_field_order, part.after(8).children())))
+    body = part.read()
+    if part.kind in _FOR_EDITING and not any(part.after(_VIDEO_ENTRY_FIELDS).find(b"fiel")):
+        body = body[:_VIDEO_ENTRY_FIELDS] + box(b"fiel", _PROGRESSIVE) + body[_VIDEO_ENTRY_FIELDS:]
+    return box(part.kind, body)
+
+
 def _take(extras: Extras, child: Box, is_top: bool) -> None:
     kind = child.kind
-    if kind in _STRUCTURE or kind in _GOPRO_SETTINGS or not _is_name(kind):
+    if kind in _STRUCTURE or not _is_name(kind):
         return
     content = child.read(_LARGEST_CARRIED)
     whole = len(content) == child.end - child.body
-    if kind == b"HMMT":
+    if kind in _GOPRO_SETTINGS:
+        extras.gopro_settings |= {kind: content} if whole else {}
+    elif kind == b"HMMT":
         count = min(int.from_bytes(content[:4]), max(len(content) // 4 - 1, 0))
         extras.hilights = list(struct.unpack_from(f">{count}I", content[4:]))
     elif kind == b"XMP_" or (kind == b"uuid" and content.startswith(_XMP_ID)):
@@ -109,7 +127,7 @@ def _is_name(kind: bytes) -> bool:
 
 
 def _trailer(whole: Box) -> str:
-    """What follows the last box."""
+    """Name whatever follows the last box."""
     if Box(whole.file, b"", 0, max(whole.end - len(INSTA360_END), 0), whole.end).read() == INSTA360_END:
         return "Insta360's lens and motion data"
     end = max((child.end for child in whole.children() if _is_name(child.kind)), default=0)
@@ -121,8 +139,7 @@ def _trailer(whole: Box) -> str:
 def _typed_values(meta: Box) -> dict[str, bytes]:
     names = []
     for keys in meta.find(b"keys"):
-        entries = Box(keys.file, b"", keys.start, keys.body + 8, keys.end)
-        names = [entry.read().decode(errors="surrogateescape") for entry in entries.children()]
+        names = [entry.read().decode(errors="surrogateescape") for entry in keys.after(8).children()]
     values = {}
     for item in (item for items in meta.find(b"ilst") for item in items.children()):
         number = int.from_bytes(item.kind)
@@ -133,7 +150,7 @@ def _typed_values(meta: Box) -> dict[str, bytes]:
 
 
 def _keyed_box(values: dict[str, bytes]) -> bytes:
-    """Tags of any name, laid out as phones do."""
+    """Build a box for tags of any name, laid out as phones do."""
     keys = b"".join(box(b"mdta", key.encode(errors="surrogateescape")) for key in values)
     items = (box(number.to_bytes(4), box(b"data", value)) for number, value in enumerate(values.values(), 1))
     handler = box(b"hdlr", bytes(8) + b"mdta" + bytes(14))

@@ -1,11 +1,11 @@
-"""The chunks of which AVI and WebP files are made."""
+"""The chunks of which AVI, WebP and WAV files are made."""
 
 import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from streamcorrect.media.metadata.boxes import makers_block
+from streamcorrect.media.metadata.boxes import Box, makers_block
 
 _MOST_CHUNKS = 100_000
 _HEADER_LISTS = (b"hdrl", b"strl")
@@ -13,8 +13,8 @@ _HEADER_LISTS = (b"hdrl", b"strl")
 _PLAIN_AVI = b"avih strh strf strn indx vprp odml movi idx1 JUNK JUNQ INFO IDIT ISMP".split()
 
 
-def chunk_kinds(file: BinaryIO) -> Iterator[bytes]:
-    """A list goes by its own name, but for an AVI's headers, which are entered."""
+def chunks(file: BinaryIO) -> Iterator[Box]:
+    """Yield the file's chunks. A list goes by its own name, except that an AVI's header lists are entered."""
     start = 12
     for _ in range(_MOST_CHUNKS):
         file.seek(start)
@@ -26,11 +26,15 @@ def chunk_kinds(file: BinaryIO) -> Iterator[bytes]:
         if kind == b"LIST" and header[8:] in _HEADER_LISTS:
             start += 12
             continue
-        yield header[8:] if kind == b"LIST" else kind
+        yield Box(file, header[8:] if kind == b"LIST" else kind, start, start + 8, start + 8 + length)
         start += 8 + length + length % 2
 
 
+def chunk(kind: bytes, body: bytes) -> bytes:
+    return struct.pack("<4sI", kind, len(body)) + body + bytes(len(body) % 2)
+
+
 def avi_extras(path: Path) -> set[str]:
-    """In words, what it holds that FFmpeg passes over."""
+    """Name the chunks that FFmpeg passes over."""
     with path.open("rb") as file:
-        return {makers_block(kind) for kind in chunk_kinds(file) if kind not in _PLAIN_AVI}
+        return {makers_block(each.kind) for each in chunks(file) if each.kind not in _PLAIN_AVI}

@@ -1,5 +1,6 @@
 """Editing XMP, so that it claims only what the output holds."""
 
+import re
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from xml.dom import minidom
@@ -15,8 +16,8 @@ _NO_PLACE = (
     *(f"http://purl.org/dc/elements/1.1/{name}" for name in ("creator", "rights", "title")),
     *(f"{_ADOBE}xap/1.0/{name}" for name in ("rights/", "Rating", "CreateDate", "ModifyDate")),
     *(f"{_ADOBE}photoshop/1.0/{name}" for name in ("Credit", "DateCreated")),
-    f"{_ADOBE}hdr-gain-map/1.0/",
 )
+_GAIN_MAP = (f"{_ADOBE}hdr-gain-map/1.0/", "http://ns.apple.com/HDRGainMap/", "http://ns.apple.com/pixeldatainfo/")
 _DATES = (f"{_ADOBE}xap/1.0/CreateDate", f"{_ADOBE}exif/1.0/DateTime", f"{_ADOBE}photoshop/1.0/DateCreated")
 _TIMED = tuple(f"{_ADOBE}xmp/1.0/DynamicMedia/{name}" for name in ("duration", "Tracks", "markers", "start", "alt"))
 _PARTS = """<rdf:Description rdf:about="" xmlns:Container="http://ns.google.com/photos/1.0/container/"
@@ -29,7 +30,7 @@ Edit = Callable[[str, str], str | None]  # from a property and its text to its n
 
 
 def edited(xmp: bytes, edit: Edit) -> bytes:
-    """The same bytes if nothing changes, and none if they are not XMP."""
+    """Apply `edit` to each property. Returns the same bytes if nothing changes, and none if they are not XMP."""
     try:
         document = minidom.parseString(xmp.strip(b"\0 \r\n"))
     except (ExpatError, ValueError, LookupError):
@@ -62,12 +63,18 @@ def without(xmp: bytes, unwanted: tuple[str, ...]) -> bytes:
 
 
 def without_place(xmp: bytes) -> bytes:
-    """Only the credit, dates and rating are known not to give one."""
-    return edited(xmp, lambda name, text: text if name.startswith(_NO_PLACE) and not has_coordinates(text) else None)
+    """Keep only the credit, dates, rating and gain map, which are known not to give a place."""
+
+    def harmless(name: str, text: str) -> str | None:
+        return (
+            text if name.startswith(_GAIN_MAP) or (name.startswith(_NO_PLACE) and not has_coordinates(text)) else None
+        )
+
+    return edited(re.sub(rb"<!--.*?-->", b"", xmp, flags=re.DOTALL), harmless)
 
 
 def recut(xmp: bytes, skipped: Fraction) -> bytes:
-    """For a clip that is trimmed or joined: its dates moved on, and its length and markers left out."""
+    """Move the dates on, and leave out the length and markers, for a clip that is trimmed or joined."""
     return edited(without(xmp, _TIMED), lambda name, text: later(text, skipped) if name.startswith(_DATES) else text)
 
 
@@ -88,4 +95,5 @@ def _elements(parent: minidom.Element) -> list[minidom.Element]:
 
 def _text(element: minidom.Element) -> str:
     own = "".join(node.data for node in element.childNodes if isinstance(node, minidom.Text))
-    return own + " ".join(map(_text, _elements(element)))
+    fields = [f" {node.value}" for node in element.attributes.values() if node.prefix not in ("xmlns", "xml", "rdf")]
+    return own + "".join(fields) + " ".join(map(_text, _elements(element)))

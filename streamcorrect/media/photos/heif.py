@@ -13,7 +13,7 @@ from PIL import ExifTags, Image
 from streamcorrect.arrays import Array
 from streamcorrect.media.metadata.boxes import Box, makers_block
 from streamcorrect.media.photos.common import opened, saved, still_of, whole_exif, with_animation
-from streamcorrect.media.photos.jpeg import xmp_segment
+from streamcorrect.media.photos.heif_items import items_of, with_only_pictures
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import GAIN_MAP, SRGB, VIDEO, GainMap, Still, check_size
 
@@ -22,6 +22,8 @@ HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"mif2", b"
 _HEIC_QUALITY, _AVIF_QUALITY = 70, 90
 _HDR_KEYS = ("content_light_level", "mastering_display_colour_volume", "ambient_viewing_environment")
 _APPLE_GAIN_MAP = "urn:com:apple:photo:2020:aux:hdrgainmap"
+_SAMSUNG_GAIN_MAP = "urn:com:samsung:photo:2024:aux:hdrgainmap"
+_GAIN_MAPS = (_APPLE_GAIN_MAP, _SAMSUNG_GAIN_MAP)
 _APPLE_GAIN_MAP_XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description rdf:about=""
  xmlns:apdi="http://ns.apple.com/pixeldatainfo/1.0/" xmlns:HDRGainMap="http://ns.apple.com/HDRGainMap/1.0/">
@@ -34,9 +36,10 @@ _PLAIN_PRIMARIES, _PLAIN_TRANSFERS = (1, 2), (1, 2, 6, 13)  # viewers take these
 
 
 def has_gain_map(path: Path) -> bool:
-    """One that a JPEG can carry, and our HEIC cannot."""
+    """Whether the photo has a gain map, which our JPEG can carry and our HEIC encoder cannot."""
     with suppress(OSError), path.open("rb") as file:
-        return any(_APPLE_GAIN_MAP.encode() in entry.read() for entry in _properties(Box.whole(file), b"auxC"))
+        kinds = b"".join(entry.read() for entry in _properties(Box.whole(file), b"auxC"))
+        return any(kind.encode() in kinds for kind in _GAIN_MAPS)
     return False
 
 
@@ -54,8 +57,9 @@ def read_heic(content: bytes) -> Still:
     still.xmp = re.sub(rb'(tiff:Orientation(?:="|>))\d', rb"\g<1>1", info.get("xmp", b""))
     still.iptc = next((block["data"] for block in info["metadata"] if block["type"] == "iptc"), b"")
     still.heif_hdr = {key: info[key] for key in _HDR_KEYS if key in info}
-    for number in info["aux"].get(_APPLE_GAIN_MAP, [])[:1]:
-        still.gain_map = _apple_gain_map(image, number, content)
+    for kind in _GAIN_MAPS:
+        for number in info["aux"].get(kind, [])[:1]:
+            still.gain_map = _gain_map(image, number, _gain_map_xmp(kind, content))
     _describe(still, content)
     if len(file) > 1:
         still.others.add("the further pictures inside the photo, such as a burst or a second view")
@@ -75,6 +79,13 @@ def write_heic(still: Still) -> bytes:
     buffer = io.BytesIO()
     pillow_heif.encode(mode, still.size, still.pixels.tobytes(), buffer, quality=_HEIC_QUALITY, **options)
     return buffer.getvalue()
+
+
+def rewrite(content: bytes, still: Still) -> bytes:
+    """The compressed pictures of the HEIC or AVIF file `content`, with the `still`'s EXIF, and no place in its XMP."""
+    if still.later_frames:
+        raise ValueError("an animation's frames are not items")
+    return with_only_pictures(content, exif_bytes(still.exif))
 
 
 def read_avif(content: bytes) -> Still:
@@ -97,24 +108,37 @@ def write_avif(still: Still) -> bytes:
 
 
 def _pixels(image: Any) -> Array:
-    """Its rows may be padded."""
+    """Copy the pixels, without any padding at the ends of their rows."""
     return np.array(np.asarray(image)[:, : image.size[0]])
 
 
-def _apple_gain_map(image: Any, number: int, content: bytes) -> GainMap | None:
+def _gain_map(image: Any, number: int, packet: bytes) -> GainMap | None:
     try:
         pixels = _pixels(image.get_aux_image(number))
     except (NotImplementedError, ValueError, RuntimeError):
         return None
-    if abs(pixels.shape[1] * image.size[1] / (pixels.shape[0] * image.size[0]) - 1) > 0.02:
+    if (
+        not packet
+        or pixels.dtype != np.uint8
+        or abs(pixels.shape[1] * image.size[1] / (pixels.shape[0] * image.size[0]) - 1) > 0.02
+    ):
         return None
-    values = {found[1]: found[0].decode() for found in _APPLE_GAIN_MAP_VALUE.finditer(content)}
-    packet = _APPLE_GAIN_MAP_XMP.format(kind=_APPLE_GAIN_MAP, values="".join(values.values()))
-    return GainMap(pixels, xmp_segment(packet.encode()))
+    return GainMap(pixels, packet)
+
+
+def _gain_map_xmp(kind: str, content: bytes) -> bytes:
+    """The XMP that says how to apply the gain map, as a JPEG holds it. Samsung's is already Ultra HDR's."""
+    if kind == _APPLE_GAIN_MAP:
+        values = {found[1]: found[0].decode() for found in _APPLE_GAIN_MAP_VALUE.finditer(content)}
+        return _APPLE_GAIN_MAP_XMP.format(kind=kind, values="".join(values.values())).encode()
+    with suppress(ValueError):
+        packets = (item.read(content) for item in items_of(content) if item.kind == b"mime")
+        return next((packet.strip(b"\0 ") for packet in packets if b"hdrgm:GainMapMax" in packet), b"")
+    return b""
 
 
 def _describe(still: Still, content: bytes) -> None:
-    """What the libraries do not tell."""
+    """Add what the libraries do not report: the colour tags, and the names of the other parts."""
     whole = Box.whole(io.BytesIO(content))
     for entry in _colour_boxes(content)[:1] if not still.icc_profile else ():
         primaries, transfer = int.from_bytes(entry.read()[4:6]), int.from_bytes(entry.read()[6:8])

@@ -45,9 +45,11 @@ def read(content: bytes) -> Still:
         if (start := content.find(SIGNATURE, end)) < 0:
             break
         segments, end = _parse(content, start)
-        own = b"".join(segment(*entry) for entry in segments if entry[1].startswith((_XMP, _ISO_GAIN, _ICC_PROFILE)))
-        if not is_preview and not still.gain_map and _GAIN_MAP_WORDS.search(own or still.xmp):
-            still.gain_map = GainMap(still_of(opened(content[start:end], "JPEG")).pixels, own, content[start:end])
+        packet = next((body.removeprefix(_XMP) for _, body in segments if body.startswith(_XMP)), b"")
+        own = b"".join(segment(*entry) for entry in segments if entry[1].startswith((_ISO_GAIN, _ICC_PROFILE)))
+        if not is_preview and not still.gain_map and _GAIN_MAP_WORDS.search(packet + own or still.xmp):
+            stored = content[start:end]
+            still.gain_map = GainMap(still_of(opened(stored, "JPEG")).pixels, packet, own, stored)
         elif not is_preview:
             still.others.add("a further picture inside the photo, such as depth or a second view")
     if trailer := content[end:].strip(b"\0\xff"):
@@ -63,11 +65,7 @@ def write(still: Still) -> bytes:
 def rewrite(content: bytes, still: Still) -> bytes:
     """The compressed picture and gain map of the JPEG file `content`, with no metadata but the `still`'s."""
     gain_map = still.gain_map
-    second = (
-        _with_segments(_bare(gain_map.jpeg, keep_profile=False), gain_map.segments)
-        if gain_map and gain_map.jpeg
-        else b""
-    )
+    second = _described(_bare(gain_map.jpeg, keep_profile=False), gain_map) if gain_map else b""
     return _with_metadata(_bare(content), still, second)
 
 
@@ -92,10 +90,6 @@ def _with_metadata(picture: bytes, still: Still, gain_map: bytes) -> bytes:
 
 def segment(marker: int, body: bytes) -> bytes:
     return struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
-
-
-def xmp_segment(packet: bytes) -> bytes:
-    return segment(_APP1, _XMP + packet)
 
 
 def _markers(content: bytes, start: int) -> Iterator[tuple[int, int, int]]:
@@ -151,7 +145,7 @@ def _unknown(segments: list[Segment]) -> Iterator[str]:
 
 
 def _later_pictures(image: Image.Image) -> list[bool]:
-    """For each, whether it is only a preview. Their stated offsets are often stale, so they are found in order."""
+    """Say of each whether it is only a preview. Their stated offsets are often stale, so they are found in order."""
     try:
         entries = (image._getmp() or {}).get(_MP_ENTRIES, [])  # type: ignore[attr-defined]
     except (SyntaxError, TypeError, IndexError):
@@ -163,7 +157,12 @@ def _gain_map_file(still: Still) -> bytes:
     if not still.gain_map:
         return b""
     plain = saved(Still(still.gain_map.pixels, Image.Exif()), "JPEG", quality=_QUALITY, subsampling=0)
-    return _with_segments(plain, still.gain_map.segments)
+    return _described(plain, still.gain_map)
+
+
+def _described(picture: bytes, gain_map: GainMap) -> bytes:
+    packet = segment(_APP1, _XMP + gain_map.xmp) if 0 < len(gain_map.xmp) < _LARGEST_SEGMENT - len(_XMP) else b""
+    return _with_segments(picture, packet + gain_map.segments)
 
 
 def _end_of_metadata(plain: bytes) -> int:

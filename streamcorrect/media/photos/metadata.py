@@ -2,6 +2,7 @@
 
 import re
 import struct
+import zlib
 from collections.abc import Iterator, MutableMapping
 from dataclasses import replace
 from typing import Any
@@ -43,11 +44,12 @@ _HARMLESS_TEXT = re.compile(
 )
 _HARMLESS_IPTC = {0, 5, 55, 60, 62, 63, 80, 85, 110, 115, 116}  # of record 2: the title, dates and credit
 _HARMLESS_PNG_TEXT = (b"Author\0", b"Copyright\0", b"Creation Time\0")
+_LONGEST_CREDIT = 1 << 16  # bytes
 _UNDEFINED_BYTES = (_Tag.MakerNote, _Tag.UserComment)
 
 
 def relabelled(still: Still, mark: str, strip_location: bool) -> Still:
-    """The still with the metadata to write. With no `mark`, its lens is as it was. The old thumbnail is left out."""
+    """Return the still with the metadata to write, and no thumbnail. With no `mark`, it keeps its lens tags."""
     exif = whole_exif(still.exif)
     details = exif.get_ifd(ExifTags.IFD.Exif)
     for tag in _left_out(bool(mark)):
@@ -117,9 +119,25 @@ def _without_place(still: Still) -> Still:
             name = ExifTags.TAGS.get(tag, "")
             if not name or (isinstance(text, str) and (not _HARMLESS_TEXT.fullmatch(name) or has_coordinates(text))):
                 del table[tag]
-    chunks = [c for c in still.png_chunks if not c[0].endswith(b"Xt") or c[1].startswith(_HARMLESS_PNG_TEXT)]
+    chunks = [c for c in still.png_chunks if not c[0].endswith(b"Xt") or _is_harmless_png_text(*c)]
     iptc = b"".join(_harmless_iptc(still.iptc))
-    return replace(still, xmp=xmp.without_place(still.xmp), iptc=iptc, comment=b"", png_chunks=chunks)
+    gain_map = still.gain_map and replace(still.gain_map, xmp=xmp.without_place(still.gain_map.xmp))
+    packet = xmp.without_place(still.xmp)
+    return replace(still, xmp=packet, iptc=iptc, comment=b"", png_chunks=chunks, gain_map=gain_map)
+
+
+def _is_harmless_png_text(kind: bytes, data: bytes) -> bool:
+    text = data.partition(b"\0")[2]
+    try:
+        if kind == b"zTXt":
+            text = zlib.decompressobj().decompress(text[1:], _LONGEST_CREDIT)
+        elif kind == b"iTXt" and text[:1] == b"\1":
+            language, keyword, compressed = text[2:].split(b"\0", 2)
+            text = language + keyword + zlib.decompressobj().decompress(compressed, _LONGEST_CREDIT)
+    except (zlib.error, ValueError):
+        return False
+    is_credit = data.startswith(_HARMLESS_PNG_TEXT) and len(text) < _LONGEST_CREDIT
+    return is_credit and not has_coordinates(text.decode("latin-1"))
 
 
 def _harmless_iptc(iptc: bytes) -> Iterator[bytes]:

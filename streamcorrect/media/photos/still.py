@@ -19,7 +19,8 @@ class GainMap:
     """How much brighter each part is on an HDR screen."""
 
     pixels: Array  # uint8, often smaller than the photo
-    segments: bytes  # a JPEG's, which say how to apply it
+    xmp: bytes  # which says how to apply it
+    segments: bytes = b""  # a JPEG's other segments that say so: ISO's, and a colour profile
     jpeg: bytes = b""  # as it was stored, if that was in a JPEG file
 
 
@@ -40,7 +41,7 @@ class Still:
     lossless: bool = False
     png_chunks: list[tuple[bytes, bytes]] = field(default_factory=list)
     heif_hdr: dict[str, Any] = field(default_factory=dict)
-    others: set[str] = field(default_factory=set)  # in words, what no output of ours holds
+    others: set[str] = field(default_factory=set)  # the names of parts that no encoded output holds
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -52,7 +53,7 @@ class Still:
         return Orientation.from_exif(self.exif.get(ExifTags.Base.Orientation))
 
     def contents(self) -> set[str]:
-        """In words, all that it holds but its pixels and plain EXIF tags."""
+        """Name all that it holds, except its pixels and plain EXIF tags."""
         parts = {
             "the colour profile": self.icc_profile,
             "the XMP metadata": self.xmp,
@@ -69,7 +70,7 @@ class Still:
 
 
 def check_size(size: Size, frames: int = 1) -> None:
-    """Before any memory is spent on it."""
+    """Refuse a picture that is too large, before any memory is spent on it."""
     if max(size) > LARGEST_SIDE or size[0] * size[1] > MOST_PIXELS:
         raise ValueError(f"it is {size[0]}x{size[1]}, and {SIZE_LIMIT}")
     if size[0] * size[1] * frames > 2 * MOST_PIXELS:

@@ -17,7 +17,17 @@ from streamcorrect.media.photos import heif, jpeg, png, tiff, webp
 from streamcorrect.media.photos.metadata import lost_metadata, relabelled
 from streamcorrect.media.photos.still import SRGB, Still
 
-__all__ = ["RAW_ENDINGS", "STILL_FORMATS", "Still", "encode_still", "is_still", "read_still", "still_format"]
+__all__ = [
+    "RAW_ENDINGS",
+    "STILL_FORMATS",
+    "Still",
+    "encode_still",
+    "format_of",
+    "is_still",
+    "read_still",
+    "rewritten_without_place",
+    "still_format",
+]
 
 STILL_FORMATS = {
     **dict.fromkeys((".jpg", ".jpeg"), "JPEG"),
@@ -29,8 +39,7 @@ STILL_FORMATS = {
 }
 _RAW = "3fr arw cr2 cr3 crw dcr dng erf fff gpr iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
 RAW_ENDINGS = {f".{ending}" for ending in _RAW.split()}
-Writer = Callable[[Still], bytes]
-_CODECS: dict[str, tuple[Callable[[bytes], Still], Writer]] = {
+_CODECS: dict[str, tuple[Callable[[bytes], Still], Callable[[Still], bytes]]] = {
     "JPEG": (jpeg.read, jpeg.write),
     "PNG": (png.read, png.write),
     "TIFF": (tiff.read, tiff.write),
@@ -38,6 +47,8 @@ _CODECS: dict[str, tuple[Callable[[bytes], Still], Writer]] = {
     "HEIC": (heif.read_heic, heif.write_heic),
     "AVIF": (heif.read_avif, heif.write_avif),
 }
+# PNG and TIFF lose nothing by being encoded again.
+_REWRITERS = {"JPEG": jpeg.rewrite, "WEBP": webp.rewrite, "HEIC": heif.rewrite, "AVIF": heif.rewrite}
 _DEEP, _ANIMATED, _WITH_COLOUR_TAGS = ("PNG", "TIFF", "HEIC"), ("PNG", "WEBP", "AVIF"), ("PNG", "HEIC", "AVIF")
 _HEAD = 64  # bytes that tell a format
 _UNREADABLE = (
@@ -47,7 +58,7 @@ _UNREADABLE = (
 
 
 def is_still(path: Path) -> bool:
-    """By content, since files are often misnamed. A raw photo goes by its name, as most would pass for TIFF."""
+    """Judge by content, since files are often misnamed. A raw photo goes by its name, as most would pass for TIFF."""
     if is_stream(path) or path.suffix.lower() in MOTION_JPEG:
         return False
     try:
@@ -58,7 +69,7 @@ def is_still(path: Path) -> bool:
 
 
 def still_format(path: Path, with_heic: bool = False) -> str:
-    """Pillow writes all but HEIC, under these names."""
+    """The format that a name asks for, as Pillow calls it. Pillow writes all of them but HEIC."""
     formats = {ending: kind for ending, kind in STILL_FORMATS.items() if with_heic or kind != "HEIC"}
     if path.suffix.lower() not in formats:
         raise SettingsError(f"{path}: a still's name must end in one of {', '.join(formats)}")
@@ -79,21 +90,32 @@ def read_still(path: Path) -> Still:
 
 
 def encode_still(
-    source: Still, corrected: Still, kind: str, mark: str, strip_location: bool, write: Writer | None = None
+    source: Still, corrected: Still, kind: str, mark: str, strip_location: bool
 ) -> tuple[bytes, list[str]]:
-    """Return the file, and what of the source it is found to lack when it is read back.
-
-    `write` takes the place of the format's own encoder."""
+    """Return the file, and what of the source it is found to lack when it is read back."""
     still = relabelled(_fitted(corrected, kind), mark, strip_location)
     try:
         with warnings.catch_warnings(action="ignore"):
-            content = (write or _CODECS[kind][1])(still)
+            content = _CODECS[kind][1](still)
         written = _decoded(content)
     except _UNREADABLE as error:
         raise MediaError(f"cannot write this picture as {kind}: {str(error).strip()}") from error
     if written.orientation.pair(written.size) != still.orientation.pair(still.size):
         raise MediaError(f"the {kind} output failed its check, and was not kept: it has the wrong size")
     return content, lost_metadata(source, written, mark)
+
+
+def rewritten_without_place(content: bytes, source: Still, mark: str) -> tuple[bytes, list[str]] | None:
+    """Like `encode_still`, but the file keeps the compressed picture of `content`. None means that it cannot."""
+    if not (rewrite := _REWRITERS.get(format_of(content) or "")):
+        return None
+    try:
+        content = rewrite(content, relabelled(source, mark, strip_location=True))
+        written = _decoded(content)
+    except _UNREADABLE:
+        return None
+    is_same = written.orientation == source.orientation and np.array_equal(written.pixels, source.pixels)
+    return (content, lost_metadata(source, written, mark)) if is_same else None
 
 
 def format_of(content: bytes) -> str | None:
@@ -120,7 +142,7 @@ def _decoded(content: bytes) -> Still:
 
 
 def _fitted(still: Still, kind: str) -> Still:
-    """Within what the format holds. What would change how it looks is refused."""
+    """Reduce the still to what the format can hold, and refuse if that would change how it looks."""
     pixels = still.pixels
     if still.later_frames and kind not in _ANIMATED:
         raise SettingsError(f"{kind} cannot hold this picture's animation; name the output .png or .webp")
