@@ -29,7 +29,7 @@ class MediaError(StreamcorrectError):
 
 
 class UnsuitableError(MediaError):
-    """A sound file of a kind that is not corrected, such as a raw photo or a 360° video."""
+    """An undamaged file of a kind that is not corrected, such as a raw photo or a 360° video."""
 
 
 @contextmanager
@@ -45,7 +45,7 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
 
 @contextmanager
 def enough_memory(doing: str) -> Iterator[None]:
-    """Turn running out of it into one line."""
+    """Turn running out of memory into a one-line error."""
     try:
         yield
     except StreamcorrectError:

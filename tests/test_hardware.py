@@ -22,6 +22,9 @@ REAL = hardware.ENGINES
 BT709 = {"colorspace": 1, "color_primaries": 1, "color_trc": 1}
 
 
+FAINT = 0.01  # a strength that is encoded, and still looks like its source
+
+
 def engine(name, coarser=0, encoder="libx264", **options):
     """x264 writes its options into the stream, and none of ours has a fixed quantiser."""
     return Engine(name, encoder, options, lambda quantiser, codec: {"qp": str(quantiser + coarser)})
@@ -57,7 +60,7 @@ def assert_whole(output, source):
 
 def test_the_first_that_passes_is_taken(table, source):
     table(MISSING, BLURRED, MISTAGGED, GOOD)
-    output = correct(source, strength=0, **LENS_ONLY).output
+    output = correct(source, strength=FAINT, **LENS_ONLY).output
     assert quantiser_of(output) == 17
     assert_whole(output, source)
 
@@ -137,7 +140,7 @@ def break_the_encoder(monkeypatch, silently=False):
 def test_an_encoder_that_fails_in_mid_file_loses_nothing(table, source, monkeypatch, tmp_path, silently):
     table(GOOD)
     break_the_encoder(monkeypatch, silently)
-    report = correct(source, strength=0, save_warp=tmp_path / "warp.npy", **LENS_ONLY)
+    report = correct(source, strength=FAINT, save_warp=tmp_path / "warp.npy", **LENS_ONLY)
     assert quantiser_of(report.output) is None and "software encoder was used" in report.notes[-1]
     assert_whole(report.output, source)
 
@@ -198,7 +201,7 @@ def test_a_decoder_that_fails_in_mid_file_loses_nothing(device, source, monkeypa
 
     device()
     monkeypatch.setattr(Decoder, "_decode", failing)
-    report = correct(source, strength=0, **LENS_ONLY)
+    report = correct(source, strength=FAINT, **LENS_ONLY)
     assert len(report.notes) == 1 and "software decoder was used" in report.notes[0]
     assert_whole(report.output, source)
 
@@ -225,4 +228,4 @@ def test_nvenc_has_no_cap_on_its_rate():
 
 def test_this_machines_own_codecs_keep_the_picture(tmp_path):
     source = write_clip(tmp_path / "in.mp4", [pattern(index, (640, 360)) for index in range(3)], context=BT709)
-    assert_whole(correct(source, strength=0, **LENS_ONLY).output, source)
+    assert_whole(correct(source, strength=FAINT, **LENS_ONLY).output, source)

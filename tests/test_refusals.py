@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from streamcorrect import MediaError, correct
-from streamcorrect.lens.choose import choose_lens
+from streamcorrect.jobs.analysing import lens_of_file
 from tests.clips import LENS_FLAGS, LENS_ONLY, frames_of, pattern, write_clip
 from tests.conftest import COMMAND
 from tests.waiting import eventually
@@ -164,10 +164,10 @@ def test_a_lens_name_that_the_locale_cannot_spell(clip, command):
 
 @pytest.mark.parametrize(("flag", "name"), [("-o", "camera.json"), ("--plot", "edges.png")])
 def test_the_lens_command_keeps_a_file_that_appears_meanwhile(flag, name, cli, clip, monkeypatch):
-    def slowly_chosen(*arguments):
+    def slowly_chosen(*arguments, **options):
         clip.with_name(name).write_text("mine")
-        return choose_lens(*arguments)
+        return lens_of_file(*arguments, **options)
 
-    monkeypatch.setattr("streamcorrect.cli.lens.choose_lens", slowly_chosen)
+    monkeypatch.setattr("streamcorrect.cli.lens.lens_of_file", slowly_chosen)
     assert cli("lens", clip, "--lens", "fisheye:120", flag, clip.with_name(name)).refused("has appeared")
     assert clip.with_name(name).read_text() == "mine"

@@ -22,6 +22,12 @@ Tag = ExifTags.Base
 pillow_heif.register_heif_opener()
 
 
+@pytest.fixture(autouse=True)
+def never_copied(monkeypatch):
+    """So that a strength of 0 tests the encoders on an unchanged picture."""
+    monkeypatch.setattr("streamcorrect.jobs.still.copy_photo", lambda *_: None)
+
+
 def described(properties):
     return f"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description xmlns:ps="http://ns.adobe.com/photoshop/1.0/" xmlns:hdrgm="http://ns.adobe.com/hdr-gain-map/1.0/"

@@ -50,7 +50,7 @@ def list_folder(root: Path, output_folder: Path) -> Listing:
 
 
 def looks_still(path: Path) -> bool:
-    """By its name where that tells, so that a file which cannot be read still has an output to fail at."""
+    """Whether the file is a photo. Its name decides where it can, so that an unreadable file still gets an outcome."""
     if (ending := path.suffix.lower()) in STILL_FORMATS or ending in VIDEO_ENDINGS:
         return ending in STILL_FORMATS
     try:
@@ -83,7 +83,7 @@ def _against_file(path: Path) -> str | None:
 
 
 def _against_video(path: Path) -> str | None:
-    """Whatever its name, it is a video if it opens as one."""
+    """Say why the file is not a video, or None if it opens as one, whatever its name."""
     try:
         with open_video(path) as (_, video):
             return None if video.codec_context.width else "it is not a video or a photo"

@@ -47,7 +47,7 @@ def lens_from_opencv(
 
 
 def standard_projection(coefficients: tuple[float, ...]) -> Projection:
-    """From OpenCV's order: k₁, k₂, p₁, p₂, k₃, and the rational model's k₄, k₅, k₆."""
+    """Build the model from OpenCV's order: k₁, k₂, p₁, p₂, k₃, and the rational model's k₄, k₅, k₆."""
     if any(coefficients[8:]):
         raise LensError("its thin-prism and tilt coefficients, those after the eighth, are not supported")
     k1, k2, p1, p2, *higher = (*coefficients, 0, 0, 0, 0)[:8]
@@ -69,7 +69,7 @@ def check_camera_matrix(focal: tuple[float, float], centre: tuple[float, float],
 
 
 def check_folds(lens: Lens) -> None:
-    """A fold near the corner, or beyond the widest crop, only narrows the view a little."""
+    """Refuse a lens that folds early. A fold near the corner, or beyond the widest crop, only narrows the view."""
     projection = lens.projection
     sound = float(projection.radius(projection.limit)) / math.hypot(*np.divide(lens.size, lens.focal) / 2)
     if sound < 0.75 and projection.limit < math.radians(70):

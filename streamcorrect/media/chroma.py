@@ -14,7 +14,9 @@ _log_level_lock = threading.Lock()
 
 
 def chroma_siting(frame: av.VideoFrame) -> ChromaSiting:
-    """PyAV 18 has no attribute for it, but FFmpeg's `showinfo` filter prints it. Unstated means left, as in H.264."""
+    """Read where the chroma samples lie. PyAV 18 has no attribute for it, but FFmpeg's `showinfo` filter prints it.
+
+    A frame that does not state it is sited left, as in H.264."""
     graph = av.filter.Graph()
     source = graph.add("buffer", f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1")
     graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink")).configure()

@@ -38,7 +38,7 @@ class SourceFrame(Generic[Frame]):
 
 
 def source_frame(frame: Frame, time: float, bgr: bool = False, siting: ChromaSiting = "left") -> SourceFrame[Frame]:
-    """An array is copied, so the caller may reuse its buffer while we look ahead."""
+    """Wrap a frame. An array is copied, so that the caller may reuse its buffer while we read ahead."""
     if isinstance(frame, av.VideoFrame):
         return _from_video_frame(frame, time, siting)  # type: ignore[return-value]
     picture, channels = from_array(np.asarray(frame), bgr), np.shape(frame)[2:]
@@ -53,7 +53,7 @@ def source_frame(frame: Frame, time: float, bgr: bool = False, siting: ChromaSit
 def peek(
     frames: Iterator[SourceFrame[Frame]], seconds: float
 ) -> tuple[list[SourceFrame[Frame]], Iterator[SourceFrame[Frame]]]:
-    """The first seconds' frames, as far as memory allows, and all the frames again."""
+    """Return the first seconds' frames, as far as memory allows, and an iterator that still has all the frames."""
     head: list[SourceFrame[Frame]] = []
     for frame in frames:
         head.append(frame)

@@ -13,7 +13,7 @@ _Number = TypeVar("_Number", int, float)
 
 @dataclass(frozen=True)
 class Orientation:
-    """Transpose first, then mirror."""
+    """The steps that make a stored picture upright: transpose first, and then mirror."""
 
     transpose: bool = False
     mirror_x: bool = False
@@ -31,7 +31,7 @@ class Orientation:
 
     @classmethod
     def from_rotation(cls, degrees: float) -> "Orientation":
-        """A frame that is turned anticlockwise to be shown."""
+        """The orientation of a frame that is turned so far anticlockwise to be shown."""
         return cls.from_exif((1, 8, 3, 6)[round(degrees / 90) % 4])
 
     @property
@@ -39,7 +39,7 @@ class Orientation:
         return self.transpose, self.mirror_x, self.mirror_y
 
     def pair(self, xy: tuple[_Number, _Number]) -> tuple[_Number, _Number]:
-        """A size or extent in the other orientation."""
+        """Convert a width and height between the stored and the upright picture, either way."""
         return (xy[1], xy[0]) if self.transpose else xy
 
     def upright(self, stored: Array) -> Array:
@@ -50,14 +50,14 @@ class Orientation:
         return unmirrored.swapaxes(0, 1) if self.transpose else unmirrored
 
     def stored_flow(self, upright: Array) -> Array:
-        """A field of vectors, which turn with the picture."""
+        """Convert a field of vectors to the stored orientation. The vectors turn with the picture."""
         return self.stored(self.stored_vectors(upright))
 
     def upright_flow(self, stored: Array) -> Array:
         return self.upright(self.upright_vectors(stored))
 
     def upright_vectors(self, stored: Array) -> Array:
-        """Of (..., 2), or of rays (..., 3)."""
+        """Turn vectors (..., 2) or rays (..., 3) upright."""
         return stored @ self._matrix(stored.shape[-1]).T
 
     def stored_vectors(self, upright: Array) -> Array:

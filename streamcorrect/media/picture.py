@@ -102,12 +102,12 @@ def is_full_range(frame: av.VideoFrame) -> bool:
 
 
 def colorspace_of(frame: av.VideoFrame) -> int:
-    """Where it states none, the one that players assume."""
+    """The frame's colour matrix or, where it states none, the one that players assume."""
     return _COLORSPACES.get(frame.colorspace, BT709 if frame.height > 576 else BT601)
 
 
 def is_transparent(frame: av.VideoFrame) -> bool:
-    """Whether any of a planar frame can be seen through."""
+    """Whether any part of a planar frame can be seen through."""
     if not frame.format.name.startswith("yuva"):
         return False
     picture = from_frame(frame)
@@ -115,7 +115,7 @@ def is_transparent(frame: av.VideoFrame) -> bool:
 
 
 def for_encoder(frame: av.VideoFrame, encoder: av.VideoCodecContext, reformatter: VideoReformatter) -> av.VideoFrame:
-    """The frame in the encoder's pixel format and, where that states them, its range and Rec. 709's matrix."""
+    """Convert the frame to the encoder's pixel format, and to its range and Rec. 709's matrix where it states them."""
     source = FULL_RANGE if is_full_range(frame) else LIMITED_RANGE
     target = encoder.color_range or source
     changes: dict[str, Any] = {"format": encoder.pix_fmt, "src_color_range": source, "dst_color_range": target}
@@ -127,7 +127,7 @@ def for_encoder(frame: av.VideoFrame, encoder: av.VideoCodecContext, reformatter
 
 
 def from_frame(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:
-    """A planar YUV frame's own memory: writing to the planes writes to the frame."""
+    """Wrap a planar YUV frame's own memory, so that writing to the planes writes to the frame."""
     like = _coding(frame.format.name, is_full_range(frame), colorspace_of(frame), siting)
     planes = []
     for plane, coded in zip(frame.planes, like.planes, strict=True):
@@ -138,7 +138,7 @@ def from_frame(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:
 
 @cache
 def _coding(pixel_format: str, is_full: bool, colorspace: int, siting: ChromaSiting) -> Picture:
-    """All that is the same in every such frame, as a picture with no samples."""
+    """A picture with no samples, which holds all that is the same in every frame of this format and colour."""
     layout = av.VideoFormat(pixel_format)
     bits = layout.components[0].bits
     unit, peak = 1 << bits - 8, (1 << bits) - 1
@@ -173,7 +173,7 @@ def copy_tags(like: av.VideoFrame, frame: av.VideoFrame) -> av.VideoFrame:
 
 
 def from_array(array: Array, bgr: bool = False) -> Picture:
-    """A copy of grey (height, width) or of 1 to 4 channels: grey or colour, then any alpha."""
+    """Copy an array that is (height, width), or has 1 to 4 channels: grey or colour, then any alpha."""
     channels = array.shape[2] if array.ndim == 3 else 1
     if array.dtype not in (np.uint8, np.uint16) or array.ndim not in (2, 3) or not 1 <= channels <= 4:
         raise MediaError(f"a frame is uint8 or uint16 with 1 to 4 channels, not {array.dtype} of shape {array.shape}")

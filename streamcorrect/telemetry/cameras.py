@@ -10,7 +10,7 @@ from streamcorrect.telemetry.insta360 import insta360_tags
 
 
 def camera_tags(path: Path, size: Size) -> CameraTags:
-    """Empty tags, unless a GoPro, Insta360 or DJI camera wrote the file."""
+    """Read the tags of a GoPro, Insta360 or DJI file. Any other file's are empty."""
     if (tags := gopro_tags(path, size)).camera:
         return tags
     return insta360_tags(path, size) or dji_tags(path, size) or tags

@@ -27,7 +27,7 @@ def dji_tags(path: Path, size: Size) -> CameraTags | None:
 
 
 def tags_from_sample(sample: bytes, size: Size) -> CameraTags | None:
-    """None for a trimmed file, which has lost the sample that describes the clip."""
+    """Read the sample that describes the clip. Returns None for a trimmed file, which has lost it."""
     product = Message(sample)
     clip, video = product[1], product[2][3]
     schema, camera = clip[1].text(1), clip[1].text(10)

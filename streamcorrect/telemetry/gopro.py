@@ -45,12 +45,12 @@ class _Records:
         return numbers if all(abs(number) < 1e9 for number in numbers) else ()
 
     def number(self, key: str, default: float) -> float:
-        """A positive number; cameras write 0 for what is unset."""
+        """The record's first number if it is positive, since cameras write 0 for what is unset."""
         return next((number for number in self.numbers(key)[:1] if number > 1e-6), default)
 
 
 def gopro_tags(path: Path, size: Size) -> CameraTags:
-    """Empty tags, unless a GoPro wrote the file."""
+    """Read a GoPro file's tags. Any other file's are empty."""
     with path.open("rb") as file:
         return tags_from_boxes(gpmf.user_data(file, {b"GPMF", b"FIRM", b"SETT"}), size)
 
@@ -119,7 +119,7 @@ def _lens(records: _Records, size: Size) -> Lens | None:
 
 
 def _terms(names: str, values: tuple[float, ...], identity: tuple[int, int, float]) -> Terms | None:
-    """Coefficients with their monomials, whose names run together: x1x3x1y2 is x, x³ and xy²."""
+    """Pair the coefficients with their monomials, whose names run together: x1x3x1y2 is x, x³ and xy²."""
     if values in ((), (1.0,)):
         return (identity,)
     # Each term begins with the letter of its own axis.

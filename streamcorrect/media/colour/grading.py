@@ -20,14 +20,14 @@ _EXACTLY = "flags=bicubic+accurate_rnd+full_chroma_int+full_chroma_inp"
 
 
 class Grader:
-    """For frames of one size and format. They come out in it, tagged as Rec. 709."""
+    """Applies a LUT to frames of one size and format. They keep that format, and are tagged as Rec. 709."""
 
     def __init__(self, path: Path) -> None:
         self._cube = read_cube(path)
         self._graph: av.filter.Graph | None = None
 
     def video(self, frame: av.VideoFrame, siting: ChromaSiting) -> av.VideoFrame:
-        """`frame` is planar."""
+        """Grade a planar frame."""
         levels, name = "full" if is_full_range(frame) else "limited", frame.format.name
         to_rgb = f"in_color_matrix={colorspace_of(frame)}:in_range={levels}:in_chroma_loc={siting}:{_EXACTLY}"
         to_yuv = f"out_color_matrix={BT709}:out_range={levels}:out_chroma_loc={siting}:{_EXACTLY}"
@@ -37,7 +37,7 @@ class Grader:
         return graded
 
     def photo(self, pixels: Array) -> Array:
-        """`pixels` are grey or RGB, then any alpha."""
+        """Grade grey or RGB pixels. Any alpha channel comes last, and is kept."""
         layers = np.atleast_3d(pixels).copy()
         colour, unit = layers[..., : 3 if layers.shape[2] >= 3 else 1], 65535 // np.iinfo(pixels.dtype).max
         deep = np.broadcast_to(colour, (*colour.shape[:2], 3)).astype(np.uint16, order="C") * np.uint16(unit)
@@ -56,7 +56,7 @@ class Grader:
 
 @contextmanager
 def _look_ups(cube: Cube) -> Iterator[list[Step]]:
-    """FFmpeg reads only tidy files, and only inputs from 0, so it is given such files, for as long as it needs them."""
+    """Write the LUT to temporary files for FFmpeg, which reads only tidy files whose inputs start at 0."""
     with tempfile.TemporaryDirectory() as folder:
         steps: list[Step] = []
         for rows, dimensions in ((cube.curves, 1), (cube.lattice, 3)):

@@ -36,7 +36,7 @@ class Damage:
         self.expects_every_frame = video.codec_context.name in ("h264", "hevc")
 
     def note_packet(self, packet: Packet) -> None:
-        """Any track's, with the file's own times."""
+        """Count a packet of any track, while it still has the file's own times."""
         if span := span_of(packet):
             self._reached = max(self._reached, span[1])
         self._read_to = max(self._read_to, (packet.pos or 0) + packet.size)
@@ -53,11 +53,11 @@ class Damage:
             )
 
     def note_late_start(self, seconds: Fraction) -> None:
-        """The time from the first stored frame to the first that decodes."""
+        """Record the time from the first stored frame to the first that decodes."""
         self._undecoded = round(seconds * self._rate) if self._kind in BROADCAST else 0
 
     def note_frame(self, time: float, went_back: bool, is_wanted: bool) -> None:
-        """Outside a trim, frames are left undecoded on purpose."""
+        """Count a frame. One outside the trim is not `is_wanted`, and gaps there are no damage."""
         self._frames += 1
         self._backward += went_back and is_wanted
         if self._latest is not None and is_wanted:
@@ -74,7 +74,7 @@ class Damage:
             self._copied_times.append(float(ticks * packet.time_base))
 
     def note_end(self, readable: bool) -> None:
-        """The file has run out, or has become unreadable."""
+        """Record that the file has run out, or has become unreadable."""
         self._has_ended = True
         if missing := self._cut_off():
             self._at_end.append(f"The file is cut short: about {missing} frames are missing from its end")
@@ -134,7 +134,7 @@ class Damage:
         return round(short) if short > 2 + self._rate / 10 else 0
 
     def _ends_abruptly(self) -> bool:
-        """For a file that states no length in time."""
+        """Whether a file that states no duration stops in the middle of a block."""
         size = self._container.size or 0
         if size <= 0:
             return False

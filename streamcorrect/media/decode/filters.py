@@ -16,7 +16,7 @@ _SAME_SHAPE = 0.02
 
 
 def pulled(graph: av.filter.Graph) -> Iterator[av.VideoFrame | av.AudioFrame]:
-    """Whatever the graph has ready."""
+    """Yield the frames that the graph has ready."""
     try:
         while True:
             yield graph.pull()
@@ -25,7 +25,7 @@ def pulled(graph: av.filter.Graph) -> Iterator[av.VideoFrame | av.AudioFrame]:
 
 
 def deinterlaced(frames: Iterable[av.VideoFrame], time_base: Fraction) -> Iterator[av.VideoFrame]:
-    """A frame for each field, since warping would shuffle two fields together. Progressive frames pass as they are."""
+    """Yield a frame for each field, since warping would mix two fields. Progressive frames pass as they are."""
     for _, alike in groupby(frames, _form):
         for frame in alike:
             if not frame.interlaced_frame:
@@ -55,9 +55,9 @@ def at_rate(frames: Iterable[av.VideoFrame], time_base: Fraction, rate: Fraction
 
 
 def fitted(frame: av.VideoFrame, like: av.VideoFrame, widening: Fraction) -> av.VideoFrame:
-    """The frame in another's size and format, with black bars if its shape differs.
+    """Convert the frame to another's size and format, with black bars if its shape differs.
 
-    `widening` is its pixel aspect over the other's."""
+    `widening` is its pixel aspect divided by the other's."""
     frame = to_planar(frame)
     if _form(frame) == _form(like) and widening == 1:
         return frame

@@ -46,13 +46,13 @@ class HardwareError(MediaError):
 
 
 def file_url(path: Path) -> str:
-    """So that a name with a colon in it is not taken for a protocol."""
+    """Prefix the path, so that FFmpeg does not take a name with a colon in it for a protocol."""
     return f"file:{os.fspath(path)}"
 
 
 @contextmanager
 def open_video(path: Path, hardware: HWAccel | None = None) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """The file and its main video stream."""
+    """Open the file, and choose its main video stream."""
     try:
         address = "pipe:0" if path == PIPE else file_url(path)
         kind = "mjpeg" if path.suffix.lower() in MOTION_JPEG else None
@@ -96,7 +96,7 @@ def _area(stream: av.VideoStream) -> int:
 
 
 def _moves(stream: av.VideoStream, longest: float) -> bool:
-    """Not a poster or a row of thumbnails, which may be larger than the clip."""
+    """Whether the track is a moving picture. A poster or a row of thumbnails may be larger than the clip."""
     seconds = _seconds(stream)
     brief = stream.frames == 1 or (seconds is not None and seconds < longest / 2)
     return not brief and not stream.disposition & _NOT_MOVING
@@ -109,12 +109,12 @@ def _seconds(stream: av.VideoStream) -> float | None:
 
 
 def kind_of(container: Container) -> str:
-    """FFmpeg's first name for its format. Read, an MP4 is "mov" and a WebM is "matroska"."""
+    """FFmpeg's first name for the container's format. When read, an MP4 is "mov" and a WebM is "matroska"."""
     return container.format.name.partition(",")[0]
 
 
 def is_stream(path: Path) -> bool:
-    """Whether it can be read only once."""
+    """Whether the path is a pipe, which can be read only once."""
     return path == PIPE or path.is_fifo()
 
 

@@ -35,7 +35,7 @@ def start_of(track: Stream) -> Fraction:
 
 
 def span_of(packet: Packet) -> tuple[Fraction, Fraction] | None:
-    """When it begins and ends, in seconds."""
+    """When the packet begins and ends, in seconds."""
     ticks = packet.dts if packet.pts is None else packet.pts
     if ticks is None or not packet.time_base:
         return None
@@ -51,9 +51,10 @@ def with_content(packet: Packet, content: bytes) -> Packet:
 
 
 def seam_offset(picture: Fraction, sounds: Iterable[Fraction], period: Fraction) -> Fraction:
-    """What to add to a piece's times, given what would make each track follow on exactly.
+    """The offset to add to the times of a piece that is appended.
 
-    The picture follows on, unless that would cut into the sound: then it waits for whole frames."""
+    `picture` and `sounds` are the offsets with which each track would follow on exactly. The picture's is used, unless
+    that would cut into the sound; then the picture waits for whole frames."""
     overlap = max(sounds, default=picture) - picture
     return picture + (ceil(overlap / period) * period if overlap > _OVERLAP else 0)
 
@@ -70,7 +71,7 @@ class _Track:
 
 
 class Timeline:
-    """Takes `shift` off every timestamp. Past a break, all tracks move by the same amount, so they stay in step."""
+    """Subtracts `shift` from every timestamp. After a break in the clock, all tracks move alike, to stay in step."""
 
     def __init__(self, video: av.VideoStream, shift: Fraction, period: Fraction) -> None:
         container = video.container
@@ -113,7 +114,7 @@ class Timeline:
             yield self._passed(packet, track)
 
     def _clock_reading(self, packet: Packet) -> Fraction | None:
-        """A time that only ever rises while the clock runs on."""
+        """The packet's time, if it is of a kind that falls only when the clock breaks."""
         if self._kind in _INDEXED:
             return None
         ticks = packet.dts if self._kind in BROADCAST else packet.pts if packet.is_keyframe else None
@@ -135,7 +136,7 @@ class Timeline:
         return time is not None and time - track.first_held() > _INTERLEAVE
 
     def _mended(self) -> Iterator[Packet]:
-        """What was held since a break, now that it is known where each track's next piece begins."""
+        """Release the packets held since a break, now that it is known where each track's next piece begins."""
         broken = [track for track in self._tracks.values() if track.held]
         if not broken:
             return

@@ -15,7 +15,7 @@ def check_size(size: Size) -> None:
 
 
 def colorspace_for(source: int) -> int:
-    """It has no name for any other, so those are converted."""
+    """DNxHR can state only Rec. 709 and Rec. 2020, so any other matrix is converted to Rec. 709."""
     return BT2020 if source == BT2020 else BT709
 
 

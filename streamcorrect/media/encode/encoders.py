@@ -49,7 +49,7 @@ class Encoding:
 
     @property
     def size_step(self) -> Size:
-        """Subsampled chroma needs even sides."""
+        """What the width and height must be multiples of, since subsampled chroma needs even sides."""
         layout = av.VideoFormat(self.pixel_format)
         return 64 // layout.chroma_width(64), 64 // layout.chroma_height(64)
 
@@ -140,7 +140,7 @@ def _quality(codec: str, pixel_format: str, settings: Settings) -> dict[str, str
 
 
 def x264_options(settings: Settings, crf: float, preset: str) -> dict[str, str]:
-    """The settings' quality and speed, or else these. x265 takes the same."""
+    """The quality and speed options for x264 or x265. `crf` and `preset` apply where the settings give none."""
     crf = crf if settings.crf is None else settings.crf
     if crf > 51:
         raise SettingsError(f"H.264 and HEVC take a crf of 0 to 51, not {crf:g}")
@@ -149,13 +149,14 @@ def x264_options(settings: Settings, crf: float, preset: str) -> dict[str, str]:
 
 
 def repeatable_x264(width: int) -> dict[str, str]:
-    """Its AVX-512 rate control reads unset memory unless a row is whole vectors, so no two runs would match. The
-    portable code costs about 2% of the encoding."""
+    """Options that make two runs of x264 match.
+
+    Its AVX-512 rate control reads unset memory unless a row is whole vectors. The portable code costs about 2%."""
     return {"x264-params": "cpu-independent=1"} if width % 128 else {}
 
 
 def rate_options(bitrate: int) -> dict[str, str]:
-    """That mean, with peaks of up to twice as much."""
+    """Options for this mean bitrate, with peaks of up to twice as much."""
     return {"b": str(bitrate), "maxrate": str(2 * bitrate), "bufsize": str(2 * bitrate)}
 
 

@@ -31,7 +31,7 @@ class Engine:
 
 
 def _index(quantiser: int, codec: str) -> str:
-    """AV1 counts its quantisers to 255."""
+    """The quantiser on the codec's own scale; AV1's runs to 255."""
     return str(4 * quantiser if codec == "av1" else quantiser)
 
 
@@ -76,7 +76,7 @@ _decoders: dict[object, HWAccel | None] = {}
 
 
 def with_hardware(software: Encoding, form: Form, settings: Settings) -> Encoding:
-    """The encoding that `--encoder` comes to."""
+    """Replace the software encoding with a hardware one, where `--encoder` allows it and a trial passes."""
     if settings.encoder == "software" or (settings.encoder == "auto" and not _may_replace(software, form, settings)):
         return software
     faults = []
@@ -97,7 +97,7 @@ def with_hardware(software: Encoding, form: Form, settings: Settings) -> Encodin
 
 @cache
 def encoder_trial(engine: Engine, codec: str, pixel_format: str, form: Form) -> tuple[int, str | None]:
-    """How many steps finer it must be set to match the software's default, or why it will not do."""
+    """Return how many steps finer the engine must be set to match the software's default, and its fault, if any."""
     if codec not in DEFAULT_CRF or pixel_format not in _PIXEL_FORMATS:
         return 0, trials.ABSENT
     software, fault = default_encoding(codec, pixel_format), None
@@ -109,13 +109,13 @@ def encoder_trial(engine: Engine, codec: str, pixel_format: str, form: Form) -> 
 
 
 def encoders_of(codec: str, pixel_format: str = "yuv420p") -> dict[str, str | None]:
-    """Each that opens for 1080p, and its fault, if it has one."""
+    """The engines that open for 1080p, each with its fault, if it has one."""
     faults = {engine.name: encoder_trial(engine, codec, pixel_format, Form((1920, 1080)))[1] for engine in ENGINES}
     return {name: fault for name, fault in faults.items() if fault != trials.ABSENT}
 
 
 def decoder_for(path: Path) -> HWAccel | None:
-    """One that gives the software's very frames for the start of this file, or of an earlier one like it."""
+    """Find a device that decodes the start of this file, or of an earlier one like it, exactly as the software does."""
     if not any(decoders_of("h264")):  # which every device decodes; this spares opening the file
         return None
     with open_video(path) as (_, video):
@@ -129,7 +129,7 @@ def decoder_for(path: Path) -> HWAccel | None:
 
 
 def decoders_of(codec: str) -> Iterator[tuple[Engine, HWAccel]]:
-    """The devices that open. Each goes back to software by itself for a size or profile that it lacks."""
+    """Yield the devices that open. Each falls back to software by itself for a size or profile that it lacks."""
     for engine in ENGINES:
         if engine.decoder and (device := _device(engine.decoder, codec)):
             yield engine, device

@@ -13,7 +13,7 @@ _LONG_SIDE = 1280
 
 
 def write_preview(source: Path, path: Path, progress: Callable[[int, int | None], None]) -> None:
-    """8-bit 4:2:0 H.264, with its index first."""
+    """Write a copy that browsers play: 8-bit 4:2:0 H.264, with its index first."""
     options = {"crf": "22", "preset": "veryfast"}
     encoding = Encoding("mp4", "h264", "libx264", "yuv420p", options, for_browsers=True)
     with open_clip(source) as clip:

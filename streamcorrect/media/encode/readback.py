@@ -51,7 +51,7 @@ class Contents:
 
 
 def read_contents(path: Path, kind: str) -> Contents:
-    """Nothing is decoded, so this costs little."""
+    """Read a file's packets and tags. Nothing is decoded, so this costs little."""
     counts, begins, ends = Counter[int](), dict[int, Fraction](), dict[int, Fraction]()
     with av.open(file_url(path), "r", kind, **TAG_HANDLING) as container:
         for packet in container.demux():
@@ -102,7 +102,7 @@ def lost_side_data(not_carried: set[str]) -> list[str]:
 
 
 def lost_tags(file_tags: dict[str, str], tracks: Iterable[Stream], written: list[tuple[str, str]]) -> list[str]:
-    """A container may give a tag another name, or respell its value, but not both."""
+    """Name the tags that were not written. A container may rename a tag, or respell its value, but not both."""
     track_tags = [tag for track in tracks for tag in true_of_a_copy(track.metadata).items()]
     wanted = [*file_tags.items(), *(tag for tag in track_tags if tag[0].lower() not in _BOOKKEEPING_TAGS)]
     keys, values = {key.lower() for key, _ in written}, {value for _, value in written} | {"und"}

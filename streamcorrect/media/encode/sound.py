@@ -79,7 +79,7 @@ class CopiedSound:
         return packet
 
     def _is_intact(self, packet: Packet) -> bool:
-        """Outside MPEG-TS, AAC's headers are stripped, so each must be whole and like the first."""
+        """Check an AAC packet's header. Outside MPEG-TS the headers are stripped, so each must be like the first."""
         if self._source.codec_context.name != "aac" or self._source.codec_context.extradata:
             return True
         header = bytes(packet)[:_ADTS_HEADER]
@@ -106,7 +106,7 @@ class CopiedSound:
 
     @cached_property
     def _silence(self) -> bytes:
-        """One packet of it, or nothing where this codec's packets cannot be spliced."""
+        """One packet of silence, or nothing if this codec's packets cannot be spliced."""
         like = self._source.codec_context
         with suppress(KeyError, av.FFmpegError, ValueError):
             encoder = cast(av.AudioCodecContext, av.CodecContext.create(_ENCODERS[like.codec.canonical_name], "w"))

@@ -18,7 +18,7 @@ _MILLISECOND = Fraction(1, 1000)
 
 
 class Subtitles:
-    """`converted` is the codec to turn them into, if they are not copied."""
+    """Retimes a subtitle track. `converted` is the codec to turn it into, or None if it is copied."""
 
     def __init__(self, source: Stream, track: Stream, converted: str | None, until: Fraction | None) -> None:
         self._codec, self._track = source.codec_context.codec.canonical_name, track
@@ -44,7 +44,7 @@ class Subtitles:
 
 
 def add_text_track(output: OutputContainer, codec: str) -> Stream:
-    """Its encoder only writes the track's header."""
+    """Add a track for plain text. Its encoder only writes the track's header."""
     track = cast(SubtitleStream, output.add_stream(codec))
     track.time_base = track.codec_context.time_base = _MILLISECOND
     track.codec_context.subtitle_header = b"[Script Info]\n"  # type: ignore[attr-defined]

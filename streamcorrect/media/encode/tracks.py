@@ -45,7 +45,7 @@ class Converter(Protocol):
 
 
 def is_blu_ray(path: Path, clip: Clip) -> bool:
-    """Whether to write AVCHD's kind of MPEG-TS, which alone holds its sound as it is."""
+    """Whether to write AVCHD's kind of MPEG-TS, the only kind that holds AVCHD's sound unconverted."""
     sounds = [_codec_of(sound) for sound in clip.container.streams.audio]
     return path.suffix.lower() in (".mts", ".m2ts") and all(codec in _BLU_RAY for codec in sounds)
 
@@ -77,7 +77,7 @@ class Tracks:
                 self.dropped.append(self._name(source))
 
     def convert(self, packet: Packet) -> Iterator[Packet]:
-        """What to mux for one of the source's packets."""
+        """Yield the packets to mux for one of the source's."""
         if converter := self._converters.get(packet.stream.index):
             yield from converter.convert(packet)
 
@@ -90,7 +90,7 @@ class Tracks:
         return self._notes + ([f"Skipped {broken} damaged packets of sound"] if broken else [])
 
     def broken_packets(self) -> dict[int, int]:
-        """Of each sound track that is carried."""
+        """How many packets were damaged in each sound track that is carried, by its index."""
         converters = self._converters.items()
         return {index: sound.broken for index, sound in converters if isinstance(sound, CopiedSound | EncodedSound)}
 
@@ -152,7 +152,7 @@ class Tracks:
         return track
 
     def _added_data(self, source: Stream) -> Stream | None:
-        """FFmpeg cannot write back the kinds that it does not know."""
+        """Add a data track if it is of a kind that FFmpeg can write back."""
         gopro = self._format_of(source) == _GOPRO_TELEMETRY and self._container in QUICKTIME
         broadcast = source.name in ("klv", "timed_id3") and self._container == "mpegts" and not self._strip_location
         if not gopro and not broadcast:

@@ -44,7 +44,7 @@ class _Mismatch(Exception):
 
 
 def encoder_fault(hardware: Encoding, software: Encoding, form: Form) -> str | None:
-    """Why the one encoder cannot stand in for the other at its default quality, if it cannot."""
+    """Say why one encoder cannot stand in for the other at its default quality, or None if it can."""
     try:
         encoder = opened(hardware, form)
     except (av.FFmpegError, ValueError):
@@ -103,7 +103,7 @@ def _by_software(codec: str, pixel_format: str, form: Form) -> _Decoded:
 
 
 def _round_trip(encoder: av.VideoCodecContext, software: Encoding, form: Form) -> _Decoded:
-    """With no container, whose tags would hide the stream's own."""
+    """Encode and decode with no container, since a container's tags would hide the stream's own."""
     reformatter, packets = VideoReformatter(), []
     for frame in _hard_frames(software.pixel_format, form):
         packets += encoder.encode(for_encoder(frame, encoder, reformatter))
@@ -124,7 +124,7 @@ def _round_trip(encoder: av.VideoCodecContext, software: Encoding, form: Form) -
 
 
 def _hard_frames(pixel_format: str, form: Form) -> Iterator[av.VideoFrame]:
-    """A pan over detail at every scale, in colour too, under grain that is new in each frame."""
+    """Make frames that are hard to encode: a pan over coloured detail at every scale, with new grain in each."""
     random = np.random.default_rng(0)
     textures = [_texture(random) for _ in range(3)]
     for index in range(_FRAMES):

@@ -203,7 +203,7 @@ def _add_video(output: OutputContainer, clip: Clip, target: Target, turn: Orient
 
 
 def _moved(matrix: list[int], size: Size) -> list[int]:
-    """The matrix with its translation, where it has one, redone for the new size."""
+    """Recompute the display matrix's translation, where it has one, for the new size."""
     a, b, u, c, d, v, x, y, w = matrix
     if x or y:
         x, y = -min(a, 0) * size[0] - min(c, 0) * size[1], -min(b, 0) * size[0] - min(d, 0) * size[1]

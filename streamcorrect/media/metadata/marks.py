@@ -17,7 +17,7 @@ class Mark:
 
 
 def read_marks(container: InputContainer, hilights: list[int], shift: Fraction, until: Fraction | None) -> list[Mark]:
-    """Those that fall between the output's 0 and `until`."""
+    """Read the marks that fall between the output's 0 and `until`."""
     marks = [Mark(time * _MILLISECOND - shift, None, "HiLight") for time in hilights]
     for chapter in container.chapters():
         start, end = (ticks * (chapter["time_base"] or 0) for ticks in (chapter["start"], chapter["end"]))
@@ -32,7 +32,10 @@ def hilights_of(marks: list[Mark]) -> list[int]:
 
 
 def chapters_of(marks: list[Mark], length: Fraction, quicktime: bool) -> list[Any]:
-    """QuickTime keeps HiLights in a box of their own, and would move a first chapter back to 0."""
+    """Turn marks into FFmpeg's chapters.
+
+    QuickTime keeps HiLights in a box of their own. It would move a late first chapter back to 0, so one is put before
+    it."""
     marks = sorted((m for m in marks if m.start < length and not (quicktime and m.end is None)), key=lambda m: m.start)
     if quicktime and marks and marks[0].start >= _MILLISECOND:
         marks.insert(0, Mark(Fraction(0), marks[0].start, "Start"))

@@ -24,7 +24,7 @@ SideData = list[tuple[str, bytes]]  # each with FFmpeg's name for its kind
 
 
 def side_data_of(frame: av.VideoFrame) -> SideData:
-    """`frame.side_data` would tie the frame into a cycle, and its pixels would wait for the garbage collector."""
+    """Copy the frame's side data. `frame.side_data` would make a reference cycle, and delay freeing the pixels."""
     return [(entry.type.name, bytes(entry)) for entry in SideDataContainer(frame)[:]]  # type: ignore[call-arg]
 
 
@@ -75,7 +75,7 @@ def _is_about_picture(message: Message) -> bool:
 
 
 def _avchd_tags(table: bytes) -> dict[str, str]:
-    """Each entry is a number and four bytes. Dates are in binary-coded decimal."""
+    """Read AVCHD's table, in which each entry is a number and four bytes. Dates are in binary-coded decimal."""
     entries = {table[start]: table[start + 1 : start + 5] for start in range(0, len(table) - 4, 5)}
     tags = {}
     with suppress(KeyError, ValueError):

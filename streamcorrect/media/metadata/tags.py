@@ -31,7 +31,7 @@ def source_tags(container: InputContainer) -> dict[str, str]:
 
 
 def true_of_a_copy(tags: dict[str, str]) -> dict[str, str]:
-    """FFmpeg gives some a second time with a language, as in title-eng; those are left out too."""
+    """Leave out the stale tags, and those that FFmpeg repeats with a language, such as title-eng."""
     return {
         key: value
         for key, value in tags.items()
@@ -49,7 +49,7 @@ def with_dates_advanced(tags: dict[str, str], seconds: Fraction) -> dict[str, st
 
 
 def later(moment: str, seconds: Fraction) -> str:
-    """A date and time so many seconds on, spelled as it was. Any other text is returned as it is."""
+    """Advance a date and time, keeping its spelling. Any other text is returned as it is."""
     if seconds and (found := _MOMENT.fullmatch(moment)):
         day, separator, clock, fraction, zone = found.groups("")
         with suppress(ValueError, OverflowError):

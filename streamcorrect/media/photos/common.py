@@ -19,7 +19,7 @@ def opened(content: bytes, kind: str) -> Image.Image:
 
 
 def still_of(image: Image.Image, deep: bytes | None = None) -> Still:
-    """`deep` is the whole file, where it has 16 bits that Pillow would cut to 8."""
+    """Decode an image. `deep` is the whole file, given where it has 16 bits that Pillow would cut to 8."""
     exif = whole_exif(image.getexif())
     image.load()
     info = dict(image.info)
@@ -45,7 +45,7 @@ def with_animation(still: Still, image: Image.Image) -> Still:
 
 
 def whole_exif(exif: Image.Exif) -> Image.Exif:
-    """A copy that no longer reads from the file."""
+    """Copy the EXIF, so that it no longer reads from the file."""
     whole = Image.Exif()
     whole.update({tag: value for tag, value in exif.items() if tag not in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo)})
     for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):

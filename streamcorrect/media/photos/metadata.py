@@ -82,7 +82,7 @@ def lost_metadata(source: Still, written: Still, mark: str) -> list[str]:
 
 
 def exif_bytes(exif: Image.Exif) -> bytes:
-    """Pillow labels opaque bytes as numbers, which strict readers then pass over."""
+    """Serialise the EXIF. Pillow labels opaque bytes as numbers, which strict readers pass over, so that is mended."""
     content, details = exif.tobytes(), exif.get_ifd(ExifTags.IFD.Exif)
     for tag in (tag for tag in _UNDEFINED_BYTES if isinstance(details.get(tag), bytes)):
         as_numbers, as_opaque = (struct.pack(">HHI", tag, kind, len(details[tag])) for kind in (1, 7))
@@ -99,7 +99,7 @@ def _tag_numbers(exif: Image.Exif) -> set[int]:
 
 
 def _remove_unwritable(table: MutableMapping[int, Any], is_details: bool) -> None:
-    """Cameras write some values in a type that the tag cannot have."""
+    """Remove the values that a camera wrote in a type that their tag cannot have."""
     for tag, value in list(table.items()):
         trial = Image.Exif()
         (trial.get_ifd(ExifTags.IFD.Exif) if is_details else trial)[tag] = value

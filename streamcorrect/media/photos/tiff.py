@@ -46,7 +46,7 @@ def read(content: bytes) -> Still:
 
 
 def write(still: Still) -> bytes:
-    """Pillow would write neither 16-bit colour nor, once compressed, the EXIF."""
+    """Write the file ourselves, since Pillow would write neither 16-bit colour nor, once compressed, the EXIF."""
     pixels = np.atleast_3d(still.pixels)
     height, width, channels = pixels.shape
     differences = np.diff(pixels, axis=1, prepend=np.zeros_like(pixels[:, :1]))
@@ -73,7 +73,7 @@ def write(still: Still) -> bytes:
 
 
 def _pages(image: TiffImagePlugin.TiffImageFile) -> int:
-    """Smaller copies of the first do not count."""
+    """Count the pages, leaving out smaller copies of the first."""
     pages = 0
     for number in reversed(range(image.n_frames)):
         image.seek(number)
