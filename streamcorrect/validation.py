@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,24 +26,35 @@ def read_toml(path: Path, version: int) -> dict[str, Any]:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not TOML: {error}") from error
-    written, table = table, {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
-    if len(table) < len(written):
-        raise SettingsError(f"{path} gives a key twice, in different letter case")
+    table = lowered(table, str(path))
     if str(found := table.pop("version", version)) != str(version):
         raise SettingsError(f"{path} is version {found}, and this streamcorrect reads version {version}")
     return table
+
+
+def lowered(table: Mapping[Any, Any], owner: str = "it") -> dict[str, Any]:
+    """Return the table with its keys spelt as the fields are."""
+    respelt = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
+    if len(respelt) < len(table):
+        raise SettingsError(f"{owner} gives a key twice, in different letter case")
+    return respelt
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name.lower(), known, n=1)
+    return f"; did you mean '{nearest[0]}'?" if nearest else ""
 
 
 def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problem = error.errors()[0]
+        problem = min(error.errors(), key=lambda each: each["type"] == "missing")  # a misspelling explains the rest
         name = ".".join(map(str, problem["loc"]))
         if problem["type"] == "extra_forbidden":
-            nearest = difflib.get_close_matches(name.lower(), model.model_fields, n=1)
-            hint = f"; did you mean '{nearest[0]}'?" if nearest else ""
-            raise SettingsError(f"unknown setting '{name}'{hint}") from error
+            raise SettingsError(f"unknown setting '{name}'{did_you_mean(name, model.model_fields)}") from error
+        if problem["type"] == "missing":
+            raise SettingsError(f"it needs a {name}") from error
         reason = problem["msg"].removeprefix("Value error, ")
         raise SettingsError(f"{name} = {_shown(problem['input'])}: {reason}" if name else reason) from error
 

@@ -30,7 +30,9 @@ def test_the_settings_example_loads_and_every_setting_is_documented(tmp_path):
     (tmp_path / "settings.toml").write_text(blocks("toml")[0])
     assert Settings.from_toml(tmp_path / "settings.toml").frame == "rectangle"
     text = "".join(page.read_text("utf-8") for page in PAGES)
-    assert [name for name in Settings.model_fields if not re.search(f"--(no-)?{name.replace('_', '-')}", text)] == []
+    assert [
+        name for name in Settings.model_fields if not re.search(rf"(--(no-)?|\[\[){name.replace('_', '-')}", text)
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

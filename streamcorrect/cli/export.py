@@ -14,6 +14,7 @@ from streamcorrect.errors import SettingsError
 from streamcorrect.export import maps, obs
 from streamcorrect.export.ready import ready_warp
 from streamcorrect.export.warps import Warps, planned_warps, still_warp
+from streamcorrect.jobs.clip_settings import with_clip_settings
 from streamcorrect.jobs.outputs import check_outputs, write_errors
 from streamcorrect.jobs.sources import still_footage
 from streamcorrect.lens.choose import is_auto
@@ -25,7 +26,7 @@ from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_SETTINGS = (*WARP_SETTINGS, "start", "end", "overwrite")
+_SETTINGS = (*WARP_SETTINGS, "start", "end", "overwrite", "range", "key")
 _DEFAULT_NAMES = {"obs": "streamcorrect.lua", "stmap": "stmap.exr", "remap": "remap"}
 
 
@@ -47,6 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     settings, output = read_settings(options, _SETTINGS), options.output or Path(_DEFAULT_NAMES[options.kind])
+    settings = with_clip_settings(options.input, settings) if options.input else settings
     if options.kind == "stmap":
         maps.check_st_map_name(output)
     if options.input:

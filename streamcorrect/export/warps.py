@@ -70,6 +70,8 @@ def planned_warps(
         raise SettingsError(
             "an OBS filter has one fixed warp, so it cannot stabilise or follow; use streamcorrect live"
         )
+    if fixed and settings.changes_with_time:
+        raise SettingsError("an OBS filter has one fixed warp, so it cannot take ranges or keys")
     if is_still(source):
         still = read_still(source)
         yield still_warp(picture_planner(still_footage(still), settings), still.pixels)

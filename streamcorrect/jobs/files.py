@@ -13,6 +13,7 @@ from streamcorrect.arrays import Size
 from streamcorrect.atomic import atomic_path
 from streamcorrect.errors import LensError, SettingsError, enough_memory
 from streamcorrect.jobs.chapters import chapters_of
+from streamcorrect.jobs.clip_settings import with_clip_settings
 from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.joining import NOT_JOINED, following
 from streamcorrect.jobs.one_frame import correct_one_frame
@@ -57,7 +58,7 @@ def correct(
     A video is planned from its `analysis`, or from the NAME.analysis beside it, and is otherwise analysed first.
     """
     source, warp = Path(source), None if save_warp is None else Path(save_warp)
-    settings = Settings.of(settings, **changes, **lens_setting(lens))
+    settings = with_clip_settings(source, Settings.of(settings, **changes, **lens_setting(lens)))
     settings = Settings.of(settings, join=True) if followed_by else settings
     if output is None and is_stream(source):
         raise SettingsError("a pipe has no name, so name the output with -o")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from math import inf
 
 import av
 
@@ -68,9 +69,10 @@ def _planned(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> Planned
     analysis, notes = analysis_for(job, recording)
     log.info("Lens: %s", analysis.lens)
     planner = Planner(analysis.footage, analysis.lens, settings, size_step, student_threads())
-    whole = plan(planner, analysis)
-    give_back_freed()
     starts = {path: analysis.start_of(chapter) for path, chapter in recording.chapters.items()}
+    length = sum(recording.chapters[path].duration for path in (clip.path, *job.joined) if path in starts) or inf
+    whole = plan(planner, analysis, (starts[clip.path], starts[clip.path] + length))
+    give_back_freed()
     decoded = stack.enter_context(closing(clip.frames(job.joined)))
 
     def timed() -> Iterator[tuple[SourceFrame[av.VideoFrame], float]]:

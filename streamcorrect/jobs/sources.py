@@ -40,7 +40,12 @@ def make_and_model(footage: Footage) -> dict[str, str]:
 def mark_of(planner: Planner) -> str:
     """What to write on the output, so that it is not corrected twice. A lens that was left alone may yet be given."""
     settings, lens, layout = planner.settings, planner.lens, planner.layout
-    if lens.reshaped or settings.moves_view or (settings.reframes and settings.strength < 1):
+    if (
+        lens.reshaped
+        or settings.moves_view
+        or settings.changes_with_time
+        or (settings.reframes and settings.strength < 1)
+    ):
         return make_mark(None)
     is_wide = any(choice.restores_people for choice in lens.shot_choices)
     if settings.strength == 0 or lens.source == "none" or not (is_wide or lens.source == "mark"):

@@ -32,7 +32,8 @@ def is_our_output(path: Path) -> bool:
 def fingerprint(sources: Sequence[Path], settings: Settings) -> str:
     """Of all that decides an output. Defaults are left out, so that a new setting does not outdate old work; and
     inputs go by name, so that a card may be mounted elsewhere."""
-    named = (Path(settings.lens).expanduser(), settings.weights, settings.detector_weights, settings.lut)
+    lenses = dict.fromkeys(Path(each.lens).expanduser() for each in settings.at_any_time)
+    named = (*lenses, settings.weights, settings.detector_weights, settings.lut)
     read = [*(path for path in named if path and path.is_file()), *gyro_files(sources, settings)]
     contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in read]
     inputs = [(path.name, path.stat().st_size, round(path.stat().st_mtime)) for path in sources if path.exists()]

@@ -10,6 +10,7 @@ from pathlib import Path
 from streamcorrect.errors import MediaError, StreamcorrectError, UnsuitableError
 from streamcorrect.jobs.analyses import saved_analyses
 from streamcorrect.jobs.card import Task
+from streamcorrect.jobs.clip_settings import with_clip_settings
 from streamcorrect.jobs.files import correct_file, photo_left_alone
 from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.listing import OURS, looks_still
@@ -33,6 +34,10 @@ def unwatched(name: str) -> AbstractContextManager[None]:
 
 def run_task(task: Task, settings: Settings, watch: Watcher = unwatched) -> list[Outcome]:
     """Safe to run again at any point, and in two places at once."""
+    try:
+        settings = with_clip_settings(task.source, settings)
+    except StreamcorrectError as error:
+        return failed(task, str(error))
     task, photo = _under_its_own_ending(task, settings)
     hoped = Outcome(task.source, task.output, "corrected", joined=task.joined)
     inputs = [*task.chapters.before, task.source, *task.chapters.after]

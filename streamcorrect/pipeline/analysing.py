@@ -62,7 +62,7 @@ def analyse(
     recording.forget_frames()
 
     dense = None
-    if (wanted := needs_of(chosen)).camera:
+    if (wanted := needs_of(chosen)).camera or wanted.cuts:
         finds_graphics = not lens and is_auto(settings.lens) and not footage.tags.camera
         people = (sparse and sparse.people) or ()
         dense = frame_pass(recording, instruments(chosen), chosen, wanted, settings, people, finds_graphics, progress)

@@ -59,6 +59,10 @@ class Analysis:
     frame_pass: FramePass | None = None
 
     @property
+    def duration(self) -> float:
+        return sum(chapter.duration for chapter in self.chapters)
+
+    @property
     def parts(self) -> Needs:
         """Those that have been measured."""
         sparse, dense = self.keyframe_pass, self.frame_pass
@@ -68,6 +72,7 @@ class Analysis:
             motion=bool(dense and dense.is_tracked),
             subjects=bool(dense and dense.subjects is not None),
             downs=bool(dense and dense.downs is not None),
+            cuts=bool(dense),
         )
 
     @property

@@ -13,11 +13,20 @@ class Needs:
     motion: bool = False  # of the real camera, from every frame
     subjects: bool = False  # people, often enough to follow them
     downs: bool = False  # to level the horizon
+    cuts: bool = False  # every one of them, since a range's edge is sharp there
 
     @classmethod
     def of(cls, settings: Settings, lens: LensChoice) -> "Needs":
-        is_reshaped = settings.strength > 0 and not lens.reshaped
-        is_wide = any(choice.restores_people for choice in lens.shot_choices)
+        outside, *within = settings.at_any_time
+        each = [cls._of_one(outside, lens, has_own_lens=False), cls(cuts=bool(within))]
+        each += [cls._of_one(own, lens, own.lens != settings.lens) for own in within]
+        return cls(*map(any, zip(*map(astuple, each), strict=True)))
+
+    @classmethod
+    def _of_one(cls, settings: Settings, lens: LensChoice, has_own_lens: bool) -> "Needs":
+        strengths = [strength for _, strength in settings.keys_of("strength")] or [settings.strength]
+        is_reshaped = max(strengths) > 0 and (has_own_lens or not lens.reshaped)
+        is_wide = has_own_lens or any(choice.restores_people for choice in lens.shot_choices)
         # Someone who is followed is near the middle of a perspective view, and has their shape already.
         people = is_reshaped and is_wide and settings.people != "off" and not settings.follows
         lines = is_reshaped and is_wide and settings.frame == "rectangle"
@@ -35,4 +44,4 @@ class Needs:
         return all(mine <= theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True))
 
 
-EVERYTHING = Needs(people=True, lines=True, motion=True, subjects=True, downs=True)
+EVERYTHING = Needs(people=True, lines=True, motion=True, subjects=True, downs=True, cuts=True)

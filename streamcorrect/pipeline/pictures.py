@@ -6,6 +6,7 @@ from dataclasses import replace
 from streamcorrect.analysis.motion.measured import CameraMotion
 from streamcorrect.analysis.packing import PackedObservation
 from streamcorrect.analysis.records import Observation
+from streamcorrect.errors import SettingsError
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.picture import Picture
@@ -28,6 +29,7 @@ _NO_MOTION = "A photo has no motion, so --stabilise and --gyro do nothing to it"
 def picture_planner(footage: Footage, settings: Settings, lens: LensChoice | None = None) -> Planner:
     lens = lens or choose_lens(settings.lens, replace(footage, weights=settings.weights), settings.profiles)
     log.info("Lens: %s", lens)
+    settings = settings.model_copy(update={"range": (), "key": ()})  # a card's settings may have some for its videos
     return Planner(footage, lens.at(0), settings, threads=student_threads(cores()))
 
 
@@ -35,6 +37,8 @@ class PicturePlanner:
     """For any number of pictures of the planner's size and lens."""
 
     def __init__(self, planner: Planner, device: Device | None = None) -> None:
+        if planner.settings.changes_with_time:
+            raise SettingsError("ranges and keys are for a video, and a picture has no time")
         self._planner, self._needs = planner, Needs.of(planner.settings, planner.lens)
         self._instruments = Instruments(planner.layout.footage, planner.lens, planner.settings, planner.threads, device)
 

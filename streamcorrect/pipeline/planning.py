@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from heapq import merge
 from itertools import pairwise
+from math import inf
 
 import numpy as np
 
@@ -16,35 +17,63 @@ from streamcorrect.errors import SettingsError
 from streamcorrect.geometry.mesh import sample
 from streamcorrect.lens.footage import ROUNDING
 from streamcorrect.pipeline.analysis import Analysis, FramePass, KeyframePass
+from streamcorrect.pipeline.edits import keyed_views, lens_of_range, naming, with_ranges
 from streamcorrect.pipeline.needs import Needs
 from streamcorrect.plan.camera.planned import CameraPlan, ShotCamera
+from streamcorrect.plan.keys import KeyedViews
 from streamcorrect.plan.offline import OfflineViews, distinct_times, plan_views
 from streamcorrect.plan.planned import Plan
 from streamcorrect.plan.planner import Planner
-from streamcorrect.plan.shots import Shot
-from streamcorrect.settings import Settings
+from streamcorrect.plan.ranges import Window
+from streamcorrect.plan.shots import Shot, last_begun
+
+Views = OfflineViews | KeyedViews
 
 _LINE_SAMPLES = 9
 
 
-def plan(planner: Planner, analysis: Analysis) -> Plan:
-    """The `planner` holds the settings, and is for the analysis's footage and lens."""
-    settings, sparse, dense = planner.settings, analysis.keyframe_pass, analysis.frame_pass
-    if not (needs := Needs.of(settings, planner.lens)) <= analysis.parts:
+def plan(planner: Planner, analysis: Analysis, clip: tuple[float, float] | None = None) -> Plan:
+    """Plan a recording with the planner's settings. Ranges and keys count from the start of a `clip` within it, which
+    runs between those two times."""
+    settings, clip = planner.settings, clip or (0, analysis.duration or inf)
+    if not Needs.of(settings, planner.lens) <= analysis.parts:
         raise SettingsError("this analysis lacks a part that these settings need; streamcorrect analyse has them all")
-    sparse = sparse if sparse and (needs.people or needs.lines) else KeyframePass(())
-    shown = (replace(seen, camera_speed=settings.shown_speed(seen.camera_speed)) for seen in _observed(sparse, needs))
-    views = plan_views(planner, sparse.cuts, shown)
-    camera = _camera(dense, needs, views, planner) if dense and needs.camera else None
+    outside, *within = settings.at_any_time
+    whole = _plan_of(planner.with_settings(outside) if within else planner, analysis, clip[0], (-inf, inf))
+    cuts, ranges = analysis.frame_pass.cuts if analysis.frame_pass else (), []
+    for number, (span, own) in enumerate(zip(settings.range, within, strict=True), 1):
+        window = Window.of(clip[0] + span.start, clip[0] + span.until, cuts, clip)
+        with naming(f"range {number}"):
+            lens = lens_of_range(own, analysis.footage) if own.lens != settings.lens else None
+            ranges.append((window, _plan_of(planner.with_settings(own, lens), analysis, clip[0], window.span)))
+    return with_ranges(replace(whole, settings=settings), ranges) if ranges else whole
+
+
+def _plan_of(planner: Planner, analysis: Analysis, origin: float, span: tuple[float, float]) -> Plan:
+    """Plan the shots that reach into a span of time, for settings that have no ranges."""
+    settings, dense, needs = planner.settings, analysis.frame_pass, Needs.of(planner.settings, planner.lens)
+    sparse = (analysis.keyframe_pass if needs.people or needs.lines else None) or KeyframePass(())
+
+    def views_of(planner: Planner, span: tuple[float, float]) -> OfflineViews:
+        observed = _observed(sparse, needs)
+        shown = (replace(seen, camera_speed=settings.shown_speed(seen.camera_speed)) for seen in observed)
+        return plan_views(planner, sparse.cuts, shown, span)
+
+    moving = _moving_shots(dense, needs, span) if dense and needs.camera else None
+    if moving:  # its path is planned through whole shots
+        span = (min(span[0], moving.shots[0].times[0]), max(span[1], moving.shots[-1].times[-1]))
+    views: Views
+    if settings.key:
+        views, planner = keyed_views(planner, origin, views_of)
+    else:
+        views = views_of(planner, span)
+    camera = _camera(moving, dense, needs, views, planner) if moving and dense else None
 
     start, end = analysis.span
-    later = [shot.start for shot in views.shots]
-    later += dense.cuts if dense and camera else ()
+    later = [*sparse.cuts, *(shot.start for shot in planner.lens.shots), *(dense.cuts if dense and camera else ())]
     starts = distinct_times([start, *(time for time in later if start < time < end)])
-    shots = tuple(
-        _shot(*times, views, camera, settings) for times in pairwise([*starts, end if end > start else np.inf])
-    )
-    return Plan(settings, planner.composer, views, camera, shots, camera.notes if camera else ())
+    shots = (_shot(*times, views, camera, planner) for times in pairwise([*starts, end if end > start else inf]))
+    return Plan(settings, planner.composer, planner.lens, views, camera, tuple(shots), camera.notes if camera else ())
 
 
 def _observed(sparse: KeyframePass, needs: Needs) -> Iterable[Observation]:
@@ -66,25 +95,30 @@ def _off_people(lines: Units, people: Mask) -> Units:
     return lines[sample(people[..., None], along)[..., 0].mean(axis=0) < 0.5] if len(lines) else lines
 
 
-def _camera(dense: FramePass, needs: Needs, views: OfflineViews, planner: Planner) -> CameraPlan:
-    from streamcorrect.plan.camera.offline import plan_camera  # SciPy is slow to import
-
+def _moving_shots(dense: FramePass, needs: Needs, span: tuple[float, float]) -> CameraMotion | None:
     motion = dense.motion
     if dense.is_tracked and not needs.motion:
         motion = CameraMotion.at_rest(np.concatenate([shot.times for shot in motion.shots]), dense.cuts)
+    shots = tuple(shot for shot in motion.shots if shot.times[-1] >= span[0] and shot.times[0] <= span[1])
+    return replace(motion, shots=shots) if shots else None
+
+
+def _camera(motion: CameraMotion, dense: FramePass, needs: Needs, views: Views, planner: Planner) -> CameraPlan:
+    from streamcorrect.plan.camera.offline import plan_camera  # SciPy is slow to import
+
+    first, last = motion.shots[0].times[0] - ROUNDING, motion.shots[-1].times[-1] + ROUNDING
     series = [(dense.subjects or ()) if needs.subjects else (), (dense.downs or ()) if needs.downs else ()]
-    observations = Unpacked(list(merge(*series, key=lambda seen: seen.time)))
-    camera = plan_camera(motion, observations, views.geometry, planner.composer, planner.settings)
+    observations = [seen for seen in merge(*series, key=lambda seen: seen.time) if first <= seen.time <= last]
+    camera = plan_camera(motion, Unpacked(observations), views.geometry, planner.composer, planner.settings)
 
     def is_graphics(time: float) -> bool:
-        return views.lens.at(time).is_graphics or any(abs(time - start) < ROUNDING for start in dense.graphics)
+        return planner.lens.at(time).is_graphics or any(abs(time - start) < ROUNDING for start in dense.graphics)
 
     shots = zip(camera.shots, motion.shots, strict=True)
     return replace(camera, shots=tuple(ShotCamera(s.start) if is_graphics(seen.times[0]) else s for s, seen in shots))
 
 
-def _shot(start: float, end: float, views: OfflineViews, camera: CameraPlan | None, settings: Settings) -> Shot:
+def _shot(start: float, end: float, views: Views, camera: CameraPlan | None, planner: Planner) -> Shot:
     fits = [fit for zoom in views.shot_at(start).fits for fit in zoom]
-    cameras = [shot for shot in camera.shots if shot.start <= start + ROUNDING] or camera.shots[:1] if camera else []
-    own = cameras[-1] if cameras else ShotCamera(start)
-    return Shot.of(start, end, views.lens.at(start), settings.strength, fits, own)
+    own = last_begun(camera.shots, start) if camera else ShotCamera(start)
+    return Shot.of(start, end, planner.lens.at(start), planner.settings.strength, fits, own)

@@ -61,6 +61,8 @@ class Session:
         screens: bool = False,
         seen: Summary | None = None,
     ) -> None:
+        if planner.settings.changes_with_time:
+            raise SettingsError("ranges and keys are planned for a whole file, and not for frames as they come")
         if planner.settings.gyro_file:
             raise SettingsError("a gyro log is matched against a whole file, and not against frames as they come")
         self._device, self._horizon, self._hurried = device, horizon, hurried

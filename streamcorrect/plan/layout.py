@@ -37,10 +37,14 @@ class Layout:
     zoom: float = 1
 
     @classmethod
-    def of(cls, lens: Lens, footage: Footage, settings: Settings, step: Size = (1, 1)) -> "Layout":
-        """Sides are rounded down to multiples of `step`."""
+    def of(
+        cls, lens: Lens, footage: Footage, settings: Settings, step: Size = (1, 1), like: "Layout | None" = None
+    ) -> "Layout":
+        """Sides are rounded down to multiples of `step`. A layout that it must be `like` gives the size instead."""
         wanted, pixel_aspect = footage.size, footage.pixel_aspect
-        if isinstance(settings.size, tuple):
+        if like:
+            wanted, pixel_aspect = like.wanted, like.pixel_aspect
+        elif isinstance(settings.size, tuple):
             wanted, pixel_aspect = footage.orientation.pair(settings.size), 1
         elif settings.size and settings.size != "auto":
             wanted, pixel_aspect = footage.orientation.pair(_named_size(settings.size, footage)), 1
@@ -48,7 +52,7 @@ class Layout:
             scale = (perspective.best_aspect(lens, pixel_aspect) * wanted[1] / wanted[0]) ** 0.5
             if not np.isclose(scale, 1):
                 wanted = (2 * round(wanted[0] * scale / 2), 2 * round(wanted[1] / scale / 2))
-        size = (wanted[0] // step[0] * step[0], wanted[1] // step[1] * step[1])
+        size = like.size if like else (wanted[0] // step[0] * step[0], wanted[1] // step[1] * step[1])
         if min(size) < 2 or max(size) > LARGEST_SIDE:
             raise SettingsError(f"a picture is 2 to {LARGEST_SIDE} pixels a side, not {wanted[0]}x{wanted[1]}")
         if isinstance(settings.size, str) and size[0] * size[1] > MOST_PIXELS:
@@ -62,7 +66,7 @@ class Layout:
         yaw, pitch, roll = settings.aim or (0, 0, 0)
         layout = replace(self, aim=(np.radians(yaw), np.radians(pitch), np.radians(roll)))
         view = layout.plain_view(upright := self.upright(lens))
-        if _area(view, upright) < _LEAST_AIMED * _area(self.plain_view(upright), upright):
+        if not layout.can_aim(upright):
             seen = "{:.0f}° across and {:.0f}° down".format(*upright.field_of_view())
             problem = "points outside the picture, or so near its edge that almost nothing is left"
             raise SettingsError(f"--aim {yaw:g},{pitch:g} {problem}; the lens sees {seen}")
@@ -72,6 +76,13 @@ class Layout:
         to_stored = self.footage.orientation.stored_vectors(np.eye(3))
         unchanged = aimed_as_shot(self.unchanged, lens, to_stored.T @ view.aim @ to_stored, settings.zoom)
         return replace(layout, unchanged=unchanged, zoom=settings.zoom)
+
+    def can_aim(self, lens: Lens) -> bool:
+        """Whether an upright lens sees enough in the direction of the aim to make a view of."""
+        if not self.aim:
+            return True
+        widest, unaimed = (replace(self, aim=aim, zoom=1).plain_view(lens) for aim in (self.aim, None))
+        return _area(widest, lens) >= _LEAST_AIMED * _area(unaimed, lens)
 
     @cached_property
     def heading(self) -> Array:

@@ -21,6 +21,7 @@ from streamcorrect.plan.planner import NOTHING_SEEN, Planner, rays_of
 from streamcorrect.views.view import View
 
 _ZOOM_STEP = 1.03  # views are fitted this far apart in a zoom; blending between them bends a line by under 0.1 px
+_NOT_AIMED = "the aim, which points outside what this shot's lens saw"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class ShotViews:
     focals: tuple[float, ...]  # rising; several if the lens zooms
     fits: tuple[tuple[Fit, ...], ...]  # for each focal length, one for each view
     schedule: Schedule | None
+    is_aimed: bool = True  # graphics are not, nor is a shot whose lens is too narrow for the aim
 
     def rays(self, time: float, lens: Lens, nodes: Size) -> Rays:
         first, second, share = self.schedule.blend(time) if self.schedule else (0, 0, 0)
@@ -45,7 +47,7 @@ class OfflineViews:
     shots: tuple[ShotViews, ...]
 
     def shot_at(self, time: float) -> ShotViews:
-        return self.shots[bisect_right(self.shots, time + ROUNDING, key=lambda shot: shot.start) - 1]
+        return self.shots[max(bisect_right(self.shots, time + ROUNDING, key=lambda shot: shot.start) - 1, 0)]
 
     def geometry(self, time: float) -> Geometry:
         """Of a camera at rest."""
@@ -53,23 +55,35 @@ class OfflineViews:
         return Geometry(self.shot_at(time).rays(time, lens, self.nodes), lens)
 
 
-def plan_views(planner: Planner, cuts: Sequence[float], observations: Iterable[Observation]) -> OfflineViews:
-    """`cuts` are the times of shots' first frames, and the observations are in order."""
+def plan_views(
+    planner: Planner,
+    cuts: Sequence[float],
+    observations: Iterable[Observation],
+    span: tuple[float, float] = (-inf, inf),
+) -> OfflineViews:
+    """`cuts` are the times of shots' first frames, and the observations are in order. Only the shots that reach
+    into the `span` are planned."""
     lens, remaining = planner.lens, iter(observations)
     starts = distinct_times([-inf, *cuts, *(shot.start for shot in lens.shots[1:]), *_other_lenses(lens)])
     shots, observation = [], next(remaining, None)
     for start, end in pairwise([*starts, inf]):
+        if end < span[0] or start > span[1]:
+            continue
         choice, shot, is_observed = lens.at(start), OfflineShot(), False
         while observation and observation.time + ROUNDING < end:
-            if choice.restores_people:
+            if choice.restores_people and observation.time + ROUNDING >= start:
                 shot.add(observation)
                 is_observed = True
             observation = next(remaining, None)
         summaries, schedule = shot.close() if is_observed else ([NOTHING_SEEN], None)
         lenses = _zoom_steps([choice.lens, *(each for time, each in lens.changes if start < time + ROUNDING < end)])
-        fit = planner.fit_of_graphics if choice.is_graphics else planner.fit
-        fits = tuple(tuple(fit(summary, planner.layout.upright(each)) for summary in summaries) for each in lenses)
-        shots.append(ShotViews(start, tuple(each.focal[1] for each in lenses), fits, schedule))
+        upright = list(map(planner.layout.upright, lenses))
+        if is_aimed := not choice.is_graphics and planner.layout.can_aim(upright[-1]):
+            fits = tuple(tuple(planner.fit(summary, each) for summary in summaries) for each in upright)
+        else:
+            held_back = () if choice.is_graphics else (_NOT_AIMED,)
+            fits, schedule = tuple((planner.unaimed(each, held_back),) for each in upright), None
+        shots.append(ShotViews(start, tuple(each.focal[1] for each in lenses), fits, schedule, is_aimed))
     return OfflineViews(lens, planner.layout.nodes, tuple(shots))
 
 

@@ -10,8 +10,10 @@ from streamcorrect.geometry.mesh import eased, to_pixels, unit_grid
 from streamcorrect.lens.footage import ROUNDING, LensChoice
 from streamcorrect.plan.camera.planned import CameraPlan
 from streamcorrect.plan.compose import Composer
+from streamcorrect.plan.keys import KeyedViews
 from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.offline import OfflineViews
+from streamcorrect.plan.ranges import Window
 from streamcorrect.plan.shots import Shot
 from streamcorrect.settings import Settings
 
@@ -24,18 +26,16 @@ class Plan:
 
     settings: Settings
     composer: Composer
-    views: OfflineViews
+    lens: LensChoice
+    views: OfflineViews | KeyedViews
     camera: CameraPlan | None
     shots: tuple[Shot, ...]
     notes: tuple[str, ...] = ()  # for the user
+    ranges: "tuple[tuple[Window, Plan], ...]" = ()  # each with a plan of its own
 
     @property
     def layout(self) -> Layout:
         return self.composer.layout
-
-    @property
-    def lens(self) -> LensChoice:
-        return self.views.lens
 
     @property
     def size(self) -> Size:
@@ -44,13 +44,12 @@ class Plan:
 
     def mesh(self, seconds: float) -> Mesh:
         """The source x, y that the frame at that time shows at each node (rows, cols, 2). It is read-only."""
-        shots = self.lens.shots
-        index = bisect_right(shots, seconds + ROUNDING, key=lambda shot: shot.start) - 1
-        if index < 1 or not 0 <= (elapsed := seconds - shots[index].start + ROUNDING) < shots[index].dissolve:
-            return self._mesh(seconds)
-        return eased(
-            self._mesh(shots[index].start - 10 * ROUNDING), self._mesh(seconds), elapsed / shots[index].dissolve
-        )
+        weights = [(weight, plan) for window, plan in self.ranges if (weight := window.weight(seconds))]
+        if (total := sum(weight for weight, _ in weights)) < 1 - ROUNDING:
+            weights, total = [*weights, (1 - total, self)], 1
+        if len(weights) == 1:
+            return weights[0][1]._dissolved(seconds)
+        return np.sum([weight / total * plan._dissolved(seconds) for weight, plan in weights], axis=0)
 
     def shots_between(self, origin: float, start: float, end: float) -> list[Shot]:
         """Those parts of them, on a clock that reads 0 at `origin`."""
@@ -66,6 +65,8 @@ class Plan:
     @property
     def is_fixed(self) -> bool:
         """Whether one mesh plainly serves every frame."""
+        if self.ranges or not isinstance(self.views, OfflineViews):
+            return False
         first, *later = self.views.shots
         return not (later or first.schedule or self.lens.changes or self.moves_view)
 
@@ -75,7 +76,7 @@ class Plan:
         layout = self.layout
         if layout.wanted != layout.footage.size or layout.pixel_aspect != layout.footage.pixel_aspect:
             return False
-        if layout.compare or self.moves_view:
+        if layout.compare or self.moves_view or self.ranges or not isinstance(self.views, OfflineViews):
             return False
         is_fitted = any(shot.schedule or len(shot.fits) > 1 for shot in self.views.shots)
         if is_fitted and self.settings.strength > 0:
@@ -88,6 +89,15 @@ class Plan:
     def identity(self) -> Mesh:
         """The mesh that leaves a frame as it is."""
         return to_pixels(unit_grid(self.layout.original.shape[1::-1]), self.layout.footage.size)
+
+    def _dissolved(self, seconds: float) -> Mesh:
+        shots = self.lens.shots
+        index = bisect_right(shots, seconds + ROUNDING, key=lambda shot: shot.start) - 1
+        if index < 1 or not 0 <= (elapsed := seconds - shots[index].start + ROUNDING) < shots[index].dissolve:
+            return self._mesh(seconds)
+        return eased(
+            self._mesh(shots[index].start - 10 * ROUNDING), self._mesh(seconds), elapsed / shots[index].dissolve
+        )
 
     def _mesh(self, seconds: float) -> Mesh:
         geometry = self.views.geometry(seconds)

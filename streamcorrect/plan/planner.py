@@ -27,13 +27,19 @@ class Planner:
     The output's sides are multiples of `size_step`. The student may use so many `threads`."""
 
     def __init__(
-        self, footage: Footage, lens: LensChoice, settings: Settings, size_step: Size = (1, 1), threads: int = 1
+        self,
+        footage: Footage,
+        lens: LensChoice,
+        settings: Settings,
+        size_step: Size = (1, 1),
+        threads: int = 1,
+        like: Layout | None = None,
     ) -> None:
         if lens.is_spherical and (settings.moves_view or settings.reframes):
             raise UnsuitableError("a 360° picture cannot be steadied or aimed as a flat one; export a flat view first")
         self.lens, self.threads = lens.fitted(footage), threads
         self.settings = Settings.of(settings, people="off", frame="crop") if lens.reshaped else settings
-        self.layout = Layout.of(self.lens.main, footage.facts, self.settings, size_step)
+        self.layout = Layout.of(self.lens.main, footage.facts, self.settings, size_step, like)
         self.composer = Composer(self.layout, settings.strength)
         #: The fit for a summary and an upright lens. The last few are remembered.
         self.fit = lru_cache(maxsize=8)(self._fit)
@@ -45,10 +51,14 @@ class Planner:
         lens = self.layout.upright(self.lens.main)
         return {"reach": self.layout.plain_view(lens).reach, "seen": lens.field_of_view()[:2]}
 
-    def fit_of_graphics(self, summary: Summary, lens: Lens) -> Fit:
-        """They are only resized, whoever is in them and wherever the camera's footage is aimed."""
+    def with_settings(self, settings: Settings, lens: LensChoice | None = None) -> "Planner":
+        """Return the planner of a range or a key, whose output has the same size."""
+        return Planner(self.layout.footage, lens or self.lens, settings, threads=self.threads, like=self.layout)
+
+    def unaimed(self, lens: Lens, held_back: tuple[str, ...] = ()) -> Fit:
+        """Return the plain view straight ahead, for a shot that the aim does not suit."""
         view = replace(self.layout, aim=None, zoom=1).plain_view(lens)
-        return Fit(view, view)
+        return Fit(view, view, held_back=held_back)
 
     def _fit(self, summary: Summary, lens: Lens) -> Fit:
         fitter = Fitter(self.layout, self.settings, self._restore if self._restores else None)

@@ -36,7 +36,7 @@ def preview_of(
     planner = Planner(Footage(size), replace(choice, lens=lens), for_one_frame)
     pictures = PicturePlanner(planner)
     whole = pictures.plan(observation := pictures.observe(from_array(frame)))
-    plan = StillPlan(whole.mesh(0), observation, whole.views.shots[0].fits[0][0])
+    plan = StillPlan(whole.mesh(0), observation, whole.views.shot_at(0).fits[0][0])
     before = drawn(frame, plan, lens, overlays)
     after = render(source_frame(before, time), plan.mesh, planner.layout, device_for(settings.device))
     reasons = {name: _why_empty(name, plan, planner.settings) for name in overlays}
