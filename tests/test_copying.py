@@ -3,6 +3,7 @@
 import io
 import os
 import struct
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -14,6 +15,7 @@ from streamcorrect.media.copy.photo import copy_photo
 from streamcorrect.media.copy.video import copy_video
 from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.media.metadata.nal import Message
+from streamcorrect.media.metadata.quicktime import end_first_track_at, read_extras
 from streamcorrect.media.photos.stills import read_still
 from streamcorrect.settings import Settings
 from streamcorrect.telemetry.gopro import gopro_tags
@@ -37,7 +39,7 @@ PLACE = "48.8577,2.2950"
 
 
 def pictures(*paths):
-    return [frame.to_ndarray().tobytes() for path in paths for frame in frames_of(path)]
+    return [frame.to_ndarray(format="yuv444p").tobytes() for path in paths for frame in frames_of(path)]
 
 
 def test_the_same_container_gets_the_same_bytes(tmp_path):
@@ -112,6 +114,13 @@ def test_a_lossless_trim_keeps_its_hidden_frames_hidden(tmp_path):
     assert copy_video(source, tmp_path / "out.mp4", STRIP).frames == 21
     assert pictures(tmp_path / "out.mp4") == pictures(source)
     assert copy_video(source, tmp_path / "out.mkv", Settings()) is None
+
+
+def test_frames_that_an_edit_list_hides_at_the_end_stay_hidden(tmp_path):
+    source = write_clip(tmp_path / "in.mov", count=8, options=REORDERED)
+    end_first_track_at(source, Fraction(6, 30))
+    assert copy_video(source, tmp_path / "out.mov", STRIP).frames == len(frames_of(source)) == 6
+    assert pictures(tmp_path / "out.mov") == pictures(source)
 
 
 def test_interlaced_video_stays_interlaced(tmp_path):
@@ -190,3 +199,10 @@ def test_other_lossy_photos_keep_their_compressed_picture_too(tmp_path, kind):
     copy = read_still(output)
     assert np.array_equal(copy.pixels, still.pixels) and copy.orientation == still.orientation
     assert PLACE.encode() not in content and "the GPS position" in dropped and copy.exif[ExifTags.Base.Artist] == "Ann"
+
+
+def test_a_real_iphone_clip_keeps_its_dolby_vision_and_loses_its_place(shared, tmp_path):
+    source, output = shared / "eval" / "clips" / "dolbyVision-hdr.MOV", tmp_path / "out.mov"
+    assert copy_video(source, output, STRIP).frames == 4 and pictures(output) == pictures(source)
+    assert read_extras(output).dolby_vision == read_extras(source).dolby_vision != {}
+    assert b"ISO6709" in source.read_bytes() and b"ISO6709" not in output.read_bytes()

@@ -64,9 +64,10 @@ class _File(_Setting):
     asymmetrical: bool | None = None
     official: bool | None = None
     compatible_settings: list[_Setting] | None = None
-    frame_readout_time: FiniteFloat | None = None
-    frame_readout_direction: str | int | None = None
-    global_shutter: bool | None = None
+    # A mistake in these three does not spoil the lens.
+    frame_readout_time: Any = None
+    frame_readout_direction: Any = None
+    global_shutter: Any = None
     streamcorrect_version: int | None = None
 
 
@@ -145,7 +146,8 @@ def _profile(name: str, file: _File) -> Profile:
             variants.append(_variant(setting))
         except LensError:
             continue  # one unusable setting does not spoil the others
-    milliseconds = 0 if file.global_shutter else file.frame_readout_time or 0
+    is_stated = isinstance(file.frame_readout_time, int | float) and not file.global_shutter
+    milliseconds = file.frame_readout_time if is_stated else 0
     readout = stated_readout(milliseconds, str(file.frame_readout_direction or ""))
     return Profile(name, bool(file.official), tuple(dict.fromkeys(variants)), readout)
 

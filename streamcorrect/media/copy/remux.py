@@ -66,17 +66,23 @@ class Remuxer:
         passthrough, index = self._clip.passthrough, self._clip.video.index
         for packet in _with_decoding_times(self._decodable(part, _timed(part, packets)), part):
             begins, duration = (packet.pts or 0) * packet.time_base, (packet.duration or 0) * packet.time_base
-            if packet.is_discard and (begins >= 0 or self._destination.container not in QUICKTIME):
+            if packet.is_discard and (part is not self._clip or self._destination.container not in QUICKTIME):
                 raise CannotCopyError("an edit list hides some of its frames")
+            self._muxer.hides_last_frames |= packet.is_discard and begins > 0
             if not packet.is_discard and self._begins is None:
                 self._begins = begins
-            if begins + duration > passthrough.ends.get(index, begins):
+            if not packet.is_discard and begins + duration > passthrough.ends.get(index, begins):
                 passthrough.ends[index], passthrough.last_duration = begins + duration, duration
             self._mux(self._edited(packet))
 
     def finish(self) -> None:
         clip, strip_location = self._clip, self._destination.strip_location
-        lost = readback.lost_side_data(clip.passthrough.side_data & {"A53_CC"}) if strip_location else []
+        container, not_carried = self._destination.container, {"A53_CC"} if strip_location else set()
+        if container == "mpegts" or (container == "mov" and not clip.extras.dolby_vision):
+            not_carried.add("DOVI_METADATA")  # it is still in the frames, but nothing tells players so
+        lost = readback.lost_side_data(clip.passthrough.side_data & not_carried)
+        if clip.extras.gopro_settings and container not in QUICKTIME:
+            lost.append("GoPro's description of its lens")
         self._muxer.finish(self._begins or Fraction(0), lost, {} if strip_location else clip.stored_tags)
         _check_same_picture(clip, self._muxer.file)
         if self._lost_packets:
@@ -165,15 +171,17 @@ def _timed(clip: Clip, packets: Iterable[Packet]) -> Iterator[Packet]:
 
 
 def _with_decoding_times(packets: Iterator[Packet], clip: Clip) -> Iterator[Packet]:
-    """Matroska and bare streams store none. They are the presentation times, sorted and delayed by the reordering."""
-    if clip.kind not in ("matroska", *BARE_STREAMS):
-        yield from packets
-        return
+    """Make sure that each frame is decoded before it is shown.
+
+    Matroska and bare streams store no decoding times, and an iPhone's may come after the presentation times. Times that
+    always serve are the presentation times, sorted and delayed by the depth of the reordering."""
+    is_stored = clip.kind not in ("matroska", *BARE_STREAMS)
     for first in islice(packets, 1):
         depth = clip.video.codec_context.reorder_depth
         waiting = [(first.pts or 0) - step * (first.duration or 1) for step in range(depth, 0, -1)]
         for packet in chain([first], packets):
-            packet.dts = heappushpop(waiting, packet.pts or 0)
+            latest = heappushpop(waiting, packet.pts or 0)
+            packet.dts = min(packet.dts, latest) if is_stored and packet.dts is not None else latest
             yield packet
 
 

@@ -18,7 +18,7 @@ from streamcorrect.media.encode.encoders import QUICKTIME
 from streamcorrect.media.encode.tracks import Tracks, is_blu_ray
 from streamcorrect.media.metadata.labels import Labels
 from streamcorrect.media.metadata.marks import chapters_of
-from streamcorrect.media.metadata.quicktime import add_extras, muxed_tags
+from streamcorrect.media.metadata.quicktime import add_extras, end_first_track_at, muxed_tags
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Muxer:
         self._container = destination.container
         self._labels = Labels(clip, destination.strip_location)
         self._tags = self._labels.file_tags(destination.tags, destination.comment, self._container)
+        self.hides_last_frames = False  # set by a caller whose last packets are not to be shown
         self.notes: list[str] = []  # these two are complete after `finish`
         self.dropped: list[str] = []
 
@@ -99,6 +100,8 @@ class Muxer:
     def _read_back(self, begins: Fraction) -> readback.Contents:
         if self._container in QUICKTIME and not self._destination.for_browsers:
             add_extras(self.file, self._labels.extras(self._tags, self._destination.is_left_alone))
+        if self.hides_last_frames:
+            end_first_track_at(self.file, self._clip.passthrough.ends[self._clip.video.index])
         contents = readback.read_contents(self.file, self._container)
         if fault := readback.discrepancy(self._clip, begins, self._tracks.broken_packets(), contents):
             raise FailedCheckError(

@@ -62,6 +62,7 @@ class Labels:
             user_data = {kind: name for kind, name in names if not has_coordinates(name.decode("latin-1"))}
         if is_left_alone:
             user_data = user_data | self._gopro_settings()
+        source = source if is_left_alone else replace(source, dolby_vision={})
         return replace(source, tags=tags, xmp=packet, user_data=user_data, hilights=hilights_of(self.marks()))
 
     def _gopro_settings(self) -> dict[bytes, bytes]:

@@ -3,6 +3,7 @@
 import re
 import struct
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 
 from streamcorrect.media.metadata.boxes import Box, box, makers_block
@@ -22,6 +23,7 @@ mdia tref tapt load tgas hnti hinf WLOC LOOP SelO AllF \xa9swr \xa9too \xa9enc""
 _GOPRO_SETTINGS = b"GPMF FIRM LENS CAME SETT MUID BCID GUMI AMBA MINF".split()
 _SONY_PROFILES = (b"PROF", b"USMT")  # they describe the old bitstream
 _FOR_EDITING = (b"apco", b"apcs", b"apcn", b"apch", b"ap4h", b"ap4x", b"AVdh")  # ProRes and DNxHR
+_HEVC, _DOLBY_VISION = (b"hvc1", b"hev1"), (b"dvcC", b"dvvC")
 _VIDEO_ENTRY_FIELDS = 78  # bytes of a video track's description, before its boxes
 _PROGRESSIVE = b"\1\0"
 INSTA360_END = b"8db42d694ccc418790edff439fe026bf"
@@ -35,7 +37,9 @@ class Extras:
     typed_values: dict[str, bytes] = field(default_factory=dict)  # of tags that are numbers, as they were stored
     xmp: bytes = b""
     hilights: list[int] = field(default_factory=list)  # milliseconds
-    gopro_settings: dict[bytes, bytes] = field(default_factory=dict)  # true only of a picture that is left alone
+    # These two are true only of a picture that is left alone.
+    gopro_settings: dict[bytes, bytes] = field(default_factory=dict)
+    dolby_vision: dict[bytes, bytes] = field(default_factory=dict)
     track_formats: list[bytes] = field(default_factory=list)
 
 
@@ -51,6 +55,9 @@ def read_extras(path: Path) -> Extras:
         for track in whole.find(b"moov", b"trak"):
             description = next(track.find(b"mdia", b"minf", b"stbl", b"stsd"), None)
             extras.track_formats.append(description.read(16)[12:] if description else b"")
+            if description and extras.track_formats[-1] in _HEVC:
+                atoms = description.after(16 + _VIDEO_ENTRY_FIELDS).children()
+                extras.dolby_vision |= {atom.kind: atom.read(64) for atom in atoms if atom.kind in _DOLBY_VISION}
         if trailer := _trailer(whole):
             extras.held.add(trailer)
     return extras
@@ -75,7 +82,7 @@ def add_extras(path: Path, extras: Extras) -> None:
     with path.open("r+b") as file:
         moov = next(Box.whole(file).find(b"moov"))
         own = {child.kind: child.read() for udta in moov.find(b"udta") for child in udta.children()}
-        parts = [_with_field_order(child) for child in moov.children() if child.kind != b"udta"]
+        parts = [_completed(child, extras.dolby_vision) for child in moov.children() if child.kind != b"udta"]
         parts.append(box(b"udta", b"".join(box(*entry) for entry in (user_data | own).items())))
         parts += [_keyed_box(keyed)] if keyed else []
         file.seek(moov.start)
@@ -83,16 +90,34 @@ def add_extras(path: Path, extras: Extras) -> None:
         file.truncate()
 
 
-def _with_field_order(part: Box) -> bytes:
-    """Rebuild a part of the moov box. Without a `fiel` atom, editors take ProRes and DNxHR to be interlaced."""
+def end_first_track_at(path: Path, seconds: Fraction) -> None:
+    """Shorten the track's edit list. That hides later frames, which must stay since earlier ones refer to them."""
+    with path.open("r+b") as file:
+        moov = next(Box.whole(file).find(b"moov"))
+        header = next(moov.find(b"mvhd")).read()
+        timescale = int.from_bytes(header[20:24] if header[0] else header[12:16])
+        for edit_list in next(moov.find(b"trak")).find(b"edts", b"elst"):
+            content = edit_list.read()
+            layout = struct.Struct(">QqI" if content[0] else ">IiI")
+            *earlier, (_, media_time, speed) = layout.iter_unpack(content[8:])
+            duration = int(seconds * timescale) - sum(edit[0] for edit in earlier)
+            file.seek(edit_list.end - layout.size)
+            file.write(layout.pack(max(duration, 0), media_time, speed))
+
+
+def _completed(part: Box, dolby_vision: dict[bytes, bytes]) -> bytes:
+    """Rebuild a part of the moov box, adding to the video's description the atoms that FFmpeg leaves out."""
     if part.kind in (b"trak", b"mdia", b"minf", b"stbl"):
-        return box(part.kind, b"".join(map(_with_field_order, part.children())))
+        return box(part.kind, b"".join(_completed(child, dolby_vision) for child in part.children()))
     if part.kind == b"stsd":
-        return box(part.kind, part.read(8) + b"".join(map(_with_field_order, part.after(8).children())))
-    body = part.read()
-    if part.kind in _FOR_EDITING and not any(part.after(_VIDEO_ENTRY_FIELDS).find(b"fiel")):
-        body = body[:_VIDEO_ENTRY_FIELDS] + box(b"fiel", _PROGRESSIVE) + body[_VIDEO_ENTRY_FIELDS:]
-    return box(part.kind, body)
+        entries = (_completed(entry, dolby_vision) for entry in part.after(8).children())
+        return box(part.kind, part.read(8) + b"".join(entries))
+    # Without a `fiel` atom, editors take ProRes and DNxHR to be interlaced.
+    wanted = {b"fiel": _PROGRESSIVE} if part.kind in _FOR_EDITING else dolby_vision if part.kind in _HEVC else {}
+    atoms = list(part.after(_VIDEO_ENTRY_FIELDS).children()) if wanted else []
+    missing = (box(*atom) for atom in wanted.items() if atom[0] not in {held.kind for held in atoms})
+    body, split = part.read(), atoms[-1].end - part.body if atoms else _VIDEO_ENTRY_FIELDS
+    return box(part.kind, body[:split] + b"".join(missing) + body[split:])
 
 
 def _take(extras: Extras, child: Box, is_top: bool) -> None:

@@ -113,7 +113,7 @@ def _parse(content: bytes, start: int) -> tuple[list[Segment], int]:
 
 def _bare(content: bytes, keep_profile: bool = True) -> bytes:
     """The file's first picture, with only the segments that its size and colours depend on."""
-    pieces, copied_to = [], 0
+    pieces, copied_to = list[bytes](), 0
     for marker, start, end in _markers(content, 0):
         if marker == _END:
             return b"".join(pieces) + content[copied_to:end]
