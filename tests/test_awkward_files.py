@@ -157,3 +157,10 @@ def test_samsungs_gain_map_becomes_ultra_hdr(tmp_path):
     output = read_still(report.output)
     assert (report.output.suffix, report.dropped, output.gain_map.xmp) == (".jpg", [], description)
     assert np.abs(output.gain_map.pixels - output.pixels[::2, ::2].astype(int)).mean() < 4
+
+
+@pytest.mark.parametrize(("pixel_format", "dropped"), [("yuva420p", ["the transparency"]), ("yuv420p", [])])
+def test_a_webm_loses_its_transparency_only_if_it_has_any(tmp_path, pixel_format, dropped):
+    encoding = f"-c:v libvpx-vp9 -deadline realtime -pix_fmt {pixel_format} -metadata:s:v alpha_mode=1"
+    source = ffmpeg("-f lavfi -i testsrc2=s=160x90:d=0.1", encoding, tmp_path / "in.webm")
+    assert correct(source, tmp_path / "out.mp4", **LENS_ONLY).dropped == dropped

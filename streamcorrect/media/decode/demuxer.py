@@ -56,12 +56,14 @@ class Demuxer:
 
     def video_packets(self) -> Iterator[Packet]:
         breaks = 0
+        claims_alpha = "alpha_mode" in map(str.lower, self.video.metadata)  # as browsers do for opaque recordings too
         for packet in self.timeline.retimed(self._stored_packets()):
             self.passthrough.seams += self.timeline.breaks[breaks:]
             breaks = len(self.timeline.breaks)
             if packet.stream.index != self.video.index:
                 self._queue(packet)
             elif not self.is_past_end:
+                self.passthrough.has_separate_alpha |= claims_alpha and packet.has_sidedata("matroska_block_additional")
                 yield packet
             elif (span := span_of(packet)) is None or span[0] > (self.until or 0) + _TRACK_LEAD:
                 break

@@ -19,5 +19,6 @@ class Passthrough:
     marks: list[Mark] = field(default_factory=list)
     seams: list[Fraction] = field(default_factory=list)  # where the clock restarted, or the next file began
     ends: dict[int, Fraction] = field(default_factory=dict)  # by track index
+    has_separate_alpha: bool = False  # which WebM keeps beside each frame, and the decoder ignores
     frames: int = 0
     last_duration: Fraction = Fraction(0)  # of the last frame; not every container can store it

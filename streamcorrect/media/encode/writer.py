@@ -96,7 +96,7 @@ class ClipWriter:
         clip, encoding, lost = self._clip, self._target.encoding, []
         if clip.video.disposition & Disposition.multilayer:
             lost.append("the second eye's view, so the output is flat")
-        has_alpha = is_transparent(clip.first) or "alpha_mode" in map(str.lower, clip.video.metadata)
+        has_alpha = is_transparent(clip.first) or clip.passthrough.has_separate_alpha
         if has_alpha and not encoding.pixel_format.startswith("yuva"):
             lost.append("the transparency")
         carried = {*encoding.kept_hdr, *(["A53_CC"] if self._carries_messages else [])}
