@@ -17,4 +17,4 @@ Rays: TypeAlias = Array  # (..., 3): x right, y down, z forward
 Mask: TypeAlias = Array  # (rows, cols) of 0 to 1, over a whole picture
 Mesh: TypeAlias = Array  # (rows, cols, 2): the source pixel that each output node shows, as stored
 ForwardFlow: TypeAlias = Array  # (rows, cols, 2): how far each node's content moves, in units
-BackwardFlow: TypeAlias = Array  # (rows, cols, 2): how far away each node finds its content, in units
+BackwardFlow: TypeAlias = Array  # (rows, cols, 2): the offset from each node to its content's origin, in units

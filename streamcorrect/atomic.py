@@ -12,14 +12,15 @@ _unfinished: set[Path] = set()
 
 @contextmanager
 def atomic_path(path: Path, overwrite: bool = True) -> Iterator[Path]:
-    """A hidden file beside `path` to write to: renamed if the block ends well, and removed if not."""
+    """Yield a hidden file beside `path` to write to. It is renamed to `path` if the block succeeds, and is removed
+    otherwise."""
     partial = path.with_name(f".streamcorrect-{secrets.token_hex(6)}.partial")
     try:
         _unfinished.add(partial)
         partial.touch(exist_ok=False)
         yield partial
         with partial.open("r+b") as file:
-            os.fsync(file.fileno())  # or a power cut could keep the name and lose the content
+            os.fsync(file.fileno())  # otherwise a power cut could keep the name and lose the content
         rename(partial, path, overwrite)
     finally:
         partial.unlink(missing_ok=True)
@@ -27,14 +28,14 @@ def atomic_path(path: Path, overwrite: bool = True) -> Iterator[Path]:
 
 
 def remove_unfinished() -> None:
-    """For a process that must end without unwinding."""
+    """Remove every partial file, for a process that must exit without unwinding."""
     for partial in list(_unfinished):
-        with suppress(OSError):  # Windows keeps a file that is open
+        with suppress(OSError):  # Windows cannot remove a file that is open
             partial.unlink()
 
 
 def rename(finished: Path, path: Path, overwrite: bool) -> None:
-    """Without `overwrite`, finding the name free and taking it are one step."""
+    """Move a finished file to `path`. Without `overwrite`, checking that the name is free and taking it are atomic."""
     try:
         if overwrite:
             finished.replace(path)
@@ -56,6 +57,6 @@ def _rename_if_free(finished: Path, path: Path) -> None:
 
 
 def copy_times(source: Path, path: Path) -> None:
-    """Libraries sort by the modification time wherever a file holds no date."""
+    """Give `path` the times of `source`, since photo libraries sort files that hold no date by modification time."""
     times = source.stat()
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))

@@ -1,4 +1,5 @@
-"""Memory that is no longer used. glibc keeps freed frames, where other systems give them back."""
+"""Manages memory that is no longer used. glibc keeps freed frames, whereas other allocators return them to the
+system."""
 
 import ctypes
 import gc
@@ -9,20 +10,21 @@ _M_ARENA_MAX = -8  # in malloc.h
 
 
 def share_one_heap() -> None:
-    """With a heap for each thread, the frames that one frees serve no other."""
+    """Make all threads use one heap. With a heap each, no thread could reuse the frames that another frees."""
     if glibc := _glibc():
         glibc.mallopt(_M_ARENA_MAX, 1)
 
 
 def give_back_freed() -> None:
-    """Between stages, since the holes that one leaves seldom fit the next."""
+    """Return freed memory to the system. Call this between stages, since one stage's holes seldom fit the next."""
     if glibc := _glibc():
         glibc.malloc_trim(0)
 
 
 @cache
 def collect_once() -> None:
-    """After a first frame's imports and compiling, Python would soon search all objects, and hold up a later frame."""
+    """Collect garbage once, after the first frame. Its imports and compiling would otherwise soon set off a full
+    collection, which would delay a later frame."""
     gc.collect()
 
 

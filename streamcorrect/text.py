@@ -1,4 +1,4 @@
-"""Text files as editors save them."""
+"""Reads text files in the encodings that editors save."""
 
 import io
 import json
@@ -7,6 +7,6 @@ from typing import TextIO
 
 
 def open_text(path: Path) -> TextIO:
-    """UTF-8 or UTF-16, with or without a mark. A stray byte, as in an old comment, does not spoil the rest."""
+    """Open UTF-8 or UTF-16, with or without a byte order mark. A stray byte, as in an old comment, is replaced."""
     file = path.open("rb")
     return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace")

@@ -1,4 +1,4 @@
-"""Work on other threads."""
+"""Runs work on other threads."""
 
 import os
 import sys
@@ -19,17 +19,17 @@ _POLL = 0.2  # seconds; on Windows an endless wait cannot be interrupted by Ctrl
 
 
 def cores() -> int:
-    """That this process may use, up to as many as still help."""
+    """Return how many cores this process may use, up to the most that still help."""
     return min(cv2.getNumberOfCPUs(), 16)
 
 
 def shared_cores() -> int:
-    """For a stage that runs beside others. Where cores are few, more threads only cost their coordination."""
+    """Return the thread count for a stage that runs beside others. On few cores, more threads only add overhead."""
     return max(1, cores() - 1)
 
 
 def give_way() -> None:
-    """Let other threads go before this one. Only Linux has priorities for single threads."""
+    """Lower the calling thread's priority. Only Linux has priorities for single threads."""
     if sys.platform == "linux":
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
@@ -37,8 +37,11 @@ def give_way() -> None:
 
 @contextmanager
 def keeping_priority() -> Iterator[None]:
-    """For opening an encoder. Run by root, SVT-AV1 makes its caller a real-time thread for good. Each thread and
-    process started from there inherits that, and can starve the whole machine."""
+    """Restore the scheduling policy after a block that opens an encoder.
+
+    Run by root, SVT-AV1 makes its caller a real-time thread for good. Every thread and process started from that thread
+    inherits the policy, and can starve the whole machine.
+    """
     if sys.platform != "linux":
         yield
         return
@@ -58,9 +61,12 @@ def _thread_ids() -> set[int]:
 
 @contextmanager
 def prefetch(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[Item]]:
-    """The same items, at most `depth` of them made early. The thread's error is raised in the consumer, and the thread
-    has ended when the block does, so what it reads from may then be closed."""
-    # Ctrl-C can leave a bounded Queue's lock held for ever; SimpleQueue has none in Python.
+    """Produce `items` on another thread, up to `depth` of them ahead of the consumer.
+
+    An error on that thread is raised in the consumer. The thread ends before the block does, so whatever it reads from
+    may then be closed.
+    """
+    # Ctrl-C can leave a bounded Queue's lock held for ever; SimpleQueue has no such lock in Python.
     queue: SimpleQueue[tuple[Item] | BaseException | None] = SimpleQueue()
     room: SimpleQueue[None] = SimpleQueue()
     stop = threading.Event()
@@ -106,7 +112,7 @@ def prefetch(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[
 def side_by_side(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int, depth: int, name: str
 ) -> Iterator[Iterator[Result]]:
-    """Each item's result in order, made on so many threads, and early as `prefetch` has it."""
+    """Map `work` over `items` on a pool of `threads`. Results come in order, and `depth` of them are prefetched."""
     pool = ThreadPoolExecutor(threads, name)
     try:
         with prefetch((pool.submit(work, item) for item in items), depth, name) as started:

@@ -1,4 +1,4 @@
-"""Checked values from TOML files and keyword arguments, with mistakes reported in one line."""
+"""Validates values from TOML files and keyword arguments, and reports a mistake in one line."""
 
 import difflib
 import re
@@ -18,7 +18,7 @@ _LONGEST_SHOWN = 80  # characters
 
 
 def read_toml(path: Path, version: int) -> dict[str, Any]:
-    """A file's table, with keys in lower case, less its `version` key, which may be left out."""
+    """Return a file's table, with its keys in lower case. Its optional `version` key is checked and removed."""
     try:
         with open_text(path) as file:
             table = tomllib.loads(file.read())
@@ -60,6 +60,6 @@ def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
 
 
 def _shown(value: object) -> str:
-    """On one line, though it be an array."""
+    """Return the value's repr, cut short and on one line even if it is an array."""
     text = re.sub(r"\n\s*", " ", repr(value))
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."

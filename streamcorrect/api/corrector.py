@@ -1,4 +1,4 @@
-"""Frames in, corrected frames out."""
+"""The `Corrector`, which corrects frames that are in memory."""
 
 import logging
 import os
@@ -80,8 +80,8 @@ class Corrector:
         self._session: Session | None = None
         self._tensors = TensorResampler()
         self._process = os.getpid()  # in which the session's thread runs
-        self._seen: Summary | None = None  # of the current shot, for a copy to go on from
-        self._warps: list[Warp] = []  # of the frames last returned
+        self._seen: Summary | None = None  # the current shot so far, from which a copy carries on
+        self._warps: list[Warp] = []  # one for each frame that the last call returned
         self._shown_time = 0.0
         self._people: Mask | None = None
         #: The lens in use. One that depends on the pictures is None until the first frame.
@@ -93,7 +93,7 @@ class Corrector:
         self._guesses_lens = not self.lens and is_auto(self.settings.lens)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Threads and networks are made again when they are needed."""
+        """Leave out threads and networks, which the copy makes again when it needs them."""
         return (
             vars(self)
             | dict.fromkeys(("_planner", "_pictures", "_session", "_device"))
@@ -104,9 +104,9 @@ class Corrector:
         vars(self).update(state, _device=device_for(state["settings"].device))
 
     def __call__(self, frame: AnyFrame, time: float | None = None) -> AnyFrame:
-        """The corrected frame at once, from it and earlier frames. `time` is in seconds.
+        """Correct a frame causally, from itself and earlier frames. `time` is in seconds.
 
-        A batch of tensors is consecutive frames, of which the first has that time.
+        A batch of tensors counts as consecutive frames, and `time` is that of the first.
         """
         if is_batch(frame):
             times = iter([time])
@@ -125,14 +125,15 @@ class Corrector:
         return corrected
 
     def stream(self, frames: Iterable[AnyFrame], times: Iterable[float] | None = None) -> Iterator[AnyFrame]:
-        """Every frame corrected, in order. It reads under a second ahead, and so is ready for people as they come."""
+        """Yield every frame corrected, in order. Reading under a second ahead lets the warp prepare for people before
+        they appear."""
         clock = iter(() if times is None else times)
         sources = (self._source(frame, next(clock, None)) for frame in frames)
         head, rest = peek(sources, 0 if self.lens else STREAM_HORIZON)
         if not head:
             return
         planner = self._planner_for(head)
-        del head  # or its frames would be kept to the end
+        del head  # otherwise its frames would stay in memory until the stream ends
         self.reset()
         with closing(Session(planner, self._device, STREAM_HORIZON, screens=self._guesses_lens)) as session:
             for source, mesh in session.meshes(uploaded(source, self._device) for source in rest):
@@ -140,7 +141,7 @@ class Corrector:
                 yield self._rendered(source, mesh, source.time)
 
     def still(self, picture: AnyFrame) -> AnyFrame:
-        """A photo, with a warp that fits it alone. It neither uses nor changes what a stream has shown."""
+        """Correct a photo, with a warp fitted to it alone. This neither uses nor changes a stream's history."""
         if is_batch(picture):
             return self._batch(picture, self.still)
         source = self._source(picture, self._time)
@@ -153,20 +154,21 @@ class Corrector:
         return self._rendered(source, plan.mesh(0), 0)
 
     def to_output(self, places: Any) -> Any:
-        """Where the last frame returned shows the source's points (..., 2) or boxes (..., 4); NaN if out of view."""
+        """Map the source's points (..., 2) or boxes (..., 4) into the last frame returned. Those out of view are
+        NaN."""
         return self._through_each(places, Warp.to_output)
 
     def to_source(self, places: Any) -> Any:
-        """The reverse of `to_output`."""
+        """Map points or boxes of the last frame returned to the source. This is the inverse of `to_output`."""
         return self._through_each(places, Warp.to_source)
 
     def warp(self, array: Any, interpolation: Interpolation | None = None, fill: float = 0) -> Any:
-        """A mask, a depth map or any other array or tensor, warped as the last frame returned was. See `Warp.warp`."""
+        """Warp a mask, a depth map or any other array or tensor as the last frame returned was. See `Warp.warp`."""
         return self._through_each(array, lambda warp, part: warp.warp(part, interpolation, fill))
 
     @property
     def warps(self) -> list[Warp]:
-        """One for each frame that the last call returned. They stay as they are when the stream moves on."""
+        """The warp of each frame that the last call returned. Later calls do not change these objects."""
         return list(self._known_warps())
 
     @property
@@ -176,14 +178,15 @@ class Corrector:
 
     @property
     def camera_matrix(self) -> Array | None:
-        """OpenCV's 3x3 matrix for the last frame returned, with no distortion; None if that is no perspective view."""
+        """OpenCV's 3x3 matrix for the last frame returned, with no distortion, or None if that frame is not a
+        perspective view."""
         if not self.lens or self.lens.reshaped or self.settings.compare or not (warps := self._known_warps()):
             return None
         return pinhole.camera_matrix(warps[-1].mesh, self.lens.lens_at(self._shown_time), warps[-1].size)
 
     @property
     def people(self) -> Mask:
-        """The people last seen, from 0 to 1, as float32 (height, width) in the source frame."""
+        """The mask of the people last seen, from 0 to 1, as float32 (height, width) in the source frame."""
         if self._people is None:
             return np.zeros(self._footage.size[::-1], np.float32)
         stored = self._footage.orientation.stored(self._people)
@@ -208,7 +211,7 @@ class Corrector:
         return source
 
     def _planner_for(self, head: Sequence[SourceFrame[Any]]) -> Planner:
-        """The first frames say which way is up, and perhaps what the lens is."""
+        """Return the planner. The first frames give the orientation, and the lens if it is not yet known."""
         if head and not self._has_begun:
             self._footage = replace(self._footage, orientation=head[0].orientation or Orientation())
             self._has_begun, self._planner = True, None
@@ -244,7 +247,7 @@ class Corrector:
         return bool(self.lens and not self.lens.changes and not self._observes())
 
     def _known_warps(self) -> list[Warp]:
-        """A fixed warp is known before any frame."""
+        """Return the warps of the last frames. A fixed warp is known even before the first frame."""
         if not self._warps and self._is_fixed():
             planner = self._planner_for([])
             mesh = planner.composer.mesh(CausalViews(planner, 0).geometry(0))

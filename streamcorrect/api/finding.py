@@ -1,4 +1,4 @@
-"""The lens of a file or of frames in memory, and a video's whole analysis."""
+"""Finds the lens of a file or of frames in memory, and analyses a whole video."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -31,9 +31,10 @@ def analyse(
     progress: Progress | None = None,
     **changes: Any,
 ) -> Analysis:
-    """Measure all that any plan of a video may need, together with the other chapters of its recording.
+    """Measure everything that a plan of this video may need, along with the other chapters of its recording.
 
-    Keywords are the fields of `Settings`, of which only those that say how to measure count."""
+    Keywords are the fields of `Settings`. Only those that say how to measure have any effect.
+    """
     path = Path(source)
     settings = measuring_settings(settings, **changes, **lens_setting(lens))
     return analyse_file(path, settings, given_lens(lens, lambda: read_footage(path).size), progress)
@@ -42,7 +43,7 @@ def analyse(
 def find_lens(
     source: Any, lens: AnyLens = "auto", profiles: str | PathLike[str] | None = None, *, bgr: bool = False
 ) -> LensChoice:
-    """The lens that `correct` would use, and why.
+    """Return the lens that `correct` would use, with the evidence for it.
 
     `source` is a file, any frame that a `Corrector` takes, or consecutive frames in a list, batch or iterator.
     """

@@ -1,4 +1,4 @@
-"""A caller's frames, which may be tensors."""
+"""Adapts a caller's frames, which may be tensors, to the pipeline."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class TensorPicture(PlacedPicture):
-    """Its planes are only for observing. The `tensor` is what is resampled."""
+    """A picture whose `tensor` is resampled. Its planes serve only for observations."""
 
     tensor: "Tensor"
 
@@ -27,7 +27,7 @@ class TensorPicture(PlacedPicture):
 
 
 class TensorResampler:
-    """The back end for tensors, on their own device and with their gradients. It keeps the last mesh's maps."""
+    """Resamples tensors on their own device, and keeps their gradients. The last mesh's maps are cached."""
 
     def __init__(self) -> None:
         self._last: tuple[Mesh, Warp] | None = None
@@ -43,7 +43,8 @@ class TensorResampler:
 def given_frame(
     frame: Any, time: float, bgr: bool, is_observed: bool = True, resample: TensorResampler | None = None
 ) -> SourceFrame[Any]:
-    """A tensor is copied on its device, so the caller may reuse it; and to the CPU only if it `is_observed`."""
+    """Wrap a caller's frame. A tensor that PyTorch will resample is cloned on its device, so the caller may reuse it.
+    It is also copied to the CPU only if it `is_observed`."""
     if not is_tensor(frame):
         return source_frame(frame, time, bgr)
     from streamcorrect.api.tensors import check_frame, frame_array, frame_tensor
@@ -67,7 +68,7 @@ def is_batch(frames: object) -> bool:
 
 
 def stacked(parts: list[Any]) -> Any:
-    """Of arrays, or of tensors."""
+    """Stack arrays or tensors along a new first axis."""
     if not is_tensor(parts[0]):
         return np.stack(parts)
     import torch

@@ -1,4 +1,4 @@
-"""Telling a PyTorch tensor from an array, without importing PyTorch."""
+"""Tells a PyTorch tensor from an array, without importing PyTorch."""
 
 import sys
 from typing import TYPE_CHECKING, TypeGuard
@@ -8,6 +8,6 @@ if TYPE_CHECKING:
 
 
 def is_tensor(value: object) -> TypeGuard["Tensor"]:
-    """Whoever holds a tensor has imported PyTorch already."""
+    """A value can be a tensor only if the caller has already imported PyTorch."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)

@@ -1,4 +1,4 @@
-"""NumPy arrays (height, width, ...) of any type through a mesh."""
+"""Resamples NumPy arrays (height, width, ...) of any type through a mesh."""
 
 from functools import cached_property
 
@@ -35,7 +35,7 @@ class ArraySampler:
         return (self._x + 0.5) * across - 0.5, (self._y + 0.5) * down - 0.5
 
     def _blended(self, array: Array, interpolation: Interpolation) -> Array:
-        """A plane at a time, since OpenCV limits how many there may be."""
+        """Interpolate one channel at a time, since OpenCV limits the number of channels."""
         warped = np.empty(self._x.shape + array.shape[2:], array.dtype)
         for index in np.ndindex(array.shape[2:]):
             plane = np.ascontiguousarray(array[:, :, *index], np.result_type(array.dtype, np.float32))

@@ -12,8 +12,11 @@ _FEWEST_NODES = 9
 
 
 def camera_matrix(mesh: Mesh, lens: Lens, size: Size) -> Array | None:
-    """It is read off the mesh, so that it holds however the view was aimed, levelled or cropped."""
-    is_shown = ((mesh > 0) & (mesh < np.subtract(lens.size, 1))).all(axis=-1)  # one on the edge may have been held in
+    """Return the output's 3x3 camera matrix, or None if the output is not a perspective view.
+
+    The matrix is fitted to the mesh, so it is right however the view was aimed, levelled or cropped.
+    """
+    is_shown = ((mesh > 0) & (mesh < np.subtract(lens.size, 1))).all(axis=-1)  # nodes on the edge may be clamped
     rays, units = lens.rays(mesh[is_shown]), unit_grid(nodes_of(mesh))[is_shown]
     is_sound = rays[:, 2] > np.cos(lens.widest_angle)
     rays, units = rays[is_sound], units[is_sound]
@@ -28,11 +31,11 @@ def camera_matrix(mesh: Mesh, lens: Lens, size: Size) -> Array | None:
     from_units = np.array([[half_width, 0, half_width], [0, half_height, half_height], [0, 0, 1]])
     upper = cv2.RQDecomp3x3(from_units @ projection)[1]
     upper *= np.sign(np.diag(upper))
-    return (upper / upper[2, 2]).round(6) + 0.0  # with no negative zeros
+    return (upper / upper[2, 2]).round(6) + 0.0  # adding zero removes negative zeros
 
 
 def _projection(rays: Array, units: Array) -> Array:
-    """The 3x3 matrix that best takes these rays to these places, by the direct linear transform."""
+    """Fit the 3x3 matrix that best projects `rays` to `units`, by the direct linear transform."""
     nothing = np.zeros_like(rays)
     equations = np.block([[rays, nothing, -units[:, :1] * rays], [nothing, rays, -units[:, 1:] * rays]])
     return np.linalg.svd(equations, full_matrices=False)[2][-1].reshape(3, 3)

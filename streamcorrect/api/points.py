@@ -1,4 +1,4 @@
-"""Points and boxes, from one side of a mesh to the other. A frame reaches half a pixel past its outer pixel centres."""
+"""Maps points and boxes between source and output. A frame reaches half a pixel past its outer pixel centres."""
 
 from collections.abc import Callable
 
@@ -7,9 +7,9 @@ import numpy as np
 from streamcorrect.arrays import Array, Mesh, Size
 from streamcorrect.geometry.mesh import border_of, locate, nodes_of, sample, to_pixels, to_units, unit_grid
 
-Carry = Callable[[Array], Array]  # pixels (..., 2) of one frame, to those of the other or NaN
+Carry = Callable[[Array], Array]  # maps pixels (..., 2) of one frame to the other's, or to NaN if out of view
 
-_SIDE_POINTS = 65  # a side that bulges by 400 pixels is then followed to a tenth of one
+_SIDE_POINTS = 65  # enough to follow a box's side to 0.1 pixel when it bulges by 400
 _ROUNDING = 1e-3  # pixels
 
 
@@ -27,8 +27,8 @@ def output_points(points: Array, mesh: Mesh, source_size: Size, size: Size) -> A
 
 
 def carried_boxes(boxes: Array, size: Size, other_size: Size, forth: Carry, back: Carry) -> Array:
-    """Around what the other frame shows of each box (n, 4). That is bounded by the box's curved sides and, where it is
-    cut off, by the other frame's edge."""
+    """Return the bounding box of what the other frame shows of each box (n, 4). That region is bounded by the box's
+    curved sides and, where it is cut off, by the other frame's edge."""
     lows = np.maximum(boxes[:, None, :2], -0.5)  # (n, 1, 2)
     highs = np.minimum(boxes[:, None, 2:], np.subtract(size, 0.5))
     shares = (border_of(unit_grid((_SIDE_POINTS, _SIDE_POINTS))) + 1) / 2
@@ -45,7 +45,7 @@ def carried_boxes(boxes: Array, size: Size, other_size: Size, forth: Carry, back
 
 
 def _extended(mesh: Mesh) -> tuple[Mesh, Array]:
-    """With one more cell all round, to cover the outer half pixel; and how far it then reaches, in units."""
+    """Return the mesh with one more cell on every side, to cover the outer half pixel, and its extent in units."""
     extended = np.pad(mesh.astype(float), ((1, 1), (1, 1), (0, 0)), "reflect", reflect_type="odd")
     return extended, np.add(nodes_of(mesh), 1) / np.subtract(nodes_of(mesh), 1)
 
@@ -57,7 +57,7 @@ def _is_within(points: Array, size: Size) -> Array:
 
 
 def _edge_of(size: Size) -> Array:
-    """A point at each pixel's outer corner."""
+    """Return points along the frame's edge, one at each outer corner of its border pixels."""
     xs, ys = (np.arange(side + 1) - 0.5 for side in size)
     sides = (np.meshgrid(xs, ys[[0, -1]]), np.meshgrid(xs[[0, -1]], ys))
     return np.concatenate([np.stack(side, axis=-1).reshape(-1, 2) for side in sides])

@@ -1,4 +1,4 @@
-"""Where each output pixel reads. These steps serve NumPy and PyTorch alike."""
+"""Works out where each output pixel reads the source. NumPy arrays and PyTorch tensors share these steps."""
 
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ Interpolation = Literal["nearest", "linear", "cubic"]
 
 
 def nearest_pixels(x: Any, y: Any, size: Size) -> tuple[Any, Any]:
-    """Rows and columns, still as floats."""
+    """Return the row and column of the pixel nearest to each position, still as floats."""
     return y.round().clip(0, size[1] - 1), x.round().clip(0, size[0] - 1)
 
 
@@ -20,7 +20,7 @@ def is_blank(x: Any, y: Any, size: Size) -> Any:
 
 
 def alias_free_size(mesh: Mesh, source_size: Size, size: Size) -> Size:
-    """To which the source is first averaged down, where the warp as a whole shrinks it."""
+    """Return the size to average the source down to first, so that a warp that shrinks it overall does not alias."""
 
     def side(axis: int) -> int:
         cells = np.linalg.norm(np.diff(mesh, axis=1 - axis), axis=-1)

@@ -1,4 +1,4 @@
-"""PyTorch tensors (..., height, width) through a mesh, on their own device. Import this only when given one."""
+"""Resamples PyTorch tensors (..., height, width) on their own device. Import this only after a caller passes one."""
 
 from functools import cached_property
 
@@ -12,15 +12,15 @@ from streamcorrect.errors import MediaError
 
 _MODES = {"linear": "bilinear", "cubic": "bicubic"}
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
-_OVERSHOOT = 0.25  # beyond 0 to 1, as an earlier resize may leave it
+_OVERSHOOT = 0.25  # how far a float frame may stray beyond 0 to 1, as it can after a resize
 
 
 class TensorSampler:
-    """Only the mesh is copied to the device."""
+    """Resamples tensors through one mesh. Only the mesh is copied to the device, and the maps are built there."""
 
     def __init__(self, mesh: Mesh, source_size: Size, size: Size, device: torch.device) -> None:
         self._source_size, self._reduced_size = source_size, alias_free_size(mesh, source_size, size)
-        with torch.inference_mode(False):  # or a later call could not be trained through
+        with torch.inference_mode(False):  # maps made in inference mode would block a later call's gradients
             nodes = torch.tensor(mesh.transpose(2, 0, 1).copy(), dtype=torch.float32, device=device)
             self._x, self._y = functional.interpolate(nodes[None], size[::-1], mode="bilinear", align_corners=True)[0]
             self._blank = is_blank(self._x, self._y, source_size)
@@ -56,7 +56,8 @@ class TensorSampler:
 
 
 def check_frame(frame: Tensor) -> None:
-    """One frame: (height, width), or with 1 to 4 channels first."""
+    """Refuse a tensor that is not one frame: (height, width), or 1 to 4 channels first, of a type and range that
+    pictures have."""
     has_channels = frame.ndim == 2 or (frame.ndim == 3 and 1 <= len(frame) <= 4)
     if not has_channels or not (frame.is_floating_point() or frame.dtype in (torch.uint8, torch.uint16)):
         raise MediaError(
@@ -68,14 +69,14 @@ def check_frame(frame: Tensor) -> None:
 
 
 def frame_array(frame: Tensor) -> Array:
-    """A copy to look at: channels last, on the CPU, and in whole numbers."""
+    """Return the frame as a NumPy array of integers, with its channels last."""
     if frame.is_floating_point():
         frame = (frame.detach().float().clamp(0, 1) * 255).round().to(torch.uint8)
     return (frame.movedim(0, -1) if frame.ndim == 3 else frame).numpy(force=True)
 
 
 def frame_tensor(array: Array) -> Tensor:
-    """With its channels first."""
+    """Return the array as a tensor with its channels first."""
     tensor = torch.from_numpy(array)
     return tensor.movedim(-1, 0).contiguous() if tensor.ndim == 3 else tensor
 
@@ -85,5 +86,6 @@ def points_array(points: Tensor) -> Array:
 
 
 def points_like(given: Tensor, points: Array) -> Tensor:
-    """Half precision cannot tell neighbouring pixels apart."""
+    """Return `points` on the device of `given`, in float32 or better: half precision cannot tell neighbouring pixels
+    apart."""
     return torch.tensor(points, dtype=torch.promote_types(given.dtype, torch.float32), device=given.device)

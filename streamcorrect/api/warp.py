@@ -1,4 +1,4 @@
-"""One frame's warp, for whatever goes with the frame."""
+"""One frame's warp, to apply to the points, boxes and masks that go with the frame."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 
 class Warp:
-    """A `mesh` (rows, cols, 2) from frames of `source_size` to ones of `size`; each is a stored width and height."""
+    """Maps frames of `source_size` to frames of `size` through a `mesh` (rows, cols, 2). Both sizes are a width and
+    height as stored."""
 
     def __init__(self, mesh: Mesh, source_size: Size, size: Size) -> None:
         if np.shape(mesh)[2:] != (2,) or min(np.shape(mesh)) < 2:
@@ -29,24 +30,25 @@ class Warp:
         self._on_device: dict[torch.device, TensorSampler] = {}
 
     def __reduce__(self) -> tuple[type["Warp"], tuple[Mesh, Size, Size]]:
-        """Without its maps, which are as large as a frame."""
+        """Pickle without the cached maps, which are as large as a frame."""
         return Warp, (self.mesh, self.source_size, self.size)
 
     def to_output(self, places: Any) -> Any:
-        """Where the output shows the source's points (..., 2) of x, y, or its boxes (..., 4) of x1, y1, x2, y2.
+        """Map the source's points (..., 2) of x, y, or its boxes (..., 4) of x1, y1, x2, y2, to the output.
 
-        A point that is out of view is NaN. A box is cut to the part that is in view, and is NaN if none is.
+        A point that is out of view is NaN. A box is cut to the part that is in view, and is NaN if no part is.
         """
         return _carried(places, self.source_size, self.size, self._output_points, self._source_points)
 
     def to_source(self, places: Any) -> Any:
-        """The reverse of `to_output`."""
+        """Map the output's points or boxes to the source. This is the inverse of `to_output`."""
         return _carried(places, self.size, self.source_size, self._source_points, self._output_points)
 
     def warp(self, array: Any, interpolation: Interpolation | None = None, fill: float = 0) -> Any:
-        """A NumPy array (height, width, ...) or a tensor (..., height, width), in its own type and on its own device.
+        """Warp a NumPy array (height, width, ...) or a tensor (..., height, width), keeping its type and device.
 
-        Floats are read `linear`, and other types `nearest`, unless told otherwise. A blank gets the value `fill`.
+        Interpolation is by default `linear` for floats and `nearest` for other types. Pixels that lie outside the
+        source get the value `fill`.
         """
         if is_tensor(array):
             self._check_shape(array.shape[-2:], array.shape, "a tensor is (..., {}, {})")
@@ -109,7 +111,7 @@ def _carried(places: Any, size: Size, other_size: Size, forth: Carry, back: Carr
 
 
 def _interpolation(wanted: Interpolation | None, kind: str, fill: float) -> Interpolation:
-    """For values whose type has this name, which must also hold the `fill`."""
+    """Choose the interpolation for values of the type named `kind`, and check that the type can hold `fill`."""
     is_float, is_integer = "float" in kind, kind.startswith(("int", "uint"))
     if not (is_float or is_integer or kind == "bool"):
         raise MediaError(f"warp takes floats, integers or bool, not {kind}")

@@ -1,4 +1,4 @@
-"""`streamcorrect doctor`: each line is the result of trying the thing."""
+"""`streamcorrect doctor`: tries each kernel, codec, device and extra, and prints whether it works."""
 
 import argparse
 import os
@@ -70,7 +70,7 @@ def _show(name: str, trial: Callable[[], str | bool]) -> bool:
     try:
         result = trial()
         answer = result if result and isinstance(result, str) else "yes" if result else "no"
-    except Exception as error:  # whatever is broken is the finding
+    except Exception as error:  # any failure is an answer to report
         result, answer = False, f"no: {' '.join(str(error).split())}"
     print(f"{name:15}{answer}")
     return bool(result)

@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # degree signs and names, whatever the locale
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack degree signs, or a name's letters
     if options.download_profiles:
         folder = names.downloaded_profiles()
         print(f"Saved {download.download_profiles(folder, options.address)} profiles in {folder}")

@@ -32,8 +32,8 @@ _ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(s
 
 
 def launch() -> int:
-    """`main`, in a process of its own."""
-    # Our matrices are small, and between them OpenBLAS's idle threads would spin on the cores that the codecs need.
+    """Run `main`, after process-wide tuning that is only right when the process is ours."""
+    # Our matrices are small, and between calls OpenBLAS's idle threads would spin on the cores that the codecs need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     share_one_heap()
     gc.set_threshold(10_000)  # importing makes many objects, and no garbage
@@ -60,7 +60,7 @@ def main(arguments: list[str] | None = None) -> int:
     handler, log = logging.StreamHandler(), logging.getLogger("streamcorrect")
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    caught = [number for number in _ENDINGS if signal.getsignal(number) != signal.SIG_IGN]  # nohup ignores one
+    caught = [number for number in _ENDINGS if signal.getsignal(number) != signal.SIG_IGN]  # nohup ignores SIGHUP
     earlier = {number: signal.signal(number, _terminate) for number in caught}
     try:
         with enough_memory("running"):
@@ -78,7 +78,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def parser_for(chosen: str) -> argparse.ArgumentParser:
-    """It knows every command's name, and the flags of the `chosen` one."""
+    """Return a parser that knows every command's name, but only the flags of the `chosen` command."""
     parser = argparse.ArgumentParser(
         prog="streamcorrect",
         description=f"Straighten wide-angle video, and keep people in shape.\n\n{listed('streamcorrect', OVERVIEW)}",
@@ -103,7 +103,8 @@ def parser_for(chosen: str) -> argparse.ArgumentParser:
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
-    """Unwind, so that partial files are removed. A closing terminal sends a second SIGHUP, which must wait."""
+    """Unwind, so that partial files are removed. A closing terminal sends a second SIGHUP, which is ignored so that it
+    cannot interrupt the cleanup."""
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     raise SystemExit(128 + number)

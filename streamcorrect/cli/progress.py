@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def progress_bar(name: str) -> Iterator["Progress"]:
-    """It appears with the first frame, below whatever was said before."""
+    """Yield a progress callback. The bar appears only with the first frame, so it stays below earlier messages."""
     bars: list[Any] = []
     with ExitStack() as stack:
 

@@ -1,4 +1,4 @@
-"""Ending on a signal although a pipe has stalled. A thread inside FFmpeg's read or write cannot be interrupted."""
+"""Exits on a signal even if a pipe has stalled. A thread inside FFmpeg's read or write cannot be interrupted."""
 
 import os
 import signal
@@ -14,19 +14,20 @@ _GRACE = 2.0  # seconds in which to unwind properly
 
 @contextmanager
 def ending_on_signals() -> Iterator[None]:
-    """Python's own handlers wait for the main thread, so the signal is heard through its wakeup socket."""
-    ear, mouth = socket.socketpair()
+    """Force an exit if the block has not unwound soon after a signal. Python's own handlers wait for the main thread,
+    so another thread watches the signal wakeup socket."""
+    receiver, sender = socket.socketpair()
     unwound = threading.Event()
 
     def watch() -> None:
-        with ear:
-            if (heard := ear.recv(1)) and not unwound.wait(_GRACE):
+        with receiver:
+            if (received := receiver.recv(1)) and not unwound.wait(_GRACE):
                 remove_unfinished()
-                os._exit(128 + heard[0])
+                os._exit(128 + received[0])
 
-    with mouth:
-        mouth.setblocking(False)
-        earlier = signal.set_wakeup_fd(mouth.fileno())
+    with sender:
+        sender.setblocking(False)
+        earlier = signal.set_wakeup_fd(sender.fileno())
         threading.Thread(target=watch, name="signals", daemon=True).start()
         try:
             yield

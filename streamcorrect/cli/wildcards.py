@@ -1,10 +1,11 @@
-"""`*.MP4` on Windows, whose shells leave wildcards to the program."""
+"""Expands wildcards such as `*.MP4` on Windows, whose shells leave that to the program."""
 
 import glob
 
 
 def expanded(arguments: list[str]) -> list[str]:
-    """As a Unix shell would pass them. No file there has * or ? in its name, but brackets are common."""
+    """Return the arguments as a Unix shell would pass them. Only * and ? are wildcards: Windows forbids those in file
+    names, whereas brackets are common."""
     return [name for argument in arguments for name in _matches(argument) or [argument]]
 
 

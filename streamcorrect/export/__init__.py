@@ -1,1 +1,1 @@
-"""The warp itself, for programs that apply it: OBS, editors and FFmpeg."""
+"""Exports the warp itself, for other programs to apply: OBS, editors and FFmpeg."""

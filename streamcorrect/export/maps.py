@@ -28,13 +28,14 @@ _MOST_THREADS = 4  # each holds several whole frames of floats
 
 
 def write_st_maps(warps: Warps, path: Path, overwrite: bool) -> list[Path]:
-    """One EXR, or NAME.000001.exr and on where the warp moves. R = x/W and G = 1 - y/H, from the picture's corner."""
+    """Write one EXR, or a sequence from NAME.000001.exr if the warp moves. R = x/W and G = 1 - y/H, where x and y are
+    measured from the picture's corner."""
     count = len(warps.stored)
     paths = [path] if count == 1 else [path.with_suffix(f".{index + 1:06}.exr") for index in range(count)]
     check_outputs([], paths, overwrite)
     if count > 1 and (stale := path.with_suffix(f".{count + 1:06}.exr")).exists():
         raise MediaError(f"{stale} is part of a longer sequence; remove that, or choose another name")
-    # 24 bits hold a position to 0.02 px of a 1080p frame, in a fourteenth of the room.
+    # 24 bits hold a position to 0.02 px of a 1080p frame, in a fourteenth of the file size.
     compression = OpenEXR.ZIP_COMPRESSION if count == 1 else OpenEXR.PXR24_COMPRESSION
     with ExitStack() as stack:  # an unfinished sequence would look like a whole one, so all appear at the end
         files = stack.enter_context(_for_each_frame(warps, lambda mesh: _st_map(mesh, warps, compression)))
@@ -57,7 +58,8 @@ def check_st_map_name(path: Path) -> None:
 
 
 def write_remap(warps: Warps, stem: Path, overwrite: bool) -> list[Path]:
-    """NAME_x and NAME_y: PGM pictures, or where the warp moves, lossless videos with the source's frame times."""
+    """Write NAME_x and NAME_y as PGM pictures or, if the warp moves, as lossless videos with the source's
+    timestamps."""
     moves = len(warps.stored) > 1
     paths = [stem.with_name(f"{stem.name}_{axis}.{'nut' if moves else 'pgm'}") for axis in "xy"]
     check_outputs([], paths, overwrite)
@@ -85,7 +87,8 @@ def write_remap(warps: Warps, stem: Path, overwrite: bool) -> list[Path]:
 
 @contextmanager
 def _for_each_frame(warps: Warps, make: Callable[[Mesh], Made]) -> Iterator[Iterator[Made]]:
-    """Frames in a row often have the same mesh."""
+    """Yield what `make` gives for each frame's mesh. Consecutive frames often have the same mesh, and share one
+    result."""
 
     def for_run(run: tuple[Mesh, int]) -> Iterator[Made]:
         return repeat(make(run[0]), run[1])

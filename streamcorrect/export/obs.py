@@ -18,7 +18,7 @@ _SPAN = 8  # the map holds positions from -3.5 to 4.5 frames, in 24 bits; the sh
 
 
 def write_obs_script(warps: Warps, script: Path, strength: float, overwrite: bool) -> list[Path]:
-    """The script, and beside it a PNG of the mesh's x and y at strength 1, then at strength 0."""
+    """Write the script, and beside it a PNG that holds the mesh's x and y at strength 1, then at strength 0."""
     if script.suffix.lower() != ".lua":
         raise SettingsError(f"{script}: an OBS script's name must end in .lua")
     picture = script.with_suffix(".map.png")
@@ -49,7 +49,7 @@ def write_obs_script(warps: Warps, script: Path, strength: float, overwrite: boo
 
 
 def _text(text: str) -> str:
-    """A Lua string in which nothing can be code."""
+    """Quote text as a Lua string, escaped so that none of it can run as code."""
     return '"' + "".join(chr(b) if bytes([b]).isalnum() or b in b" ._-()" else f"\\{b:03}" for b in _bytes(text)) + '"'
 
 

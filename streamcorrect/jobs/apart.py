@@ -1,4 +1,4 @@
-"""Work in a process of its own. Unlike a thread, it can be ended at once, and never holds up the caller's Python."""
+"""Runs a job in a subprocess. Unlike a thread, a process can be killed at once, and never holds the caller's GIL."""
 
 import os
 import pickle
@@ -17,33 +17,33 @@ _POLL = 0.05  # seconds
 
 
 def run_apart(job: Callable[[], Result], cancel: Event) -> Result | None:
-    """What a job that pickles returns, or None once `cancel` is set."""
+    """Return the result of `job`, which must pickle, or None if `cancel` is set first."""
     # multiprocessing would run the caller's main script again, and share its standard output, which may carry video.
     line = [sys.executable, "-P", "-m", __name__]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    with TemporaryFile() as question, TemporaryFile() as answer, TemporaryFile() as complaints:
-        pickle.dump(job, question)
-        question.seek(0)
-        # In a group of its own, it does not get the terminal's Ctrl-C.
+    with TemporaryFile() as job_file, TemporaryFile() as result_file, TemporaryFile() as error_file:
+        pickle.dump(job, job_file)
+        job_file.seek(0)
+        # In its own process group, the child does not get the terminal's Ctrl-C.
         with subprocess.Popen(
-            line, stdin=question, stdout=answer, stderr=complaints, env=environment, process_group=0
+            line, stdin=job_file, stdout=result_file, stderr=error_file, env=environment, process_group=0
         ) as process:
             while process.poll() is None:
                 if cancel.wait(_POLL):
                     process.kill()
                     return None
         if process.returncode:
-            complaints.seek(0)
-            last_lines = complaints.read().decode(errors="replace").splitlines()[-1:]
+            error_file.seek(0)
+            last_lines = error_file.read().decode(errors="replace").splitlines()[-1:]
             raise StreamcorrectError(": ".join([f"its process ended with status {process.returncode}", *last_lines]))
-        answer.seek(0)
-        outcome = pickle.load(answer)
+        result_file.seek(0)
+        outcome = pickle.load(result_file)
     if isinstance(outcome, StreamcorrectError):
         raise outcome
     return outcome
 
 
-def _answer() -> None:
+def _run_job() -> None:
     try:
         outcome = pickle.load(sys.stdin.buffer)()
     except StreamcorrectError as error:
@@ -52,4 +52,4 @@ def _answer() -> None:
 
 
 if __name__ == "__main__":
-    _answer()
+    _run_job()

@@ -1,4 +1,5 @@
-"""Many files: side by side here or on a Dask cluster, carrying on after a failure or a kill."""
+"""Corrects many files, in local processes or on a Dask cluster. A batch survives a failure, and resumes after a
+kill."""
 
 import multiprocessing
 import os
@@ -38,9 +39,11 @@ def correct_all(
     analysis: AnyPath | None = None,
     **changes: Any,
 ) -> Generator[Outcome]:
-    """Correct files and folders into `folder`, yielding every file's outcome as it ends. One that an earlier call
-    finished with the same settings is skipped. `jobs` run side by side, or a Dask `scheduler` runs them.
-    `analysis` is a folder of saved analyses, where they do not lie beside the clips."""
+    """Correct files and folders into `folder`, and yield each file's outcome when it is known.
+
+    A file that an earlier call finished with the same settings is skipped. `jobs` files are corrected in parallel,
+    unless a Dask `scheduler` runs them. `analysis` is a folder of saved analyses, if they are not beside the clips.
+    """
     if jobs < 1:
         raise SettingsError("--jobs is at least 1")
     settings = _anchored(Settings.of(settings, **changes))
@@ -54,7 +57,7 @@ def correct_all(
     if scheduler:
         return _outcomes(batch, _on_cluster(batch.tasks, settings, scheduler))
     if jobs > 1:
-        return _outcomes(batch, _side_by_side(batch.tasks, settings, jobs))
+        return _outcomes(batch, _in_processes(batch.tasks, settings, jobs))
     return _outcomes(batch, (outcome for task in batch.tasks for outcome in run_task(task, settings, watch)))
 
 
@@ -65,14 +68,14 @@ def _outcomes(batch: Batch, done: Iterator[Outcome]) -> Generator[Outcome]:
 
 
 def _anchored(settings: Settings) -> Settings:
-    """Workers may run in another folder."""
+    """Make the paths in the settings absolute, since workers may run in another folder."""
     named = {name: value for name, value in settings if isinstance(value, Path)}
     if settings.lens.strip() and settings.lens.lower() != "auto" and Path(settings.lens).expanduser().exists():
         named["lens"] = Path(settings.lens).expanduser()
     return Settings.of(settings, **{name: path.resolve() for name, path in named.items()})
 
 
-def _side_by_side(tasks: list[Task], settings: Settings, jobs: int) -> Iterator[Outcome]:
+def _in_processes(tasks: list[Task], settings: Settings, jobs: int) -> Iterator[Outcome]:
     unfinished: list[Task] = []
     pool = _new_pool(min(jobs, len(tasks)))
     try:
@@ -91,13 +94,13 @@ def _side_by_side(tasks: list[Task], settings: Settings, jobs: int) -> Iterator[
             worker.join()
         for task in tasks:
             tidy_up(task)
-    # A dead worker takes the pool with it. Alone, each of the rest shows whether it was the cause.
+    # One dead worker breaks the whole pool. Each unfinished task is run again alone, to find which was the cause.
     for task in unfinished:
-        yield from _side_by_side([task], settings, 1) if len(tasks) > 1 else failed(task, _DIED)
+        yield from _in_processes([task], settings, 1) if len(tasks) > 1 else failed(task, _DIED)
 
 
 def _new_pool(workers: int) -> ProcessPoolExecutor:
-    """The process that tracks its locks starts deaf to SIGHUP, so that it outlasts our tidying up."""
+    """Start a pool with SIGHUP blocked. Python's resource tracker inherits the block, and so outlasts our cleanup."""
     with ExitStack() as stack:
         if sys.platform != "win32":
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
@@ -106,7 +109,8 @@ def _new_pool(workers: int) -> ProcessPoolExecutor:
 
 
 def _start_worker() -> None:
-    """Ctrl-C is the parent's to handle. An orphan would still be writing when the command is run again."""
+    """Leave Ctrl-C to the parent, and exit when the parent dies. An orphan would still be writing when the command is
+    run again."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
@@ -132,5 +136,5 @@ def _on_cluster(tasks: list[Task], settings: Settings, scheduler: str) -> Iterat
                 yield from future.result()
             except distributed.KilledWorker:
                 yield from failed(task, _WORKERS_DIED)
-            except Exception as error:  # as where its workers lack streamcorrect
+            except Exception as error:  # for example, the workers lack streamcorrect
                 yield from failed(task, f"the cluster could not run it: {type(error).__name__}: {error}")

@@ -23,13 +23,13 @@ class Task:
     chapters: Chapters = Chapters()  # noqa: RUF009 (frozen)
     joined: tuple[Path, ...] = ()  # later files, which go into the same output
     sidecars: tuple[Sidecar, ...] = ()
-    named: bool = False  # by the user, and not merely found in a folder
+    named: bool = False  # the user named this file, rather than its folder
     analysis: Path | None = None  # a file or folder that the user named
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Every input is in one of these, once."""
+    """Every input appears exactly once: in a task, as passed over, or as unreadable."""
 
     tasks: list[Task]
     passed_over: dict[Path, str]
@@ -37,7 +37,7 @@ class Batch:
 
 
 def plan_batch(inputs: Sequence[Path], folder: Path | None, settings: Settings) -> Batch:
-    """Paths are absolute, so that any worker on the same storage can use them."""
+    """List the batch's tasks. Their paths are absolute, so that any worker on the same storage can use them."""
     if any(map(is_stream, inputs)):
         raise SettingsError("a pipe cannot be one of several inputs")
     names_a_file = folder and folder.suffix.lower() in (*VIDEO_ENDINGS, *STILL_FORMATS)
@@ -100,12 +100,13 @@ def _tasks(wanted: dict[Path, Path], named: set[Path], join: bool) -> list[Task]
 
 
 def _distinct_outputs(tasks: list[Task], taken: set[str]) -> dict[Path, Path]:
-    def yields_its_name(task: Task) -> bool:
-        """A rarer format that changes its ending does not push a plain clip or photo off its own name."""
+    def is_named_last(task: Task) -> bool:
+        """Whether the task chooses its name last. A rare format whose ending changes must not take the name of an
+        ordinary clip or photo."""
         return task.source.suffix != task.output.suffix and task.source.suffix.lower() not in VIDEO_ENDINGS
 
     outputs = {}
-    for task in sorted(tasks, key=yields_its_name):
+    for task in sorted(tasks, key=is_named_last):
         first = task.output
         others = (first.with_stem(f"{first.stem}-{number}") for number in count(2))
         outputs[task.source] = first if _key(first) not in taken else next(p for p in others if _key(p) not in taken)
@@ -122,10 +123,10 @@ def _with_sidecars(tasks: list[Task], candidates: set[Path]) -> list[Task]:
 
 
 def _absolute(path: Path) -> Path:
-    """A link keeps its own name."""
+    """Make a path absolute. A symbolic link keeps its own name, rather than its target's."""
     return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
 
 
 def _key(path: Path) -> str:
-    """Cards and most laptops ignore letter case."""
+    """Return a key for comparing paths. It ignores letter case, as cards and most laptops do."""
     return str(path.resolve()).casefold()

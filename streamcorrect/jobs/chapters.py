@@ -1,4 +1,4 @@
-"""A recording that the camera split into files."""
+"""Finds the chapters of a recording that the camera split into files."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ _NAMES = (
 
 
 def recordings(videos: Iterable[Path]) -> list[list[Path]]:
-    """The files, grouped into recordings, each in order. A missing chapter ends a recording."""
+    """Group the files into recordings, each with its chapters in order. A missing chapter ends a recording."""
     numbered: dict[object, list[tuple[int, Path]]] = {}
     for path in videos:
         found = _numbering(path)
@@ -32,14 +32,14 @@ def recordings(videos: Iterable[Path]) -> list[list[Path]]:
 
 @dataclass(frozen=True)
 class Chapters:
-    """A file's neighbours in its recording. Any of them may be broken, and is then passed over."""
+    """The chapters before and after a file in its recording. Any of them may be broken, and is then skipped."""
 
     before: tuple[Path, ...] = ()
     after: tuple[Path, ...] = ()
 
 
 def chapters_of(path: Path) -> Chapters:
-    """Its neighbours in its own folder."""
+    """Find the other chapters of this file's recording, in the same folder."""
     if not (found := _numbering(path)) or not path.is_file():
         return Chapters()
     alike = path.parent.glob(f"*{found['clip']}*")  # a card's folder has up to a thousand files

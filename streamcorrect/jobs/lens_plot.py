@@ -1,4 +1,4 @@
-"""A picture of a lens at work: the edges in one frame, before and after."""
+"""Draws the edges in one frame, before and after the lens is undone."""
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ _STRAIGHT_WITHIN = 0.4  # pixels
 
 
 def plot_lens(footage: Footage, lens: Lens) -> Array:
-    """RGB. Edges that the lens makes straight are green, and the rest red."""
+    """Return the plot as RGB. Edges that the lens makes straight are green, and the rest are red."""
     evidence = Evidence.of(Sample.of(footage))
     index = int(np.bincount(evidence.arcs.frames, minlength=1).argmax())
     before = cv2.cvtColor(evidence.pictures[index], cv2.COLOR_GRAY2RGB)

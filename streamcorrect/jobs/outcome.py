@@ -1,4 +1,4 @@
-"""What became of one file of a batch."""
+"""The result for one file of a batch."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,8 @@ Status = Literal["corrected", "skipped", "left_alone", "copied", "passed_over", 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`skipped` was done by an earlier run. `left_alone` has an output in which no pixel has moved. `copied` is a
-    sidecar. `passed_over` has no output."""
+    """A `skipped` file was finished by an earlier run. One that is `left_alone` has an output in which no pixel has
+    moved. A `copied` file is a sidecar, and one that is `passed_over` has no output."""
 
     input: Path
     output: Path | None
@@ -20,7 +20,7 @@ class Outcome:
     report: Report | None = None
     error: str | None = None  # why it failed
     reason: str | None = None  # why it was left alone or passed over
-    joined: tuple[Path, ...] = ()  # further inputs that share its output, and its fate
+    joined: tuple[Path, ...] = ()  # further inputs that share this output and status
 
     def as_json(self) -> dict[str, Any]:
         return {

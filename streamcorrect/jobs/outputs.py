@@ -13,7 +13,7 @@ SUFFIX = "_corrected"
 
 
 def output_name(source: Path, still: bool, codec: str | None) -> str:
-    """The source's name, with an ending that can hold the output."""
+    """Return the source's name, with its ending changed if that format cannot hold the output."""
     if still:
         kind = STILL_FORMATS.get(source.suffix.lower())
         if kind == "HEIC" and has_gain_map(source):
@@ -36,7 +36,7 @@ def beside(source: Path, name: str) -> Path:
 
 
 def check_outputs(inputs: list[Path], outputs: list[Path], overwrite: bool) -> None:
-    """Refuse, before any work, what would lose a file or fail at the end."""
+    """Before any work is done, refuse outputs that would destroy a file or fail at the end."""
     seen = set()
     for output in outputs:
         if any(_same(output, source) for source in inputs):
@@ -54,7 +54,7 @@ def check_outputs(inputs: list[Path], outputs: list[Path], overwrite: bool) -> N
 
 @contextmanager
 def write_errors(output: Path) -> Iterator[None]:
-    """A full disk, a read-only folder and the like, as one line."""
+    """Report a full disk, a read-only folder and the like as a one-line `MediaError`."""
     try:
         yield
     except OSError as error:
@@ -62,5 +62,6 @@ def write_errors(output: Path) -> Iterator[None]:
 
 
 def _same(first: Path, second: Path) -> bool:
-    """One that does not exist cannot be lost, and may be a lens's name that is no valid path."""
+    """Whether both paths are one existing file. A missing one cannot be lost, and may be a lens's name that is not even
+    a valid path."""
     return first.exists() and second.exists() and first.samefile(second)

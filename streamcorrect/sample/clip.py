@@ -20,12 +20,12 @@ CAMERA = "GoPro HERO10 Black wide"
 SIZE = (960, 540)
 HANDHELD_FRAMES = 60
 _TILT = 4  # degrees off level
-_SHAKE = 0.8  # of a hand's tremor
+_SHAKE = 0.8  # share of a hand's usual tremor
 _BT709 = 1
 
 
 def sample_frames(indices: Iterable[int], size: Size = SIZE) -> Iterator[Array]:
-    """A pan, with a person near the edge, as in a selfie."""
+    """Yield frames of a pan, with a person near the edge as in a selfie."""
     courtyard = Courtyard(choose_lens(CAMERA, Footage(size)).lens)
     for index in indices:
         time = index / RATE
@@ -34,7 +34,7 @@ def sample_frames(indices: Iterable[int], size: Size = SIZE) -> Iterator[Array]:
 
 
 def handheld_frames(size: Size = SIZE) -> Iterator[Array]:
-    """A shaking, tilted camera. The person sways once to and fro, so that the clip can loop."""
+    """Yield frames from a shaking, tilted camera. The person sways once to and fro, so that the clip can loop."""
     courtyard = Courtyard(choose_lens(CAMERA, Footage(size)).lens)
     for index in range(HANDHELD_FRAMES):
         sway = np.sin(2 * np.pi * index / HANDHELD_FRAMES)
@@ -52,7 +52,7 @@ def write_handheld(path: Path, size: Size = SIZE) -> None:
 
 
 def _write(path: Path, pictures: Iterable[Array], size: Size) -> None:
-    """It carries no lens tags, so its lens has to be found from the pictures."""
+    """Encode the clip with no lens tags, so that its lens has to be found from the pictures."""
     with atomic_path(path) as partial, av.open(file_url(partial), "w", format="mp4") as container:
         stream = container.add_stream("libx264", RATE, {"crf": "17", "preset": "veryfast"} | repeatable_x264(size[0]))
         context = stream.codec_context

@@ -13,7 +13,7 @@ from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.lens.model import Lens
 
 _HALF, _FLOOR, _TOP = 5.0, 1.6, -8.4  # the walls, the ground and the sky: a cube
-_TEXELS = 1000  # across a face, so one is a centimetre
+_TEXELS = 1000  # across a face of the cube, so a texel is a centimetre
 _WALLS = ((226, 178, 128), (196, 108, 84), (232, 214, 178), (132, 166, 176))
 _SKY = (120, 172, 226)
 _PERSON_HEIGHT = 0.95  # at a distance of one metre
@@ -24,15 +24,17 @@ class Courtyard:
         self._rays: Array = lens.rays(to_pixels(unit_grid(lens.size), lens.size)).astype(np.float32)
 
     def jolted(self, turn: Rotation) -> "Courtyard":
-        """Through a camera that is turned off its course, so that the person moves in the frame too."""
+        """Return the scene with the camera rotated by `turn`, which moves the person in the frame as well as the
+        walls."""
         jolted = copy(self)
         jolted._rays = cv2.transform(self._rays, turn.as_matrix())
         return jolted
 
     def view(self, yaw: float = 0, pitch: float = 0, advance: float = 0) -> Array:
-        """RGB, turned right and up by so many degrees, from `advance` metres toward the far wall."""
-        turn = Rotation.from_euler("xy", [pitch, yaw], degrees=True).as_matrix()
-        x, y, z = (axis + np.float32(1e-9) for axis in cv2.split(cv2.transform(self._rays, turn)))
+        """Render an RGB view, turned right by `yaw` and up by `pitch` degrees, from `advance` metres toward the far
+        wall."""
+        rotation = Rotation.from_euler("xy", [pitch, yaw], degrees=True).as_matrix()
+        x, y, z = (axis + np.float32(1e-9) for axis in cv2.split(cv2.transform(self._rays, rotation)))
         to_side, to_end = _HALF / np.abs(x), (_HALF - advance * np.sign(z)) / np.abs(z)
         to_level = np.where(y > 0, np.float32(_FLOOR), np.float32(_TOP)) / y
         distance = np.minimum(np.minimum(to_side, to_end), to_level)
@@ -45,15 +47,15 @@ class Courtyard:
         )
 
     def with_person(self, view: Array, bearing: float) -> tuple[Array, Array]:
-        """The view with someone facing the camera from `bearing` degrees to its right, and their mask."""
-        person, turn = _person(), Rotation.from_euler("xy", [-12, bearing], degrees=True).as_matrix()
-        x, y, z = cv2.split(cv2.transform(self._rays, turn.T))
+        """Add a person who faces the camera from `bearing` degrees to its right. Return the picture and their mask."""
+        person, rotation = _person(), Rotation.from_euler("xy", [-12, bearing], degrees=True).as_matrix()
+        x, y, z = cv2.split(cv2.transform(self._rays, rotation.T))
         scale = np.float32(len(person) / _PERSON_HEIGHT) / np.maximum(z, np.float32(0.05))
         # The photo's last row is continued, so that the body reaches the bottom of the frame.
         rows = np.minimum(y * scale + len(person) / 2, len(person) - 1)
         layer = cv2.remap(person, x * scale + person.shape[1] / 2, rows, cv2.INTER_LINEAR)
-        cover = layer[..., 3].astype(np.float32) / 255
-        return cv2.blendLinear(np.ascontiguousarray(layer[..., :3]), view, cover, 1 - cover), cover > 0.5
+        alpha = layer[..., 3].astype(np.float32) / 255
+        return cv2.blendLinear(np.ascontiguousarray(layer[..., :3]), view, alpha, 1 - alpha), alpha > 0.5
 
 
 @cache
@@ -64,7 +66,7 @@ def _person() -> Array:
 
 @cache
 def _atlas() -> Array:
-    """The four walls, the ground and the sky, side by side."""
+    """Return the textures of the four walls, the ground and the sky, side by side."""
     random = np.random.default_rng(0)
     faces = [_wall(colour, random) for colour in _WALLS] + [_ground(random), np.full((_TEXELS, _TEXELS, 3), _SKY)]
     return cv2.GaussianBlur(np.hstack(faces).clip(0, 255).astype(np.uint8), (0, 0), 0.8)

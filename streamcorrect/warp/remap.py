@@ -1,4 +1,4 @@
-"""The resampler in OpenCV, for machines on which ours cannot be compiled. Its bicubic is a little sharper."""
+"""The resampler written with OpenCV, for machines that cannot compile our kernel. Its bicubic is a little sharper."""
 
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -14,7 +14,8 @@ _FAR = 1e6  # pixels; outside any plane
 
 
 def spread(values: Array, node_x: Array, node_y: Array) -> Array:
-    """Values at a mesh's nodes (rows, cols), bilinearly, as float32 at these fractional columns and rows of it."""
+    """Interpolate values at a mesh's nodes (rows, cols) bilinearly, at these fractional columns and rows, as
+    float32."""
     values, node_x, node_y = (np.asarray(array, np.float32) for array in (values, node_x, node_y))
     left, top = _cells(node_x, values.shape[1]), _cells(node_y, values.shape[0])
     reached = values[top[0] : top[-1] + 2]
@@ -29,7 +30,7 @@ def spread(values: Array, node_x: Array, node_y: Array) -> Array:
 def warp_rows(
     planes: Sequence[tuple[Array, Array, int]], mesh: Array, node_x: Array, node_y: Array, peak: int
 ) -> Callable[[int, int], None]:
-    """As `warp.kernel.rows.warp_rows`."""
+    """Return a function that fills a range of rows. The arguments are those of `warp.kernel.rows.warp_rows`."""
     mesh = np.nan_to_num(mesh, nan=-_FAR).clip(-_FAR, _FAR)
     nodes_a_pixel = [(nodes[-1] - nodes[0]) / max(len(nodes) - 1, 1) for nodes in (node_x, node_y)]
     steps = [np.gradient(mesh, axis=1 - axis) * nodes_a_pixel[axis] for axis in range(2)]
@@ -63,7 +64,7 @@ def _fade(shrink: Array) -> Array:
 
 
 def _offsets(shrink: Array) -> Array:
-    """Of as many samples as cover the widest footprint, in output pixels from its centre."""
+    """Return the offsets of enough samples to cover the widest footprint, in output pixels from its centre."""
     count = int(np.clip(np.ceil(shrink.max() / ALIAS_FREE_SHRINK), 1, MOST_TAPS))
     return (np.arange(count) - (count - 1) / 2) / count
 

@@ -1,4 +1,4 @@
-"""One bicubic resample of every plane through a mesh."""
+"""Resamples every plane of a picture through a mesh, in one bicubic pass on the CPU."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ _compiling = threading.Lock()
 
 
 def resample(source: Picture, target: Picture, mesh: Array, threads: int | None = None) -> None:
-    """Fill `target`, which has the same planes as `source`. Where the mesh leaves the source it is black."""
+    """Fill `target`, which has the same planes as `source`. Pixels that the mesh puts outside the source are black."""
     threads = min(threads or cores(), 1 + target.size[0] * target.size[1] // _PIXELS_A_THREAD)
     fillers = [
         (_filler(pairs, mesh, target.size, source.peak), len(pairs[0][1].samples)) for pairs in _alike(source, target)
@@ -43,7 +43,7 @@ def resample(source: Picture, target: Picture, mesh: Array, threads: int | None 
 
 
 def _alike(source: Picture, target: Picture) -> list[list[tuple[Plane, Plane]]]:
-    """Source and target planes, in groups that can share the work of finding their samples."""
+    """Group pairs of source and target planes by their geometry, so that a group finds its sample positions once."""
     groups: dict[object, list[tuple[Plane, Plane]]] = {}
     for pair in zip(source.planes, target.planes, strict=True):
         geometry = tuple((plane.samples.shape, plane.samples.strides, plane.step, plane.offset) for plane in pair)
@@ -76,20 +76,20 @@ def kernel_name() -> str:
 
 
 def _kernel_once(kind: str, peak: int) -> WarpRows:
-    """A thread that needs it waits for one that is compiling it."""
+    """Return the kernel, waiting for any other thread that is compiling it."""
     with _compiling:
         return _kernel(kind, peak)
 
 
 @cache
 def _kernel(kind: str, peak: int) -> WarpRows:
-    """Ours for such samples if it compiles here, and else OpenCV's."""
+    """Return our kernel for this type of sample if it compiles here, and otherwise OpenCV's."""
     try:
         from llvmlite.binding import check_jit_execution
 
         from streamcorrect.warp.kernel.rows import warp_rows
 
-        check_jit_execution()  # where memory may not be run, LLVM would end the process
+        check_jit_execution()  # where executable memory is forbidden, LLVM would abort the process
         plane, nodes = np.zeros((2, 2), kind), np.arange(2, dtype=np.float32)
         warp_rows([(plane, plane.copy(), 0)], np.zeros((2, 2, 2), np.float32), nodes, nodes, peak)
     except MemoryError:
@@ -104,7 +104,7 @@ def _kernel(kind: str, peak: int) -> WarpRows:
 def node_indices(
     samples: Size, step: Size, offset: tuple[float, float], nodes: Size, size: Size
 ) -> tuple[Array, Array]:
-    """Of each column and row of a plane of so many `samples`, in a picture of this `size`."""
+    """Return the fractional mesh index of each column and row of a plane of `samples`, in a picture of `size`."""
     node_x, node_y = (
         (np.arange(samples[axis]) * step[axis] + offset[axis]) * ((nodes[axis] - 1) / max(size[axis] - 1, 1))
         for axis in range(2)
@@ -114,5 +114,5 @@ def node_indices(
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since a forked child inherits a pool without its threads."""
+    """Return this process's own pool, since a forked child inherits its parent's pool without the threads."""
     return ThreadPoolExecutor(cores(), "resample")

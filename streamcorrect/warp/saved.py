@@ -1,4 +1,4 @@
-"""The `--save-warp` file: a NumPy array of meshes, written as they come."""
+"""The `--save-warp` file: a NumPy array of meshes, written frame by frame."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from streamcorrect.atomic import atomic_path
 
 
 class WarpRecorder:
-    """Stores one mesh for as long as every frame has had the same."""
+    """Writes a mesh for each frame, or a single mesh if every frame has the same one."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._frames, self._stored = file, 0, 0
@@ -33,7 +33,7 @@ class WarpRecorder:
         self._stored = self._frames
 
     def write_header(self) -> None:
-        """NumPy pads the header so that the first axis can grow in place."""
+        """Write the header over any earlier one. NumPy pads it so that the first axis can grow in place."""
         self._file.seek(0)
         header = {"descr": "<f4", "fortran_order": False, "shape": (self._stored, *self._first.shape)}
         npy.write_array_header_1_0(self._file, header)

@@ -1,4 +1,4 @@
-"""The small RGB view that networks and detectors look at."""
+"""Thumbnails: the small RGB pictures that networks and detectors take as input."""
 
 import cv2
 import numpy as np
@@ -30,8 +30,8 @@ class Thumbnailer:
         return cv2.LUT(rgb, pq_to_sdr()) if picture.pq else rgb
 
     def read(self, plane: Plane) -> tuple[int, Array]:
-        """How many times to halve a plane, and where to sample what is left. Halving is OpenCV's fast case, and leaves
-        too little detail to alias."""
+        """Return how many times to halve a plane, and where to sample the result. Halving is OpenCV's fast case, and
+        leaves too little detail to alias."""
         if (key := (plane.step, plane.offset)) not in self._reads:
             halvings, step, offset = 0, np.array(plane.step), np.array(plane.offset)
             while self._shrink / step.max() >= 2 and min(plane.samples.shape) >> halvings >= 4:
@@ -41,12 +41,12 @@ class Thumbnailer:
 
 
 def upright_thumbnailer(in_frame: Units, size: Size, stored_size: Size, orientation: Orientation) -> Thumbnailer:
-    """It shows the places `in_frame` (rows, cols, 2) of the upright frame."""
+    """Return a thumbnailer that shows the positions `in_frame` (rows, cols, 2) of the upright frame."""
     return Thumbnailer(to_pixels(orientation.stored_vectors(in_frame), stored_size), size)
 
 
 def as_shown(picture: Picture, orientation: Orientation, pixel_aspect: float, long_side: float = np.inf) -> Array:
-    """The whole of it as upright 8-bit RGB with square pixels, and no longer than `long_side`."""
+    """Return the whole picture as upright 8-bit RGB with square pixels, with no side longer than `long_side`."""
     width, height = orientation.pair((picture.size[0] * pixel_aspect, picture.size[1]))
     scale = min(1, long_side / max(width, height))
     size = (max(2, round(width * scale)), max(2, round(height * scale)))
@@ -54,7 +54,7 @@ def as_shown(picture: Picture, orientation: Orientation, pixel_aspect: float, lo
 
 
 def pq_to_sdr() -> Array:
-    """SMPTE ST 2084 decoded, highlights rolled off, and an ordinary gamma applied."""
+    """Return a lookup table that decodes SMPTE ST 2084, rolls off the highlights, and applies an ordinary gamma."""
     signal = np.linspace(0, 1, 256) ** (1 / 78.84375)
     nits = 10000 * (np.maximum(signal - 0.8359375, 0) / (18.8515625 - 18.6875 * signal)) ** (1 / 0.1593017578125)
     return (255 * np.tanh(nits / 203) ** (1 / 2.2)).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""Frames for finding a lens: a few from all over a clip, at a bounded cost."""
+"""Samples frames from all over a clip, at a bounded cost, for finding its lens."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -10,18 +10,20 @@ import numpy as np
 from streamcorrect.media.decode.opening import open_video
 from streamcorrect.media.picture import Picture, from_frame, to_planar
 
-Keyframes = dict[int, av.VideoFrame]  # of one file, by their stored times
+Keyframes = dict[int, av.VideoFrame]  # one file's decoded keyframes, by their stored timestamps
 
-PLACES = 12  # in a clip, from which runs are taken
-_SHARE = 1 / 8  # of a clip's frames are decoded, within the next two bounds
+PLACES = 12  # how many places in a clip the runs are taken from
+_SHARE = 1 / 8  # share of a clip's frames to decode, within the bounds on pixels and frames below
 _PIXELS, _FRAMES = (72 * 1920 * 1080, 288 * 1920 * 1080), (24, 360)
-_SHORTEST_RUN = 12  # frames, in which a camera moves far enough to show its lens
+_SHORTEST_RUN = 12  # frames; enough for a camera's motion to reveal its lens
 
 
 def sample_runs(path: Path, kept: Keyframes | None = None, places: int = PLACES) -> Iterator[Iterator[Picture]]:
-    """Runs of consecutive frames, each from a keyframe, spread over the clip. Where frames are dear, some are the
-    keyframe alone. A run must be read before the next. Each one's keyframe, which is the dearest to decode, is left
-    in `kept`."""
+    """Yield runs of consecutive frames, spread over the clip, each starting at a keyframe.
+
+    Where frames are costly to decode, some runs are the keyframe alone. Read each run before taking the next. Keyframes
+    cost the most to decode, so each run's keyframe is saved in `kept`.
+    """
     with open_video(path) as (container, video):
         video.codec_context.thread_type = "AUTO"
         times = _keyframe_times(container, video, places)
@@ -86,7 +88,8 @@ def _frames(
 def _packets(
     container: av.container.InputContainer, video: av.VideoStream, count: int
 ) -> Iterator["av.Packet[av.VideoStream] | None"]:
-    """So many from the next keyframe, and then the end: a decoder that is fed on works several frames ahead."""
+    """Yield packets until `count` have passed from the next keyframe on, and then None to flush the decoder. Given
+    more, the decoder would work several frames ahead for nothing."""
     fed = 0
     for packet in container.demux(video):
         yield packet

@@ -1,4 +1,4 @@
-"""Reading an indexed file out of order. Damage is passed over, since the pass that corrects the clip reports it."""
+"""Reads an indexed file out of order. Damage is skipped, since the pass that corrects the clip reports it."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,19 +16,20 @@ from streamcorrect.threads import cores, side_by_side
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
-_MOST_DECODERS = 4  # more would only wait for the looks
-_EARLY_PIXELS = 6 * 1920 * 1080
+_MOST_DECODERS = 4  # more decoders would only wait for the observations
+_PREFETCHED_PIXELS = 6 * 1920 * 1080
 
 
 def frames_from(video: av.VideoStream, ticks: int) -> Iterator[av.VideoFrame]:
-    """From the keyframe at or before that stored time."""
+    """Yield frames from the keyframe at or before the stored timestamp `ticks`."""
     for packet in _packets(video, ticks, backward=True):
         yield from _decoded(video, packet)
 
 
 @contextmanager
 def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterator[Iterator[av.VideoFrame]]:
-    """At least `spacing` ticks apart. Those `known` are taken from there, and the rest are decoded side by side."""
+    """Yield the keyframes later than `after`, at least `spacing` ticks apart. Those in `known` are taken out of it, and
+    the rest are decoded in parallel."""
     with open_video(path) as (_, index), ExitStack() as decoders:
         idle: SimpleQueue[av.VideoStream] = SimpleQueue()
 
@@ -46,7 +47,7 @@ def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterato
 
         threads = min(cores(), _MOST_DECODERS)
         pixels = index.codec_context.width * index.codec_context.height
-        depth = max(threads, _EARLY_PIXELS // max(pixels, 1280 * 720))
+        depth = max(threads, _PREFETCHED_PIXELS // max(pixels, 1280 * 720))
         with side_by_side(decoded, _key_packets(index, after, spacing), threads, depth, "keyframes") as results:
             yield chain.from_iterable(results)
 

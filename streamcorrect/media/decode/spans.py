@@ -1,6 +1,7 @@
-"""A clip as the intervals between its keyframes, whose other frames are decoded only if they are asked for.
+"""Reads a clip as keyframe intervals. The frames between keyframes are decoded only on request.
 
-Times count from the start of the whole clip, however it is trimmed, plus an `offset`."""
+Times count from the start of the whole clip, however it is trimmed, plus an `offset`.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from streamcorrect.media.decode.seeking import frames_from, keyframes
 from streamcorrect.media.picture import Picture, from_frame
 from streamcorrect.threads import shared_cores
 
-_INDEXED = ("mov", "matroska")  # in others a seek may miss its keyframe, and the clock may restart
+_INDEXED = ("mov", "matroska")  # in other containers a seek may miss its keyframe, and the clock may restart
 
 
 class TimedPicture(NamedTuple):
@@ -31,8 +32,8 @@ class TimedPicture(NamedTuple):
 @dataclass(frozen=True)
 class KeyframeInterval:
     first: TimedPicture
-    next: TimedPicture | None  # the following interval's first
-    frames: Callable[[], Iterator[TimedPicture]]  # up to and with `next`; to be read before the following interval
+    next: TimedPicture | None  # the first frame of the following interval
+    frames: Callable[[], Iterator[TimedPicture]]  # these include `next`; read them before taking the next interval
 
 
 def keyframe_intervals(
@@ -44,7 +45,8 @@ def keyframe_intervals(
     offset: float = 0,
     known: Keyframes | None = None,
 ) -> Iterator[KeyframeInterval]:
-    """Of at least `shortest` seconds each. Keyframes that are `known` are taken from there, and not decoded again."""
+    """Yield intervals whose keyframes are at least `shortest` seconds apart. Keyframes in `known` are not decoded
+    again. A clip that has no reliable index is a single interval."""
     with open_clip(path, start, end, fps=fps) as clip:
         offset += float(clip.skipped)
         first = TimedPicture(offset + (clip.first.time or 0), from_frame(clip.first))
@@ -76,7 +78,7 @@ def _every_frame(clip: Clip, offset: float) -> Iterator[TimedPicture]:
 
 
 class _Clock:
-    """Between a file's stored ticks, and the times of `Clip.frames` plus an offset."""
+    """Converts between a file's stored timestamps and the times of `Clip.frames` plus an offset."""
 
     def __init__(self, clip: Clip, offset: float) -> None:
         self._clip, self._origin = clip, offset - float(clip.shift)
@@ -87,7 +89,7 @@ class _Clock:
         return round((time - self._origin) / self.tick)
 
     def timed(self, frames: Iterator[av.VideoFrame], end: float = inf) -> Iterator[TimedPicture]:
-        """Up to and with `end`, and within the clip's span."""
+        """Yield the frames with their times, up to and including `end`, and stop at the end of the trimmed clip."""
         for frame in frames:
             if frame.pts is None:
                 continue

@@ -1,4 +1,4 @@
-"""The mesh between two rows of its nodes, laid out for every column of the target."""
+"""A band is the part of the mesh between two rows of its nodes, interpolated to every column of the target."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,19 +11,19 @@ _FOOTPRINTS_OF_SLACK = 2  # one for the samples and the border, and one for a ch
 
 
 class Mesh(NamedTuple):
-    """Addresses and counts."""
+    """The kernel's arguments that describe the mesh. Each is an address or a count."""
 
     nodes: Value
     rows: Value
     cols: Value
     node_x: Value
     node_y: Value
-    steps: Value  # two floats: the nodes from one column to the next, and from one row to the next
+    steps: Value  # two floats: the change in mesh index per target column, and per target row
     cell_starts: Value  # the first column of each cell, and where the last one ends
 
 
 class Band:
-    """Its `lines` have room for a float a column. Pairs are x and y."""
+    """The current band. Each of its scratch `lines` holds one float per column, and each pair of lines is x and y."""
 
     def __init__(self, mesh: Mesh, source: Layout, width: Value, lanes: int, lines: Iterator[Value]) -> None:
         self._mesh, self._source, self._width, self.lanes = mesh, source, width, lanes
@@ -33,7 +33,8 @@ class Band:
         self._per_column, self._per_row = mesh.steps.load(FLOAT), (mesh.steps + 4).load(FLOAT)
 
     def fill(self, row: Value) -> None:
-        """Each cell writes whole vectors, and the next cell overwrites what spills into it."""
+        """Compute the band below node `row`. Each cell writes whole vectors, and the next overwrites what spills
+        over."""
         mesh = self._mesh
         with counting(0, mesh.cols - 1) as cell:
             corner = mesh.nodes + (row * mesh.cols + cell) * 8
@@ -53,7 +54,8 @@ class Band:
             (self._blank + column).store(self._is_far_outside(column).to(BYTE))
 
     def _is_far_outside(self, column: Value) -> Value:
-        """Beyond one side of the source on both rows, by more than a footprint and the border's fade can reach."""
+        """Whether the vector lies beyond one side of the source on both rows of nodes, by more than a footprint and the
+        border's fade can reach."""
         sizes = [abs(part) for stride in self.strides(column) for part in stride]
         reach = (sizes[0] + sizes[1] + sizes[2] + sizes[3]) * _FOOTPRINTS_OF_SLACK + 3
         ends = zip(self.positions(column, 0.0), self.positions(column, 1.0), strict=True)
@@ -63,17 +65,17 @@ class Band:
         return (outside[0] | outside[1]).all()
 
     def positions(self, column: Value, down: Value | float, lanes: int = 0) -> list[Value]:
-        """At a share `down` of the way to the lower row."""
+        """Return the source x and y of a vector of pixels, a share `down` of the way to the lower row of nodes."""
         tops, drops = (_loaded(lines, column, lanes or self.lanes) for lines in (self._tops, self._drops))
         return [drop * down + top for top, drop in zip(tops, drops, strict=True)]
 
     def strides(self, column: Value) -> tuple[list[Value], list[Value]]:
-        """In the source, to the target's next column and to its next row."""
+        """Return how far the source position moves for the target's next column, and for its next row."""
         steps, drops = (_loaded(lines, column, self.lanes) for lines in (self._steps, self._drops))
         return steps, [drop * self._per_row for drop in drops]
 
     def is_plain(self, column: Value) -> Value:
-        """Whether one sample a pixel is enough for the vector that starts there."""
+        """Whether one sample per pixel is enough for the vector that starts at `column`."""
         return (self._plain + column).load(BYTE) < 0
 
     def is_blank(self, column: Value) -> Value:

@@ -6,18 +6,19 @@ from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, 
 
 
 class Layout(NamedTuple):
-    """Of a plane in memory."""
+    """How a plane lies in memory."""
 
     stride: Value  # bytes
     width: Value
     height: Value
-    bits: int  # of a stored sample
+    bits: int  # per stored sample
 
     def offset(self, column: Value, row: Value) -> Value:
         return row * self.stride.to(INT) + column * (self.bits // 8)
 
     def holds(self, left: Value, top: Value, columns: int, rows: int) -> Value:
-        """Whether blocks of this size, with their corners there, are all inside."""
+        """Whether every block of `columns` by `rows` samples, with its corner at `left` and `top`, is inside the
+        plane."""
         across, down = (self.width - (columns - 1)).at_least(0), (self.height - (rows - 1)).at_least(0)
         return (left.within(across) & top.within(down)).all()
 
@@ -32,7 +33,7 @@ class Source(NamedTuple):
 
 
 class Taps(NamedTuple):
-    """The corner of each position's 4×4 samples, and its fractions."""
+    """The top left corner of each position's 4×4 samples, and the position's fractional parts."""
 
     left: Value
     top: Value
@@ -41,7 +42,7 @@ class Taps(NamedTuple):
 
     @classmethod
     def at(cls, x: Value, y: Value) -> "Taps":
-        """Wrong left of the first column and above the first row, where its samples are not inside anyway."""
+        """The taps are wrong for negative positions, whose samples are outside the plane anyway."""
         column, row = x.to(INT), y.to(INT)
         return cls(column - 1, row - 1, x - column.to(FLOAT), y - row.to(FLOAT))
 
@@ -61,7 +62,7 @@ def dot(values: list[Value], shares: list[Value]) -> Value:
 
 
 def inside(source: Source, taps: Taps) -> Value:
-    """For samples that its layout `holds`. Each row of four is one short load, or two."""
+    """Sample at taps that are all inside the plane. Each row of four samples takes one 32-bit load, or two."""
     layout = source.layout
     corners, across, rows = layout.offset(taps.left, taps.top), weights(taps.across), []
     for row in range(4):
@@ -74,7 +75,8 @@ def inside(source: Source, taps: Taps) -> Value:
 
 
 def anywhere(source: Source, x: Value, y: Value, margin: Value) -> Value:
-    """The slow way, which repeats the border's samples for a `margin`, and fades to black over one sample more."""
+    """Sample at any position, slowly. The border is repeated for a `margin`, and fades to black over one sample
+    more."""
     layout, black, total = source.layout, source.black, Variable(x.like(0))
     to_right, to_bottom = (layout.width - 1).to(FLOAT) - x, (layout.height - 1).to(FLOAT) - y
     shown = (x.at_most(y).at_most(to_right).at_most(to_bottom) + margin + 1).at_most(1)

@@ -1,4 +1,4 @@
-"""The few instructions that the fast path needs, as each kind of processor has them."""
+"""The few SIMD instructions that the fast path needs, for each kind of processor."""
 
 from abc import ABC, abstractmethod
 from functools import reduce
@@ -8,22 +8,22 @@ from streamcorrect.warp.kernel.jit import INT, Processor, Value, joined, vector
 
 
 class Instructions(ABC):
-    """All kinds give the same bits."""
+    """An instruction set. Every implementation gives the same result, bit for bit."""
 
     name: str
-    windows: int  # in a vector
+    windows: int  # how many 16-byte windows a vector holds
 
     @abstractmethod
     def shuffled(self, windows: Value, indices: Value) -> Value:
-        """Bytes, each from its own window. An index of 0x80 gives 0."""
+        """Pick bytes by index, each from its own 16-byte window. An index of 0x80 gives 0."""
 
     @abstractmethod
     def times(self, a: Value, b: Value) -> Value:
-        """Of shorts: a·b / 2¹⁵, rounded. One of each pair is above -2¹⁵."""
+        """Multiply shorts in fixed point: a·b / 2¹⁵, rounded. One of each pair must be above -2¹⁵."""
 
     @abstractmethod
     def pair_sums(self, factors: list[tuple[Value, Value]]) -> Value:
-        """Of shorts: the sum of their products as ints, with each even lane added to the next."""
+        """Multiply each pair of vectors of shorts into ints, add each even lane to the next, and sum the results."""
 
 
 class Avx2(Instructions):
@@ -47,7 +47,7 @@ class Avx512(Avx2):
 
 
 class Neon(Instructions):
-    """A register holds one window, so each instruction is given twice."""
+    """A NEON register holds one window, so each instruction is issued twice."""
 
     name, windows = "NEON", 2
 
@@ -63,7 +63,7 @@ class Neon(Instructions):
 
 
 def instructions_of(processor: Processor) -> Instructions | None:
-    """None where the kernel must do with portable vectors."""
+    """Return the processor's instruction set, or None if the kernel must use portable vectors."""
     if processor.triple.startswith(("aarch64", "arm64")):  # NEON is not optional, and some systems list no features
         return Neon()
     features = set(processor.features.split(","))

@@ -1,5 +1,5 @@
-"""Machine code from Python expressions on vectors, through LLVM. Users need no compiler, and nothing is cached:
-a kernel is ready in a tenth of a second, which is less than Numba takes to import."""
+"""Compiles Python expressions on vectors to machine code, through LLVM. Users need no compiler, and nothing is cached
+on disk: a kernel is ready in a tenth of a second, which is less than Numba takes to import."""
 
 import ctypes
 import threading
@@ -19,7 +19,7 @@ _engines: list[Any] = []  # a function's code lasts only as long as its engine
 
 
 class Processor(NamedTuple):
-    """As LLVM names them."""
+    """A processor, described by LLVM's names."""
 
     triple: str
     name: str = ""
@@ -27,8 +27,8 @@ class Processor(NamedTuple):
 
 
 class Value:
-    """A number, or a vector of them, in the function being written. Beside a vector a scalar stands for itself in every
-    lane. Integers compare as signed and shift as unsigned, and a `LONG` may be an address."""
+    """A scalar or a vector in the function being written. A scalar is broadcast when it is combined with a vector.
+    Integers compare as signed and shift as unsigned, and a `LONG` may be an address."""
 
     def __init__(self, builder: ir.IRBuilder, raw: ir.Value) -> None:
         self.builder, self.raw = builder, raw
@@ -39,7 +39,7 @@ class Value:
         return Value(self.builder, raw)
 
     def like(self, other: Operand) -> "Value":
-        """`other` in as many lanes as this; a plain number also gets this kind."""
+        """Broadcast `other` to this value's lanes. A plain Python number also takes this value's type."""
         if not isinstance(other, Value):
             return self._new(ir.Constant(self.raw.type, [other] * self.lanes if self.lanes else other))
         if other.lanes or not self.lanes:
@@ -86,14 +86,15 @@ class Value:
         return self._new(self.builder.extract_element(self.raw, INT(lane)))
 
     def within(self, count: Operand) -> "Value":
-        """Whether it is at least 0 and less than `count`."""
+        """Whether this value is at least 0 and less than `count`."""
         return self._new(self.builder.icmp_unsigned("<", *self._pair(count)))
 
     def unless(self, condition: "Value", other: Operand) -> "Value":
+        """Select `other` where `condition` holds, and this value elsewhere."""
         return self._new(self.builder.select(condition.raw, *self._pair(other)[::-1]))
 
     def at_least(self, low: Operand) -> "Value":
-        """NaN becomes `low`."""
+        """Return the greater of this value and `low`. NaN becomes `low`."""
         return self.like(low).unless(self > low, self)
 
     def at_most(self, high: Operand) -> "Value":
@@ -106,7 +107,8 @@ class Value:
         return ~(~self).all()
 
     def to(self, kind: ir.Type, signed: bool = True) -> "Value":
-        """Floats are cut toward zero. NaN or a huge one gives an arbitrary integer, but the same one to every test."""
+        """Convert to another type. Floats are truncated toward zero. NaN or a huge float gives an arbitrary integer,
+        but every later comparison sees the same one."""
         builder, target = self.builder, vector(kind, self.lanes)
         if kind == FLOAT:
             return self._new(builder.sitofp(self.raw, target))
@@ -120,11 +122,11 @@ class Value:
         return self.call(f"sqrt.v{self.lanes}f32")
 
     def reread(self, kind: ir.Type, lanes: int) -> "Value":
-        """The same bits."""
+        """Reinterpret the same bits as another type."""
         return self._new(self.builder.bitcast(self.raw, vector(kind, lanes)))
 
     def pick(self, lanes: Iterable[int], second: "Value | None" = None) -> "Value":
-        """Lanes of this vector, whose numbers go on into the `second`."""
+        """Shuffle lanes by index. Indices past the end of this vector refer to the `second`."""
         chosen = list(lanes)
         return self._new(self.builder.shuffle_vector(self.raw, (second or self).raw, vector(INT, len(chosen))(chosen)))
 
@@ -137,7 +139,7 @@ class Value:
         return self._new(self.builder.load(self._pointer(), align=1, typ=vector(kind, lanes)))
 
     def gather(self, kind: ir.Type, offsets: "Value") -> "Value":
-        """A lane from each offset after this address, by plain loads. Gather instructions are slower on many CPUs."""
+        """Load each lane from its offset after this address. Plain loads beat gather instructions on many CPUs."""
         gathered = ir.Constant(vector(kind, offsets.lanes), None)
         for lane in range(offsets.lanes):
             gathered = self.builder.insert_element(gathered, (self + offsets[lane].to(LONG)).load(kind).raw, INT(lane))
@@ -147,7 +149,7 @@ class Value:
         self.builder.store(value.raw, self._pointer(), align=1)
 
     def prefetch(self) -> None:
-        """Any address will do: nothing is read."""
+        """Bring this address into the cache. An invalid address is harmless, since nothing is read."""
         reading_data = (self._new(INT(setting)) for setting in (0, 3, 1))
         self._new(self._pointer()).call("prefetch.p0", *reading_data, result=ir.VoidType())
 
@@ -181,7 +183,7 @@ def vector(kind: ir.Type, lanes: int) -> ir.Type:
 
 
 def joined(vectors: list[Value]) -> Value:
-    """End to end. Their number is a power of two."""
+    """Concatenate vectors. Their number must be a power of two."""
     while len(vectors) > 1:
         vectors = [a.pick(range(2 * a.lanes), b) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
     return vectors[0]
@@ -193,7 +195,7 @@ def when(condition: Value, likely: bool | None = None) -> AbstractContextManager
 
 @contextmanager
 def counting(start: Operand, stop: Value, step: int = 1) -> Iterator[Value]:
-    """The block runs for each of `range(start, stop, step)`."""
+    """Emit a loop whose body is the block, over `range(start, stop, step)`."""
     builder, counter = stop.builder, Variable(stop.like(start))
     test = builder.append_basic_block()
     builder.branch(test)
@@ -211,7 +213,7 @@ def host() -> Processor:
 
 
 def written(write: Callable[..., None], count: int) -> str:
-    """LLVM's text for the function "kernel" that `write` describes when given `count` values of `LONG`."""
+    """Return the LLVM IR of a function named "kernel". `write` emits its body, given its `count` `LONG` arguments."""
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [LONG] * count), "kernel")
     builder = ir.IRBuilder(function.append_basic_block())
@@ -233,7 +235,7 @@ def optimised(text: str, machine: binding.TargetMachine) -> binding.ModuleRef:
 
 
 def compiled(text: str, count: int, processor: Processor) -> Callable[..., None]:
-    """What was `written`, for this process to call. A call releases the GIL."""
+    """Compile the IR from `written` into a function that this process can call. A call releases the GIL."""
     with _compiling:
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()

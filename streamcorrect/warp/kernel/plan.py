@@ -1,7 +1,8 @@
-"""Where a band's windows are. Working this out for each vector of pixels would cost as much as sampling them.
+"""Places the windows of a whole band at once. Placing them for each vector of pixels would cost as much as sampling.
 
-Within a band every position is linear in the row. So a window's corner may move in a straight line too, from the least
-of its pixels' positions on the upper row to the least on the lower, and windows that suit both rows suit all between.
+Within a band, every position is linear in the row. So a window's corner can move in a straight line too, from the least
+of its pixels' positions on the upper row to the least on the lower. A window that suits both rows then suits every row
+between them.
 """
 
 from collections.abc import Iterator
@@ -12,12 +13,13 @@ from streamcorrect.warp.kernel.instructions import Instructions
 from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, counting
 from streamcorrect.warp.kernel.windows import FLOATS_A_WINDOW, Windows, in_floats, in_shorts
 
-_FRACTION_BITS = 12  # of a place in a window, where it is a short
-_SLACK, _FARTHEST = 0.01, 1 << 15  # pixels of rounding error to allow for, which holds up to there
+_FRACTION_BITS = 12  # fixed-point precision of a pixel's place in its window, when that is held in a short
+_SLACK, _FARTHEST = 0.01, 1 << 15  # pixels: the rounding error allowed for, and the largest position for which it holds
 
 
 class Plan:
-    """A group of `span` pixels has a vector of windows. Pairs are x and y."""
+    """The windows of the current band. Each group of `span` pixels has one vector of windows. Each pair of scratch
+    lines is x and y."""
 
     def __init__(self, cpu: Instructions, source: Layout, width: Value, lines: Iterator[Value]) -> None:
         self._source, self._width, self._in_shorts = source, width, source.bits == 8
@@ -25,11 +27,11 @@ class Plan:
         self.span = 2 * self._lanes if self._in_shorts else self._lanes
         self.row_counts = (5, 7) if self._in_shorts else (5,)
         self._pixels_a_window = self.span // cpu.windows
-        # Of each window's corner and each pixel's place in it: on the upper row, and the change to the lower.
+        # Each window's corner and each pixel's place in its window, on the upper row, with their changes to the lower.
         self._corners, self._corner_drops, self._places, self._place_drops = (
             [next(lines), next(lines)] for _ in range(4)
         )
-        # On the current row: the corners' fractions, and the places.
+        # The corners' fractional parts and the pixels' places, on the current row.
         self._fractions, self._row_places = ([next(lines), next(lines)] for _ in range(2))
         self._rows_needed, self._offsets = next(lines), next(lines)
 
@@ -47,7 +49,8 @@ class Plan:
             (self._rows_needed + start).store(rows.to(BYTE))
 
     def _split(self, axis: int, ends: tuple[Value, Value], start: Value) -> tuple[Value, Value, Value]:
-        """Stores corners and places. Returns the farthest places, and the least and greatest corners."""
+        """Split positions into corners and places, and store both. Return the farthest places, and the least and
+        greatest corners."""
         corners = [self._least(positions) for positions in ends]
         places = [positions - corner for positions, corner in zip(ends, corners, strict=True)]
         upper, lower = (corner.pick(range(0, self.span, self._pixels_a_window)) for corner in corners)
@@ -57,17 +60,17 @@ class Plan:
         (self._places[axis] + start * 4).store(first)
         (self._place_drops[axis] + start * 4).store(last - first)
         change = places[1] - places[0]
-        is_sound = (change < 7) & (change > -7)  # neither too much for a short, nor NaN
+        is_sound = (change < 7) & (change > -7)  # the change fits in a short, and is not NaN
         return places[0].at_least(places[1]).unless(~is_sound, _FARTHEST), upper.at_most(lower), upper.at_least(lower)
 
     def _least(self, values: Value) -> Value:
-        """Each window's least, in all of its lanes."""
+        """Return each window's least value, repeated in all of that window's lanes."""
         for bit in range(self._pixels_a_window.bit_length() - 1):
             values = values.at_most(values.pick(lane ^ 1 << bit for lane in range(self.span)))
         return values
 
     def _of_window(self, line: Value, column: Value) -> Value:
-        """Its entry of four bytes."""
+        """Return the address of the four-byte entry in `line` for the window at `column`."""
         return line + (column >> self._pixels_a_window.bit_length() - 3)
 
     def move_to(self, down: Value) -> None:
@@ -83,7 +86,7 @@ class Plan:
                     fraction = (fraction * (1 << _FRACTION_BITS) + 0.5).to(INT) * 0x10001
                 self._of_window(fractions, start).store(fraction)
             self._of_window(self._offsets, start).store(self._source.offset(floors[0] - 1, floors[1] - 1))
-        # In a loop of their own, or each group's sampling would begin by waiting for them.
+        # The places have a loop of their own. Otherwise each group's sampling would begin by waiting for them.
         share = (down * 32767 + 0.5).to(INT).to(SHORT)
         window_of_lane = [lane // FLOATS_A_WINDOW for lane in range(self._lanes)]
         with counting(0, self._width, self.span) as start:
@@ -99,11 +102,11 @@ class Plan:
         return (line + start * 4).load(SHORT if self._in_shorts else FLOAT, self.span)
 
     def rows_needed(self, start: Value) -> Value:
-        """By a group's windows; 0 if they cannot be used."""
+        """Return how many source rows a group's windows need, or 0 if windows cannot be used for it."""
         return (self._rows_needed + start).load(BYTE)
 
     def samples(self, source: Source, start: Value, rows: int) -> Value:
-        """Bytes where the source has bytes, and otherwise floats."""
+        """Sample a group of pixels. The result is bytes for an 8-bit source, and otherwise floats."""
         offsets = self._of_window(self._offsets, start)
         addresses = [(offsets + 4 * window).load(INT).to(LONG) + source.origin for window in range(self._cpu.windows)]
         (right, across), (lower, down) = (self._parts(self._of_pixels(line, start)) for line in self._row_places)
@@ -111,7 +114,7 @@ class Plan:
         return (in_shorts if self._in_shorts else in_floats)(self._cpu, source, windows, rows)
 
     def _parts(self, place: Value) -> tuple[Value, Value]:
-        """Whole samples, and the fraction left."""
+        """Split a place into its whole and fractional parts."""
         if self._in_shorts:
             return place >> _FRACTION_BITS, place << 16 - _FRACTION_BITS
         return (whole := place.to(INT)), place - whole.to(FLOAT)

@@ -1,4 +1,4 @@
-"""The kernel, compiled for this processor and called on arrays."""
+"""Compiles the kernel for this processor, and calls it on arrays."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -17,7 +17,7 @@ PROCESSOR = jit.host()
 def warp_rows(
     planes: Sequence[tuple[Array, Array, int]], mesh: Array, node_x: Array, node_y: Array, peak: int
 ) -> Callable[[int, int], None]:
-    """A function that fills a range of the targets' rows, on any thread.
+    """Return a function that fills a range of the targets' rows. Any thread may call it.
 
     Each of the `planes` is a source, a target and the code of black, and all have the same shapes and strides.
     `mesh` (rows, cols, 2) holds positions in a source. `node_x` and `node_y` give each column and row of a target as
@@ -28,7 +28,7 @@ def warp_rows(
     layouts = (source.strides[0], *source.shape[::-1], target.strides[0], width)
     steps = np.array([(nodes[-1] - nodes[0]) / max(len(nodes) - 1, 1) for nodes in (node_x, node_y)], np.float32)
     bounds = np.concatenate([[0], np.searchsorted(node_x, np.arange(1, mesh.shape[1] - 1)), [width]]).astype(np.int64)
-    bounds[bounds == width] += WIDEST_GROUP  # the last group of a row is whole too
+    bounds[bounds == width] += WIDEST_GROUP  # so that a row's last group is filled completely
     padded_x = np.concatenate([node_x, np.full(2 * WIDEST_GROUP, node_x[-1])])
 
     def fill(first_row: int, end_row: int) -> None:

@@ -1,5 +1,5 @@
-"""The fast path. Neighbouring pixels nearly always read from one 16-byte window of a few rows, so each 16 bytes of a
-vector need one load a row, and byte shuffles hand every pixel its own samples."""
+"""The fast path. Neighbouring pixels nearly always read from one window of the source, 16 bytes wide and a few rows
+high. So each 16 bytes of a vector need one load per row, and byte shuffles hand every pixel its own samples."""
 
 from typing import NamedTuple
 
@@ -9,16 +9,16 @@ from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, SHORT, Value, joined
 
 DEEPEST = 4095  # deeper samples need finer weights than 16 bits hold
 FLOATS_A_WINDOW = 4
-_ONE = 1 << 14  # of a weight
+_ONE = 1 << 14  # a weight of 1, in fixed point
 
 
 class Windows(NamedTuple):
-    """Those of a vector of pixels."""
+    """The windows from which one vector of pixels reads."""
 
     addresses: list[Value]
     right: Value  # each lane's place in its window
     lower: Value
-    across: Value  # and its fractions: floats, or shorts without a sign
+    across: Value  # the fractional parts of that place, as floats or unsigned shorts
     down: Value
 
     def read(self, source: Source, count: int) -> list[Value]:
@@ -27,7 +27,7 @@ class Windows(NamedTuple):
         return [joined([(at + stride * row).load(BYTE, 16) for at in self.addresses]) for row in range(count)]
 
     def own(self, rows: list[Value]) -> list[Value]:
-        """Each lane's four, of five rows or seven."""
+        """Select each lane's own four rows from the window's five or seven."""
         while spare := len(rows) - 4:
             step = (spare + 1) // 2
             stays = (self.lower & step).equals(0)
@@ -36,7 +36,7 @@ class Windows(NamedTuple):
 
 
 def windows_around(source: Source, taps: Taps) -> tuple[Windows, Value]:
-    """Windows of five rows, and whether they lie in the source and hold every lane's samples."""
+    """Return windows of five rows around the taps, and whether they lie in the source and hold every lane's samples."""
     firsts = [lane - lane % FLOATS_A_WINDOW for lane in range(taps.left.lanes)]
     lasts, columns = [first + FLOATS_A_WINDOW - 1 for first in firsts], 128 // source.layout.bits
     left, top = taps.left.pick(firsts), taps.top.pick(firsts).at_most(taps.top.pick(lasts))
@@ -47,7 +47,7 @@ def windows_around(source: Source, taps: Taps) -> tuple[Windows, Value]:
 
 
 def in_floats(cpu: Instructions, source: Source, windows: Windows, rows: int) -> Value:
-    """Four samples a window, of up to 12 bits."""
+    """Interpolate four pixels per window, from samples of up to 12 bits, and return floats."""
     # Shuffles that widen a pixel's first two samples, then its last two, to pairs of 16-bit numbers.
     step, first = (0x00010001, 0x80018000 - (1 << 32)) if source.layout.bits == 8 else (0x02020202, 0x03020100)
     shuffles = [windows.right * step + (first + skipped * step) for skipped in (0, 2)]
@@ -65,20 +65,21 @@ def in_floats(cpu: Instructions, source: Source, windows: Windows, rows: int) ->
 
 
 def in_shorts(cpu: Instructions, source: Source, windows: Windows, rows: int) -> Value:
-    """Eight bytes a window, in 16-bit arithmetic throughout. Before rounding it errs by a tenth of a code."""
-    shuffles = [(windows.right << 8) + (tap << 8 | 0x80) for tap in range(4)]  # to a sample, times 256
-    across, down = _sizes(cpu, windows.across), _sizes(cpu, windows.down)
+    """Interpolate eight 8-bit pixels per window, in 16-bit arithmetic. The error before rounding is 0.1 of a code."""
+    shuffles = [(windows.right << 8) + (tap << 8 | 0x80) for tap in range(4)]  # each yields a sample times 256
+    across, down = _magnitudes(cpu, windows.across), _magnitudes(cpu, windows.down)
 
-    def filtered(row: Value) -> Value:  # less 128, times 128
+    def filtered(row: Value) -> Value:  # the result is (value - 128) * 128
         signed = row ^ -128
         return _weighted(cpu, [_shorts(cpu, signed, shuffle) for shuffle in shuffles], across)
 
-    total = _weighted(cpu, windows.own([filtered(row) for row in windows.read(source, rows)]), down)  # times 64
+    total = _weighted(cpu, windows.own([filtered(row) for row in windows.read(source, rows)]), down)  # scaled by 64
     return cpu.times(total, total.like(1 << 9)).at_least(-128).at_most(127).to(BYTE) ^ -128
 
 
-def _sizes(cpu: Instructions, fraction: Value) -> list[Value]:
-    """The weights without their signs. With h = t(1 - t)/2 and g = ht they are h - g, the rest, t - h + 3g and g."""
+def _magnitudes(cpu: Instructions, fraction: Value) -> list[Value]:
+    """Return the magnitudes of the four Catmull-Rom weights. With h = t(1 - t)/2 and g = ht, the first is h - g, the
+    third t - h + 3g and the fourth g. The second makes the signed weights sum to 1."""
     t = fraction >> 1
     h = (t - cpu.times(t, t)) >> 2
     g = cpu.times(h, t)
@@ -86,9 +87,9 @@ def _sizes(cpu: Instructions, fraction: Value) -> list[Value]:
     return [h - g, h + _ONE - third, third, g]
 
 
-def _weighted(cpu: Instructions, samples: list[Value], sizes: list[Value]) -> Value:
-    """Half of their weighted sum."""
-    terms = [cpu.times(sample, size) for sample, size in zip(samples, sizes, strict=True)]
+def _weighted(cpu: Instructions, samples: list[Value], magnitudes: list[Value]) -> Value:
+    """Return half of the samples' weighted sum. The first and last weights are negative."""
+    terms = [cpu.times(sample, weight) for sample, weight in zip(samples, magnitudes, strict=True)]
     return (terms[1] + terms[2]) - (terms[0] + terms[3])
 
 

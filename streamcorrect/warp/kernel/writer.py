@@ -1,4 +1,4 @@
-"""The kernel's code: each group of a row's pixels, by the fastest way that applies to it."""
+"""Writes the kernel's code, which samples each group of a row's pixels by the fastest method that applies to it."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ _PORTABLE_LANES = 8
 
 
 class Given(NamedTuple):
-    """Addresses and counts."""
+    """The kernel's arguments that come before the mesh. Each is an address or a count."""
 
     planes: Value  # three longs each: the source, the target and the code of black
     plane_count: Value
@@ -37,7 +37,7 @@ ARGUMENT_COUNT = len(Given._fields) + len(Mesh._fields)
 
 
 def kernel_text(bits: int, cpu: Instructions | None) -> str:
-    """For samples stored in so many `bits`. The function takes what is `Given`, and then a `Mesh`."""
+    """Return the kernel's LLVM IR for samples of `bits` bits. It takes the fields of `Given`, then those of `Mesh`."""
 
     def write(*values: Value) -> None:
         count = len(Given._fields)
@@ -110,7 +110,7 @@ class _Writer:
         output.store(values)
 
     def _footprints(self, source: Source, column: Value, down: Value) -> Value:
-        """The mean of as many samples as cover each pixel."""
+        """Return the mean of enough samples to cover each pixel's footprint in the source."""
         (x, y), (step, drop) = self._band.positions(column, down), self._band.strides(column)
         along, across = ((u * u + v * v).root() for u, v in (step, drop))
         (columns, column_gap), (rows, row_gap), total = _spread(along), _spread(across), Variable(x.like(0))
@@ -139,9 +139,9 @@ class _Writer:
 
 
 def _spread(shrink: Value) -> tuple[Value, Value]:
-    """How many samples cover a footprint, and the distance between them in output pixels."""
+    """Return how many samples cover a footprint, and the distance between them in output pixels."""
     needed = (shrink * (1 / ALIAS_FREE_SHRINK)).at_least(1).at_most(MOST_TAPS)
-    count = MOST_TAPS - (MOST_TAPS - needed).to(INT).to(FLOAT)  # its ceiling
+    count = MOST_TAPS - (MOST_TAPS - needed).to(INT).to(FLOAT)  # rounds `needed` up
     fade = ((shrink - ALIAS_FREE_SHRINK) * (1 / (FULL_SPREAD_SHRINK - ALIAS_FREE_SHRINK))).at_least(0).at_most(1)
     return count, fade.root() / count
 
