@@ -60,6 +60,16 @@ def spawn():
         process.wait()
 
 
+@pytest.fixture
+def children_hear_hangups():
+    """Under nohup, children inherit an ignored SIGHUP. A handler shields this process alone, as exec resets it."""
+    earlier = signal.getsignal(signal.SIGHUP)
+    if earlier == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
+    yield
+    signal.signal(signal.SIGHUP, earlier)
+
+
 @pytest.fixture(autouse=True)
 def own_downloads(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache") / "lens_profiles"

@@ -143,7 +143,7 @@ def test_a_batch_keeps_a_file_that_appears_meanwhile(card):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.parametrize(("name", "send"), [("SIGINT", "killpg"), ("SIGTERM", "kill"), ("SIGHUP", "killpg")])
-def test_a_signal_leaves_no_partial_file_of_any_worker(card, spawn, name, send):
+def test_a_signal_leaves_no_partial_file_of_any_worker(card, spawn, children_hear_hangups, name, send):
     os.link(write_clip(card / "a.mp4", count=200), card / "b.mp4")
     line = [*COMMAND, "correct", card, "-o", card.parent / "out", "--jobs", "2", "--size", "1920x1080", *LENS_FLAGS]
     process = spawn(*line, stderr=subprocess.PIPE, text=True, start_new_session=True)

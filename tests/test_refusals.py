@@ -81,7 +81,7 @@ def test_a_failed_overwrite_keeps_the_old_output_and_a_good_one_replaces_it(clip
 
 @posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
-def test_a_signal_leaves_nothing_that_looks_finished(tmp_path, spawn, name):
+def test_a_signal_leaves_nothing_that_looks_finished(tmp_path, spawn, children_hear_hangups, name):
     source = write_clip(tmp_path / "in.mp4", count=300)
     before = contents(tmp_path)
     process = spawn(*COMMAND, "correct", source, *LENS_FLAGS, "--size", "1920x1080", stderr=subprocess.PIPE, text=True)
