@@ -33,15 +33,10 @@ def pytorch_without_cuda(monkeypatch):
 
 
 def test_a_pytorch_without_cuda_is_named(pytorch_without_cuda, caplog):
-    assert devices.device_for.__wrapped__("auto") is devices.CPU and torch_device("auto") == CPU
-    assert [(r.levelname, "built without CUDA" in r.message) for r in caplog.records] == [("WARNING", True)] * 2
+    assert torch_device("auto") == CPU
+    assert [(r.levelname, "built without CUDA" in r.message) for r in caplog.records] == [("WARNING", True)]
     with pytest.raises(SettingsError, match="built without CUDA"):
         devices.device_for.__wrapped__("cuda")
-
-
-def test_a_pytorch_that_does_not_load_leaves_the_cpu(pytorch_without_cuda, monkeypatch, caplog):
-    monkeypatch.setattr(devices, "working_devices", Mock(side_effect=OSError("Error loading c10_cuda.dll")))
-    assert devices.device_for.__wrapped__("auto") is devices.CPU and "c10_cuda.dll" in caplog.text
 
 
 def scan_found(monkeypatch, **contents):

@@ -66,9 +66,6 @@ def test_a_kernel_that_is_wrong_is_not_used(monkeypatch):
         "streamcorrect.gpu.portable.warp_plane", lambda source, mesh, x, y, *_: source[: len(y), : len(x)]
     )
     assert list(devices.working_devices("cpu")) == []
-    if not torch.cuda.is_available():
-        monkeypatch.setattr("shutil.which", lambda name: name)
-        assert devices.device_for.__wrapped__("auto") is devices.CPU
 
 
 @pytest.mark.parametrize("fault", [lambda mask: mask * 0.7, lambda mask: mask * np.nan, lambda mask: 1 / 0])

@@ -25,7 +25,7 @@ from streamcorrect.lens.given import AnyLens, given_lens, lens_setting
 from streamcorrect.media.frames import SourceFrame, peek
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.pipeline.analysing import lens_from_frames
-from streamcorrect.pipeline.devices import Device, device_for
+from streamcorrect.pipeline.devices import Device, device_for, is_gpu_lost_to_fork
 from streamcorrect.pipeline.needs import Needs
 from streamcorrect.pipeline.pictures import PicturePlanner
 from streamcorrect.pipeline.rendering import render, uploaded
@@ -41,6 +41,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 AnyFrame = TypeVar("AnyFrame", Array, av.VideoFrame, "Tensor")
+
+_inherited: list[dict[str, Any]] = []  # a forked child never frees its parent's GPU objects, since that would call CUDA
 
 
 class Corrector:
@@ -72,14 +74,14 @@ class Corrector:
         if self.settings.lut:
             raise SettingsError("a lut is applied to files, by correct, and not by a Corrector")
         self._footage, self._bgr, self._period = Footage(frame_size(size)), bgr, 1 / fps
-        self._device = device if isinstance(device, Device) else device_for(self.settings.device)
+        self._choose_device(device if isinstance(device, Device) else None)
         self._time = -self._period
         self._has_begun = False
         self._planner: Planner | None = None
         self._pictures: PicturePlanner | None = None
         self._session: Session | None = None
         self._tensors = TensorResampler()
-        self._process = os.getpid()  # in which the session's thread runs
+        self._process = os.getpid()  # the process that owns the session's thread and the device
         self._seen: Summary | None = None  # the current shot so far, from which a copy carries on
         self._warps: list[Warp] = []  # one for each frame that the last call returned
         self._shown_time = 0.0
@@ -101,7 +103,8 @@ class Corrector:
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _device=device_for(state["settings"].device))
+        vars(self).update(state, _process=os.getpid())
+        self._choose_device()
 
     def __call__(self, frame: AnyFrame, time: float | None = None) -> AnyFrame:
         """Correct a frame causally, from itself and earlier frames. `time` is in seconds.
@@ -111,12 +114,12 @@ class Corrector:
         if is_batch(frame):
             times = iter([time])
             return self._batch(frame, lambda one: self(one, next(times, None)))
+        self._recover_from_fork()
         source = self._source(frame, time)
-        if not self._session or self._process != os.getpid():  # a forked child has no threads of its parent's
+        if not self._session:
             self._session = Session(
                 self._planner_for([source]), self._device, screens=self._guesses_lens, seen=self._seen
             )
-            self._process = os.getpid()
         source = uploaded(source, self._device)
         mesh = self._session.mesh(source.picture, source.time)
         self._people, self._seen = self._session.people, self._session.seen
@@ -127,6 +130,7 @@ class Corrector:
     def stream(self, frames: Iterable[AnyFrame], times: Iterable[float] | None = None) -> Iterator[AnyFrame]:
         """Yield every frame corrected, in order. Reading under a second ahead lets the warp prepare for people before
         they appear."""
+        self._recover_from_fork()
         clock = iter(() if times is None else times)
         sources = (self._source(frame, next(clock, None)) for frame in frames)
         head, rest = peek(sources, 0 if self.lens else STREAM_HORIZON)
@@ -144,6 +148,7 @@ class Corrector:
         """Correct a photo, with a warp fitted to it alone. This neither uses nor changes a stream's history."""
         if is_batch(picture):
             return self._batch(picture, self.still)
+        self._recover_from_fork()
         source = self._source(picture, self._time)
         planner = self._planner_for([source])
         self._pictures = self._pictures or PicturePlanner(planner, self._device)
@@ -194,9 +199,27 @@ class Corrector:
 
     def reset(self) -> None:
         """Forget the people and the motion seen so far, as at a cut. The lens stays."""
-        if self._session and self._process == os.getpid():
+        self._recover_from_fork()
+        if self._session:
             self._session.close()
         self._session = self._people = self._seen = None
+
+    def _choose_device(self, given: Device | None = None) -> None:
+        if is_gpu_lost_to_fork():
+            self._use_cpu()
+        else:
+            self._device = given or device_for(self.settings.device)
+
+    def _use_cpu(self) -> None:
+        """The setting changes too, since a detector chooses its device from it."""
+        self.settings, self._device = Settings.of(self.settings, device="cpu"), device_for("cpu")
+
+    def _recover_from_fork(self) -> None:
+        """A forked child has neither its parent's threads nor its GPU, so it carries on as a copy would, on the CPU."""
+        if self._process != os.getpid():
+            _inherited.append(vars(self).copy())
+            vars(self).update(self.__getstate__(), _process=os.getpid())
+            self._use_cpu()
 
     def _source(self, frame: Any, time: float | None) -> SourceFrame[Any]:
         if time is None and isinstance(frame, av.VideoFrame):

@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
     for name, job in _ON_HARDWARE.items():
         _show(f"chip: {name}", partial(_hardware_encoders, *job))
     _show("chip: decoder", lambda: ", ".join(engine.name for engine, _ in hardware.decoders_of("h264")))
-    _show("--device auto", lambda: device_for("auto").name)
+    _show("--device auto", lambda: f"{device_for('auto').name}, but DETR, YOLO and training take a GPU if they can")
     if not options.no_extras:
         for name in ("cuda", "mps"):
             _show(name, partial(_kernels, name))

@@ -1,12 +1,11 @@
-"""What `--device` comes to. A GPU does each job only after it has matched the CPU on a test picture."""
+"""Chooses where resampling and the student run. A GPU does a job only if it matches the CPU on a test picture."""
 
 import logging
-import shutil
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
-from importlib.util import find_spec
 
 from streamcorrect.analysis.people import PeopleFinder
 from streamcorrect.arrays import Mesh
@@ -23,7 +22,7 @@ log = logging.getLogger(__name__)
 class Device:
     name: str
     kernel: str
-    upload: Callable[[Picture], Picture]  # begins to bring a picture to the device
+    upload: Callable[[Picture], Picture]  # starts copying a picture to the device
     people_finder: Callable[[Student, Footage], PeopleFinder | None]  # None where the student must stay on the CPU
     resample: Callable[[Picture, Picture, Mesh, int | None], None]
 
@@ -33,33 +32,22 @@ CPU = Device("cpu", "LLVM", lambda picture: picture, lambda student, footage: No
 
 @cache
 def device_for(name: str) -> Device:
-    if name == "auto":
-        return _cuda_or_cpu()
-    return CPU if name == "cpu" else _fastest(name)
-
-
-def _cuda_or_cpu() -> Device:
-    """PyTorch takes seconds to import, so it is left alone without NVIDIA's driver."""
-    if not shutil.which("nvidia-smi"):
+    """`auto` is the CPU: loading and checking PyTorch takes about ten seconds, which a GPU does not win back."""
+    if name in ("auto", "cpu"):
         return CPU
-    if not all(map(find_spec, ("torch", "timm", "onnx"))):
-        log.info('There is an NVIDIA GPU here; pip install ".[gpu]" in the streamcorrect checkout would use it')
-        return CPU
-    try:
-        return _fastest("cuda")
-    except Exception as error:  # also a PyTorch whose libraries do not load
-        log.warning("The NVIDIA GPU is not used: %s", error)
-        return CPU
-
-
-def _fastest(name: str) -> Device:
     if not (device := next(working_devices(name), None)):
         raise SettingsError(f"the {name} device does not resample correctly; pass --device cpu")
     return device
 
 
+def is_gpu_lost_to_fork() -> bool:
+    """Whether this process was forked from one that had started CUDA or MPS. Neither can start again in the child."""
+    torch = sys.modules.get("torch")
+    return torch is not None and bool(torch.cuda._is_in_bad_fork() or torch.mps._is_in_bad_fork())
+
+
 def working_devices(name: str) -> Iterator[Device]:
-    """Each kernel that works on a PyTorch device, the fastest first."""
+    """Yield a `Device` for each kernel that works on this PyTorch device, the fastest first."""
     with needs_extra("gpu", f"--device {name}"):
         from streamcorrect.gpu.checks import checked_people_finder, resampler_difference
         from streamcorrect.gpu.resampler import DeviceResampler
