@@ -6,6 +6,7 @@ from dataclasses import replace
 from heapq import merge
 from itertools import pairwise
 from math import inf
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -30,6 +31,10 @@ from streamcorrect.plan.shots import Shot, last_begun
 Views = OfflineViews | KeyedViews
 
 _LINE_SAMPLES = 9
+# Fitting views is most of a plan's cost, so they are kept for the next plan, in which most settings are the same.
+_recent_views: WeakKeyDictionary[Analysis, dict[object, OfflineViews]] = WeakKeyDictionary()
+_MOST_REMEMBERED = 16
+_OF_THE_PATH = {"smoothness", "horizon", "max_crop", "follow_at"}  # settings that leave the views as they are
 
 
 def plan(planner: Planner, analysis: Analysis, clip: tuple[float, float] | None = None) -> Plan:
@@ -55,9 +60,16 @@ def _plan_of(planner: Planner, analysis: Analysis, origin: float, span: tuple[fl
     sparse = (analysis.keyframe_pass if needs.people or needs.lines else None) or KeyframePass(())
 
     def views_of(planner: Planner, span: tuple[float, float]) -> OfflineViews:
-        observed = _observed(sparse, needs)
-        shown = (replace(seen, camera_speed=settings.shown_speed(seen.camera_speed)) for seen in observed)
-        return plan_views(planner, sparse.cuts, shown, span)
+        chosen = planner.settings.model_dump_json(exclude=_OF_THE_PATH), needs
+        key, remembered = (chosen, planner.lens, planner.layout.size, span), _recent_views.setdefault(analysis, {})
+        if not (views := remembered.pop(key, None)):
+            observed = _observed(sparse, needs)
+            shown = (replace(seen, camera_speed=settings.shown_speed(seen.camera_speed)) for seen in observed)
+            views = plan_views(planner, sparse.cuts, shown, span)
+        remembered[key] = views
+        for oldest in list(remembered)[:-_MOST_REMEMBERED]:
+            remembered.pop(oldest, None)
+        return views
 
     moving = _moving_shots(dense, needs, span) if dense and needs.camera else None
     if moving:  # its path is planned through whole shots
