@@ -109,7 +109,7 @@ def prefetch(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[
 
 
 @contextmanager
-def side_by_side(
+def parallel_map(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int, depth: int, name: str
 ) -> Iterator[Iterator[Result]]:
     """Map `work` over `items` on a pool of `threads`. Results come in order, and `depth` of them are prefetched."""

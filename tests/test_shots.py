@@ -12,8 +12,8 @@ from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.series import Series
 from streamcorrect.analysis.travel import camera_travel, sketch
 from streamcorrect.analysis.visits import keyframe_visits
+from streamcorrect.media.decode.intervals import KeyframeInterval, TimedPicture, keyframe_intervals
 from streamcorrect.media.decode.sampling import sample_runs
-from streamcorrect.media.decode.spans import KeyframeInterval, TimedPicture, keyframe_intervals
 from streamcorrect.media.picture import from_array
 from tests.clips import write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie, slide, stretch_of

@@ -10,7 +10,7 @@ from math import inf
 from streamcorrect.analysis.cuts import CutDetector, have_same_colours, may_be_cut_between
 from streamcorrect.analysis.travel import camera_travel, sketch
 from streamcorrect.lens.footage import ROUNDING
-from streamcorrect.media.decode.spans import KeyframeInterval, TimedPicture
+from streamcorrect.media.decode.intervals import KeyframeInterval, TimedPicture
 
 _LONGEST_LEAP = 1.6  # intervals between observations
 

@@ -18,7 +18,7 @@ from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.export.warps import Warps
 from streamcorrect.jobs.outputs import check_outputs
 from streamcorrect.media.decode.opening import file_url
-from streamcorrect.threads import cores, side_by_side
+from streamcorrect.threads import cores, parallel_map
 from streamcorrect.warp.remap import spread
 
 Made = TypeVar("Made")
@@ -95,7 +95,7 @@ def _for_each_frame(warps: Warps, make: Callable[[Mesh], Made]) -> Iterator[Iter
 
     runs = ((next(alike), 1 + sum(1 for _ in alike)) for _, alike in groupby(warps, np.ndarray.tobytes))
     threads = min(cores(), _MOST_THREADS)
-    with side_by_side(for_run, runs, threads, threads, "maps") as results:
+    with parallel_map(for_run, runs, threads, threads, "maps") as results:
         yield chain.from_iterable(results)
 
 

@@ -28,7 +28,11 @@ def keyed_views(
 ) -> tuple[KeyedViews, Planner]:
     """Also return the planner that composes these views: at full strength, and looking their usual way."""
     settings = planner.settings
-    unkeyed: dict[str, Any] = {"aim": settings.aim or (0.0, 0.0, 0.0), "zoom": settings.zoom, "strength": settings.strength}
+    unkeyed: dict[str, Any] = {
+        "aim": settings.aim or (0.0, 0.0, 0.0),
+        "zoom": settings.zoom,
+        "strength": settings.strength,
+    }
     tracks = {name: settings.keys_of(name) or [(0, value)] for name, value in unkeyed.items()}
 
     def fixed(**values: Any) -> Planner:

@@ -12,10 +12,10 @@ from pathlib import Path
 from streamcorrect.errors import MediaError
 from streamcorrect.lens.footage import ROUNDING, Footage, Runs
 from streamcorrect.lens.tags import CameraTags, find_mark
+from streamcorrect.media.decode.intervals import KeyframeInterval, TimedPicture, every_frame, keyframe_intervals
 from streamcorrect.media.decode.opening import is_stream
 from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.decode.sampling import PLACES, Keyframes, sample_runs
-from streamcorrect.media.decode.spans import KeyframeInterval, TimedPicture, every_frame, keyframe_intervals
 from streamcorrect.settings import Settings
 from streamcorrect.telemetry.cameras import camera_tags
 

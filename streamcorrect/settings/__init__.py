@@ -26,7 +26,7 @@ class Settings(EditSettings, FileSettings, EncodingSettings, CameraSettings, Peo
     """Each field is a key of a `--config` file and, but for `range` and `key`, a flag of `streamcorrect correct`."""
 
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], AnyCase] = Field(
-        "auto", description="where the work is done"
+        "auto", description="where to resample and run the student; auto is the CPU"
     )
 
     @model_validator(mode="after")

@@ -12,7 +12,7 @@ from av.container import InputContainer
 
 from streamcorrect.media.decode.opening import open_video
 from streamcorrect.media.decode.sampling import Keyframes
-from streamcorrect.threads import cores, side_by_side
+from streamcorrect.threads import cores, parallel_map
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
@@ -48,7 +48,7 @@ def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterato
         threads = min(cores(), _MOST_DECODERS)
         pixels = index.codec_context.width * index.codec_context.height
         depth = max(threads, _PREFETCHED_PIXELS // max(pixels, 1280 * 720))
-        with side_by_side(decoded, _key_packets(index, after, spacing), threads, depth, "keyframes") as results:
+        with parallel_map(decoded, _key_packets(index, after, spacing), threads, depth, "keyframes") as results:
             yield chain.from_iterable(results)
 
 
