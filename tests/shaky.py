@@ -8,12 +8,15 @@ import numpy as np
 from streamcorrect import Settings, correct
 from streamcorrect.analysis.motion.meter import MotionMeter
 from streamcorrect.analysis.motion.record import Motion
+from streamcorrect.analysis.records import Observation
+from streamcorrect.analysis.vertical import Down
 from streamcorrect.geometry.mesh import corner_areas, unit_grid
 from streamcorrect.lens.footage import Footage
+from streamcorrect.plan.camera.causal import CausalCamera
 from streamcorrect.plan.camera.offline import plan_camera
 from streamcorrect.plan.compose import Composer, Geometry, share_kept
 from streamcorrect.plan.layout import Layout
-from streamcorrect.sample.shaky import ShakyCamera, tremor
+from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
 from tests.scenes import LENS
 
 COUNT = 60
@@ -62,6 +65,45 @@ def planned(motion, observations=(), **settings):
     plan = plan_camera(motion, observations, lambda time: geometry, composer, settings)
     times = np.concatenate([shot.times for shot in motion.shots])
     return plan, np.array([composer.mesh(replace(geometry, pose=plan.pose(time))) for time in times])
+
+
+def eased(times, start, end):
+    share = np.clip((times - start) / (end - start), 0, 1)
+    return share * share * (3 - 2 * share)
+
+
+def steadied(angles, count, cuts=(), **settings):
+    """A camera with these angles, and its meshes from perfect measurements."""
+    camera, times = ShakyCamera(LENS, angles), np.arange(count) / RATE
+    poses = camera.poses(times)
+    downs = zip(times[::RATE], poses[::RATE].inv().apply([0, 1, 0]), strict=True)
+    observations = [Observation(time, 0, down=Down(down)) for time, down in downs]
+    motion = measured(times, rotations_of(poses), cuts)
+    return camera, planned(motion, observations, **{"stabilise": "smooth"} | settings)[1]
+
+
+def causal_meshes(camera, count, changes=None, **settings):
+    """The same for frames as they come. `changes` are further settings, by frame."""
+    chosen, composer, geometry = composing(**settings)
+    virtual, poses, meshes = (
+        CausalCamera(composer, chosen, lambda time: LENS),
+        camera.poses(np.arange(count) / RATE),
+        [],
+    )
+    for index, rotation in enumerate(rotations_of(poses)):
+        if index in (changes or ()):
+            chosen, composer, geometry = composing(**settings | changes[index])
+            virtual.change(composer, chosen)
+        virtual.add(Motion(time := index / RATE, rotation))
+        if index % 10 == 0:
+            virtual.add(Observation(time, 0, down=Down(poses[index].inv().apply([0, 1, 0]))))
+        meshes.append(composer.mesh(replace(geometry, pose=virtual.pose(time, geometry))))
+    return np.array(meshes)
+
+
+def yaws(camera, meshes):
+    x, _, z = camera.world_rays(meshes)[:, 4, 4].T
+    return np.degrees(np.arctan2(x, z))
 
 
 def shake_left(camera, meshes, start=0):

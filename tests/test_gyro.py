@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from streamcorrect import Corrector, MediaError, Settings, SettingsError
+from streamcorrect.analysis.motion import turning
 from streamcorrect.analysis.motion.shot import Logged
 from streamcorrect.jobs.state import fingerprint
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
@@ -104,6 +105,93 @@ def test_repeated_frames_are_believed_over_the_gyro():
     times, rates, _ = PANNING.gyro(-1, 5)
     turns, motion = matched(PANNING, GyroLog("log", times, GyroLog.angles_of_rates(times, rates)), 4, hitch=True)
     assert motion.gyro and np.abs(motion.rotations - turns).max() < 1e-3
+
+
+def wandering(times):
+    """A shake that never repeats."""
+    return tremor(times + 0.3 * np.sin(0.7 * times) + 0.2 * np.sin(1.9 * times))
+
+
+WANDERING = ShakyCamera(LENS, wandering)
+
+
+def log_of(camera, start, end, speed=1, **fields):
+    times, rates, forces = camera.gyro(start, end)
+    return GyroLog("log", 3 + speed * times, GyroLog.angles_of_rates(times, rates), forces, **fields)
+
+
+def through_fog(taken, log, cuts=(), fog=np.s_[75:100]):
+    """The true rotations of frames that were `taken` at these times, and their motion when some show nothing."""
+    true = rotations_of(WANDERING.poses(taken))
+    seen = list(true + np.random.default_rng(0).normal(0, 1e-4, true.shape))
+    seen[fog] = [None] * len(seen[fog])
+    return true, measured(np.arange(len(taken)) / RATE, seen, cuts, [Logged(log, 0, np.inf)])
+
+
+FRAMES = np.arange(240)
+CLOCKS = {
+    "5% fast": (FRAMES / RATE, 1.05),
+    "3% slow": (FRAMES / RATE, 0.97),
+    "slow motion": (FRAMES / 120, 1),
+    "slow motion of 120 at 25": (FRAMES / RATE / 4.8, 1),
+    "skipped frames": ((FRAMES + (FRAMES >= 40) + 2 * (FRAMES >= 130) + (FRAMES >= 190)) / RATE, 1),
+}
+
+
+@pytest.mark.parametrize("name", CLOCKS)
+def test_a_log_that_nearly_matches_carries_through_fog(name):
+    taken, speed = CLOCKS[name]
+    true, motion = through_fog(taken, log_of(WANDERING, -20, 30, speed))
+    assert not motion.notes and motion.shots[0].by_gyro[75:100].all()
+    assert np.abs(motion.shots[0].rotations - true).max() < 6e-4
+
+
+def test_an_edits_takes_are_each_found_and_only_a_false_cut_is_overruled():
+    taken = FRAMES / RATE + 11 * (FRAMES >= 140)
+    true, motion = through_fog(taken, log_of(WANDERING, -2, 25), cuts=[100, 140])
+    assert [round(shot.start * RATE, 1) for shot in motion.shots] == [0, 139.5]
+    assert all(shot.by_gyro[5:].mean() > 0.9 for shot in motion.shots)
+    assert np.abs(motion.shots[0].rotations - true[:140]).max() < 6e-4
+    assert np.abs(motion.shots[1].rotations - true[140:])[1:].max() < 6e-4
+
+
+def test_a_log_that_ends_early_is_used_while_it_lasts():
+    true, motion = through_fog(FRAMES / RATE, log_of(WANDERING, -2, 5))
+    shot = motion.shots[0]
+    assert shot.by_gyro[75:100].all() and not shot.by_gyro[152:].any() and "matches 6" in motion.notes[0]
+    assert np.abs(shot.rotations - true).max() < 6e-4
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        (lambda: log_of(ShakyCamera(LENS, lambda times: wandering(1.45 * times)), -5, 15), "another recording"),
+        (lambda: log_of(ShakyCamera(LENS, lambda times: 0 * tremor(times)), 0, 9), "records no turning"),
+        (lambda: log_of(WANDERING, 0, 9, speed=1e-3), "tscale"),
+        (lambda: log_of(ShakyCamera(LENS, lambda t: 3 * tremor(1.3 * t)), -3, 6, is_built_in=True), "stabilised them"),
+    ],
+    ids=range(4),
+)
+def test_a_rejected_log_is_given_its_cause_and_leaves_the_cuts(log, words):
+    motion = through_fog(FRAMES / RATE, log(), cuts=[120])[1]
+    assert words in motion.notes[0] and len(motion.shots) == 2 and not any(shot.gyro for shot in motion.shots)
+
+
+def test_a_logs_readout_is_used_in_its_direction():
+    log = log_of(WANDERING, -2, 9, readout=0.012, readout_direction=(-1, 0))
+    shot = through_fog(FRAMES / RATE, log)[1].shots[0]
+    start, end = (WANDERING.poses(shot.times + moment) for moment in (0, 0.006))
+    assert shot.readout == pytest.approx(0.012, rel=0.01) and shot.readout_direction.tolist() == [-1, 0]
+    assert np.abs(shot.shutter[:, -1] - (start.inv() * end).as_rotvec()).max() < 1e-4
+
+
+def test_the_work_of_matching_grows_only_with_the_clips_length(monkeypatch):
+    read, counts, angles_at = [], [], turning.angles_at
+    monkeypatch.setattr(turning, "angles_at", lambda log, times: read.append(times.size) or angles_at(log, times))
+    for seconds in (20, 80):
+        assert through_fog(np.arange(seconds * RATE) / RATE, log_of(WANDERING, -1, seconds + 1))[1].shots[0].gyro
+        counts.append(sum(read) - sum(counts))
+    assert counts[1] < 4.4 * counts[0]
 
 
 def numbers(key, scale, values):

@@ -48,7 +48,7 @@ def followed(bearings_at, seconds, whole=True):
         for time, frame in zip(times, records, strict=True):
             list(map(camera.add, frame))
             poses.append(camera.pose(time, geometry))
-    return np.degrees([np.arctan2(pose.rotation[0, 2], pose.rotation[2, 2]) for pose in poses])
+    return np.degrees([np.arctan2(pose.matrix[0, 2], pose.matrix[2, 2]) for pose in poses])
 
 
 @pytest.mark.parametrize(("lens", "aim"), [(LENS, (-25, 10)), (Lens.fisheye((300, 300), 260), (70, -20, 90))])

@@ -1,41 +1,94 @@
-"""Which way is down, from the upright lines in a picture or else from its horizon."""
+"""Which way is down in one picture. The student says roughly, and upright lines or a horizon then say exactly."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from streamcorrect.analysis.motion.measured import ShotMotion
 from streamcorrect.arrays import Array, Rays, Units
 from streamcorrect.geometry.mesh import to_pixels
+from streamcorrect.lens.cues import learned_down, stem_thumbnail
 from streamcorrect.lens.estimation.vanishing import vanishing_points
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import Picture
 from streamcorrect.networks.student import Student
 
-_MOST_ROLL, _MOST_PITCH = np.radians(35), np.radians(45)  # past these, level lines could pass for upright ones
+_UNAIDED = np.radians([35, 45])  # a roll and a pitch; past these, level lines could pass for upright ones
+_VOUCHES = np.radians(14)  # the spread of a learned down that can tell upright lines from others
+_USELESS = np.radians(25)  # and of one that shows a picture to have no down that can be trusted
+_AGREES = 2.5  # spreads
+_SLACK = np.radians(1)
 _MOST_DOUBT = np.radians(0.5)  # of the roll
 _BUILT_TRUE, _SQUARE = np.radians(0.2), np.radians(2.5)  # how far a building usually is from true, and at most
+_HORIZON_SPREAD = np.radians(0.5)
 _HORIZON_SPAN = 0.55  # of the view's width
 _ALONE = 0.6  # of its length, which no line that disagrees with a horizon may reach
 
 
 @dataclass(frozen=True, eq=False)
 class Down:
-    """What one picture shows of the way down, in the upright camera's axes."""
+    """Unit rays in the upright camera's axes. Each errs by less than its spread, in radians, two times in three."""
 
-    lines: Rays | None = None  # its length is its weight
+    lines: Rays | None = None
+    lines_spread: float = 0.005
+    learned: Rays | None = None
+    learned_spread: float = 0.1
+
+    @property
+    def sightings(self) -> list[tuple[str, Rays, float]]:
+        """Each kind of evidence that there is, with its ray and its spread."""
+        kinds = ("lines", self.lines, self.lines_spread), ("the picture", self.learned, self.learned_spread)
+        return [(name, ray, spread) for name, ray, spread in kinds if ray is not None]
 
 
 class DownFinder:
+    """With no `student`, only lines are used, and only for a camera that is roughly upright."""
+
     def __init__(self, footage: Footage, student: Student | None = None) -> None:
         self._footage, self._student = footage, student
 
     def __call__(self, picture: Picture, lines: Units | None, lens: Lens) -> Down | None:
         """`lens` is upright."""
-        down = None if lines is None else downward(lines, lens)
-        return None if down is None else Down(down)
+        if not self._student:
+            return down_from(lines, lens, None)
+        return down_from(lines, lens, learned_down(self._student.cues(stem_thumbnail(picture, self._footage)), lens))
+
+
+def down_from(lines: Units | None, lens: Lens, learned: tuple[Rays, float] | None) -> Down | None:
+    """Lines count only where they agree with the `learned` ray, given its spread."""
+    if learned and learned[1] > _USELESS:
+        return None
+    ends = lens.rays(to_pixels(np.zeros((0, 2, 2)) if lines is None else lines, lens.size))
+    ends, prior = ends[(ends[..., 2] > 0.1).all(axis=1)], _Prior(*learned or (np.array([0.0, 1, 0]), None))
+    found = (_by_vanishing_points(ends, lens, prior) or _by_horizon(ends, lens, prior)) if len(ends) else None
+    down = Down(learned=learned[0].astype(np.float32), learned_spread=learned[1]) if learned else None
+    return replace(down or Down(), lines=found[0].astype(np.float32), lines_spread=found[1]) if found else down
+
+
+def typical_roll(shot: ShotMotion, downs: Sequence[Down]) -> float | None:
+    """The median of a shot's roll from level, in degrees, by the best evidence that there is."""
+    lines = [down.lines for down in downs if down.lines is not None]
+    learned = [down.learned for down in downs if down.learned is not None and down.learned_spread < _VOUCHES / 3]
+    felt = np.zeros((0, 3)) if shot.gravity is None else shot.gravity[shot.gravity.any(axis=1)].astype(float)
+    for rays in (lines if 2 * len(lines) >= len(downs) else [], _toward(felt), lines, learned):
+        if len(rays):
+            return float(np.degrees(np.median(np.arctan2(*np.transpose(rays)[:2]))))
+    return None
+
+
+class _Prior(NamedTuple):
+    ray: Rays
+    spread: float | None  # None if the camera is only assumed to be upright
+
+    def allows(self, down: Rays) -> bool:
+        if self.spread is not None and down @ self.ray < np.cos(_AGREES * self.spread + _SLACK):
+            return False
+        is_upright = abs(np.arctan2(down[0], down[1])) < _UNAIDED[0] and abs(down[2]) < np.sin(_UNAIDED[1])
+        return bool(is_upright or (self.spread is not None and self.spread < _VOUCHES))
 
 
 class _Direction(NamedTuple):
@@ -43,33 +96,23 @@ class _Direction(NamedTuple):
     covariance: Array
 
 
-def downward(lines: Units, lens: Lens) -> Rays | None:
-    """In the upright camera's frame. Its length is its weight, at most 1. None if the lines do not say."""
-    ends = lens.rays(to_pixels(lines, lens.size))
-    ends = ends[(ends[..., 2] > 0.1).all(axis=1)]
-    if not len(ends):
-        return None
-    down = _by_vanishing_points(ends, lens)
-    return _by_horizon(ends, lens) if down is None else down
-
-
-def _by_vanishing_points(ends: Rays, lens: Lens) -> Rays | None:
+def _by_vanishing_points(ends: Rays, lens: Lens, prior: _Prior) -> tuple[Rays, float] | None:
     """Upright lines meet at the vertical, and level ones at right angles to it. The guess that most of them bear out
     wins; two level directions make one only if they are square to each other, as a floor's are."""
     directions = _directions(ends, lens)
     guesses = [each.ray for each in directions]
     guesses += [np.cross(a.ray, b.ray) for a, b in combinations(directions, 2) if abs(a.ray @ b.ray) < _SQUARE]
-    likely = [down for down in map(_pointing_down, guesses) if _is_likely(down)]
+    likely = [down for guess in guesses if prior.allows(down := _toward(guess, prior.ray))]
     if not likely:
         return None
     evidence = max((_bearing_out(down, directions) for down in likely), key=len)
     if 2 * len(evidence) < len(directions):  # a curtain's folds, say, which the room contradicts
         return None
     strengths, axes = np.linalg.eigh(np.sum(evidence, axis=0))
-    down = _pointing_down(axes[:, 0])
-    sideways = np.array([down[1], -down[0], 0]) / (1 - down[2] ** 2)
+    down = _toward(axes[:, 0], prior.ray)
+    sideways = np.array([down[1], -down[0], 0]) / max(1 - down[2] ** 2, 1e-6)
     doubt = float(np.sqrt(np.square(sideways @ axes[:, 1:]) @ (1 / (strengths[1:].clip(0) + 1e-9))))
-    return down * _BUILT_TRUE**2 / (_BUILT_TRUE**2 + doubt**2) if doubt < _MOST_DOUBT else None
+    return (down, float(np.hypot(_BUILT_TRUE, doubt))) if doubt < _MOST_DOUBT else None
 
 
 def _directions(ends: Rays, lens: Lens) -> list[_Direction]:
@@ -95,20 +138,18 @@ def _bearing_out(down: Rays, directions: list[_Direction]) -> list[Array]:
     return found
 
 
-def _by_horizon(ends: Rays, lens: Lens) -> Rays | None:
+def _by_horizon(ends: Rays, lens: Lens, prior: _Prior) -> tuple[Rays, float] | None:
     """One line across most of the view, with no rival. The edges of a table or a road come in pairs."""
-    normals = _pointing_down(np.cross(ends[:, 0], ends[:, 1]))
+    normals = _toward(np.cross(ends[:, 0], ends[:, 1]), prior.ray)
     lengths = np.arccos((ends[:, 0] * ends[:, 1]).sum(axis=1).clip(-1, 1))
     longest = int(lengths.argmax())
     rolls = np.arctan2(normals[:, 0], normals[:, 1])
     rivals = (np.abs(rolls - rolls[longest]) > 2 * _MOST_DOUBT) & (lengths > _ALONE * lengths[longest])
     spans_view = lengths[longest] > _HORIZON_SPAN * np.radians(lens.field_of_view()[0])
-    return normals[longest] / 4 if spans_view and not rivals.any() and _is_likely(normals[longest]) else None
+    is_horizon = spans_view and not rivals.any() and prior.allows(normals[longest])
+    return (normals[longest], _HORIZON_SPREAD) if is_horizon else None
 
 
-def _pointing_down(vectors: Rays) -> Rays:
-    return vectors / np.copysign(np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12, vectors[..., 1:2])
-
-
-def _is_likely(down: Rays) -> bool:
-    return bool(abs(np.arctan2(down[0], down[1])) < _MOST_ROLL and abs(down[2]) < np.sin(_MOST_PITCH))
+def _toward(vectors: Rays, ray: Rays | tuple[int, int, int] = (0, 1, 0)) -> Rays:
+    """Of length 1, and reversed where they point away from the `ray`."""
+    return vectors / np.copysign(np.linalg.norm(vectors, axis=-1) + 1e-12, vectors @ ray)[..., None]

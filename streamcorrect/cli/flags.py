@@ -15,7 +15,7 @@ WARP_SETTINGS = (*GeometrySettings.model_fields, *PeopleSettings.model_fields, *
 TUNING, RESEARCH = "tuning, seldom needed", "research"
 _GROUPS = {
     "the picture": ("lens", "frame", "strength", "people", "size", "lut"),
-    "steadying and reframing": ("stabilise", "smoothness", "horizon", "max_crop", "aim", "zoom", "follow"),
+    "steadying and reframing": ("stabilise", "smoothness", "horizon", "max_crop", "aim", "zoom", "follow", "follow_at"),
     "the file": ("start", "end", "compare", "join", "codec", "bitrate", "crf", "strip_location", "overwrite"),
     TUNING: ("profiles", "gyro", "readout", "fps", "encoder", "preset", "device"),
     RESEARCH: ("looks", "detector", "detector_weights", "weights", "refine"),
@@ -28,6 +28,7 @@ _METAVARS = {
     "max_crop": "SHARE",
     "aim": "YAW,PITCH[,ROLL]",
     "zoom": "X",
+    "follow_at": "TIME,X,Y",
     "start": "TIME",
     "end": "TIME",
     "bitrate": "RATE",

@@ -12,14 +12,16 @@ from streamcorrect.lens.model import Lens
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    rotation: Array  # (3, 3): from the view of a camera at rest, to the camera in the middle of its readout
+    """Of one frame, or of several along a first axis."""
+
+    matrix: Array  # (3, 3): from the view of a camera at rest, to the camera in the middle of its readout
     crop: float = 0  # the share of the view's width and height that is given up
     shutter: Shutter | None = None
     residual: Array | None = None  # (terms, 3): how far rays lie from where rotation alone would put them
 
     def applied(self, rays: Rays, lens: Lens) -> Rays:
         """To the rays of a view that is already cropped, for an upright lens."""
-        rays = rays @ self.rotation.T
+        rays = rays @ self.matrix.swapaxes(-1, -2)
         if self.shutter is None and self.residual is None:
             return rays
         places = _places(rays, lens)
@@ -27,8 +29,8 @@ class Pose:
             rays = rays + residual_terms(places) @ self.residual
         if self.shutter is None:
             return rays
-        places = _places(rays - np.cross(self.shutter.turns_at(places), rays), lens)  # a ray's row depends on its turn
-        return rays - np.cross(self.shutter.turns_at(places), rays)
+        places = _places(rays - np.cross(self.shutter.rotations_at(places), rays), lens)  # its row moves with it
+        return rays - np.cross(self.shutter.rotations_at(places), rays)
 
 
 def _places(rays: Rays, lens: Lens) -> Units:

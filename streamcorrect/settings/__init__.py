@@ -31,10 +31,10 @@ class Settings(EditSettings, FileSettings, EncodingSettings, CameraSettings, Peo
 
     @model_validator(mode="after")
     def _view_can_be_aimed(self) -> Self:
-        if (self.reframes or self.follow) and self.frame != "crop":
+        if (self.reframes or self.follows) and self.frame != "crop":
             raise ValueError("--aim, --zoom and --follow point a perspective view, so they need --frame crop")
         if (
-            self.follow
+            self.follows
             and self.zoom == 1
             and not self.keys_of("zoom")
             and not isinstance(self.size, tuple)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from streamcorrect.settings.values import AnyCase, Number, Section, keyword
+from streamcorrect.settings.values import AnyCase, Number, Section, Time, keyword
 
 OTHER_SPELLINGS = {"stabilise": "stabilize"}
 STABILISER_TUNING = ("smoothness", "readout")
@@ -34,6 +34,9 @@ class CameraSettings(Section):
     )
     zoom: Number = Field(1, ge=1, le=100, description="magnify the view; 1 is the widest with no blank")
     follow: bool = Field(False, description="keep the main people in a narrower frame, such as --size 9:16")
+    follow_at: tuple[Time, float, float] | None = Field(
+        None, description="follow whoever is there at that time; X and Y are shares of the frame from its top left"
+    )
 
     @property
     def reframes(self) -> bool:
@@ -51,7 +54,7 @@ class CameraSettings(Section):
     @property
     def follows(self) -> bool:
         """If so, observations need their `people`, four times a second."""
-        return self.follow
+        return self.follow or self.follow_at is not None
 
     @property
     def tracks_camera(self) -> bool:
@@ -110,6 +113,18 @@ class CameraSettings(Section):
             raise ValueError("an aim is YAW,PITCH or YAW,PITCH,ROLL in degrees, such as 25,-5")
         return (*angles, 0)[:3]
 
+    @field_validator("follow_at", mode="before")
+    @classmethod
+    def _follow_at(cls, value: Any) -> Any:
+        if value is None:
+            return None
+        parts = value.strip("()[] ").split(",") if isinstance(value, str) else value
+        if isinstance(parts, list | tuple) and len(parts) == 3:
+            x, y = (_number(str(part)) for part in parts[1:])
+            if all(share is not None and 0 <= share <= 1 for share in (x, y)):
+                return parts[0], x, y
+        raise ValueError("it takes TIME,X,Y, with X and Y from 0 to 1, such as 0:12,0.3,0.5")
+
     @model_validator(mode="after")
     def _camera_is_sound(self) -> Self:
         for name in STABILISER_TUNING if self.stabilise == "off" else ():
@@ -117,7 +132,7 @@ class CameraSettings(Section):
                 raise ValueError(f"--{name} needs --stabilise smooth or locked")
         if isinstance(self.gyro, Path) and not self.tracks_camera:
             raise ValueError("--gyro needs --stabilise or --horizon")
-        if self.follow and self.stabilise == "locked":
+        if self.follows and self.stabilise == "locked":
             raise ValueError("--follow turns the view, which --stabilise locked holds still; use --stabilise smooth")
         return self
 

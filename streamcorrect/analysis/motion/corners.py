@@ -1,13 +1,13 @@
 """Corners followed from frame to frame, about one to each cell of a grid."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array
 from streamcorrect.geometry.mesh import to_pixels, unit_grid
-from streamcorrect.geometry.tracking import track
+from streamcorrect.geometry.tracking import evenly_lit, track
 from streamcorrect.lens.model import Lens
 from streamcorrect.views.margins import margins
 
@@ -15,6 +15,9 @@ _CELLS = 220
 _EDGE = 6  # pixels; a window that reaches past the picture's edge sticks to it
 _WEAKEST = 2e-5  # of OpenCV's least eigenvalue; the noise on a blank wall stays below it
 _MOST_MISMATCH = 0.5  # of a window's contrast
+_MOST_EVEN_MISMATCH = 14  # grey levels of an evenly lit picture
+_RELIT = 4  # grey levels; a greater change of light drags a point off its corner
+_LOST = 0.2  # of the points
 
 
 class Corners:
@@ -25,13 +28,21 @@ class Corners:
         half = cv2.pyrDown(grey)
         self._strength = cv2.cornerMinEigenVal(half, 5) * self._usable
         mean, square = cv2.boxFilter(half, cv2.CV_32F, (7, 7)), cv2.sqrBoxFilter(half, cv2.CV_32F, (7, 7))
-        self._variance = square - mean * mean
+        self._mean, self._variance = mean, square - mean * mean
 
     def found_again(self, earlier: "Corners", points: Array) -> tuple[Array, Array]:
         """Where an earlier picture's points (n, 2) are in this one, and which of them were found."""
         moved, found, mismatch = track(earlier._grey, self._grey, points)
-        matches = mismatch < _MOST_MISMATCH * np.sqrt(_at(earlier._variance, points).clip(0))
-        return moved, found & matches & _at(self._usable, moved)
+        found &= mismatch < _MOST_MISMATCH * np.sqrt(_at(earlier._variance, points).clip(0))
+        relit = np.abs(_at(self._mean, moved) - _at(earlier._mean, points)) > _RELIT
+        if (relit | ~found).sum() > _LOST * len(points) and _is_relit(earlier._mean, self._mean):
+            moved, found, mismatch = track(earlier._evenly_lit, self._evenly_lit, points)
+            found &= mismatch < _MOST_EVEN_MISMATCH
+        return moved, found & _at(self._usable, moved)
+
+    @cached_property
+    def _evenly_lit(self) -> Array:
+        return evenly_lit(self._grey)
 
     def spread(self, points: Array) -> tuple[Array, Array]:
         """Which points to keep, the first in each cell; and the best corners (n, 2) of the cells that have none."""
@@ -54,6 +65,12 @@ def _usable(lens: Lens) -> Array:
     """At half the size."""
     half = ((lens.size[0] + 1) // 2, (lens.size[1] + 1) // 2)
     return margins(lens, lens.rays(to_pixels(unit_grid(half), lens.size))).min(axis=-1) > _EDGE
+
+
+def _is_relit(before: Array, after: Array) -> bool:
+    """Whether the picture, or a broad band of it, has become brighter or darker."""
+    bands = cv2.resize(after - before, (1, 4), interpolation=cv2.INTER_AREA)
+    return bool(np.abs(bands).max() > _RELIT)
 
 
 def _at(half_size: Array, points: Array) -> Array:

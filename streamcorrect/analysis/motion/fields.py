@@ -14,15 +14,22 @@ MOMENTS = np.linspace(-0.5, 0.5, 13)
 
 @dataclass(frozen=True, eq=False)
 class Shutter:
-    direction: Array  # (2,): the way that it rolls across the upright frame
-    turns: Array  # (moments, 3): the camera's rotation vector since the middle of the readout
+    """Of one frame, or of several along a first axis."""
 
-    def turns_at(self, places: Units) -> Array:
-        moments = places @ self.direction / 2
-        return np.stack([np.interp(moments, MOMENTS, axis) for axis in self.turns.T], axis=-1)
+    direction: Array  # (2,): the way that it rolls across the upright frame
+    rotations: Array  # (..., moments, 3): the camera's rotation vector since the middle of the readout
+
+    def rotations_at(self, places: Units) -> Array:
+        """For several frames, `places` are (frames, points, 2)."""
+        moments, known = places @ self.direction / 2, MOMENTS
+        if self.rotations.ndim > 2:  # the frames are laid end to end
+            starts = 2 * np.arange(len(self.rotations))[:, None]
+            moments, known = moments + starts, (known + starts).ravel()
+        return np.stack([np.interp(moments, known, axis) for axis in self.rotations.reshape(-1, 3).T], axis=-1)
 
 
 def residual_terms(places: Units) -> Array:
     """Legendre's polynomials (..., terms) over the upright frame."""
-    across, down = (np.polynomial.legendre.legvander(places[..., axis], POWERS.max()) for axis in range(2))
-    return across[..., POWERS[:, 0]] * down[..., POWERS[:, 1]]
+    axes = np.moveaxis(places, -1, 0)
+    across, down = ((np.ones_like(x), x, 1.5 * x * x - 0.5, (2.5 * x * x - 1.5) * x) for x in axes)
+    return np.stack([across[x] * down[y] for x, y in POWERS], axis=-1)

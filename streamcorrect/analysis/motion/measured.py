@@ -6,24 +6,38 @@ from itertools import pairwise
 
 import numpy as np
 
+from streamcorrect.analysis.motion.pace import exposure_steps
 from streamcorrect.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
 class ShotMotion:
-    """Each array has a row for each frame. Vectors are in the upright camera's axes."""
+    """Arrays have a row for each frame. Vectors are in the upright camera's axes."""
 
     start: float  # seconds; halfway between the frames on either side of its cut
     times: Array
+    steps: Array  # (n - 1,): seconds between exposures, which timestamps may misstate
     rotations: Array  # (n, 3): the rotation vector from each frame's camera to that of the frame before
     confidence: Array  # (n,): from 0, for a rotation that is only a guess, to 1
-    gravity: Array | None = None  # (n, 3): down as a sensor felt it, or zero
+    by_gyro: Array | None = None  # (n,) of bool: whether a gyro gave the rotation
+    gravity: Array | None = None  # (n, 3): what a sensor felt, in g and of either sign; zero where it is not known
     readout: float = 0.0  # seconds, of a rolling shutter
     readout_direction: Array | None = None  # (2,)
     shutter: Array | None = None  # (n, moments, 3): the rotation during each frame's readout
-    residuals: Array | None = None  # (n, terms, 3): the quick motion that rotation does not explain
+    accelerations: Array | None = None  # (n, terms, 3): the field of second differences that these do not explain
+    focal_ratio: float = 1.0  # the focal length that the motion shows, over the lens's
+    gain: float = 1.0  # the true pitch and yaw, over those in `rotations`
     gyro: str | None = None  # the name of the log that matched
     shake: float = 0.0  # the RMS second difference of the picture's path, in pixels of a 1080p frame
+
+    @property
+    def true_rotations(self) -> Array:
+        return self.rotations * np.array([self.gain, self.gain, 1])
+
+    @property
+    def magnification(self) -> Array:
+        """From true rays to the lens's, for each axis."""
+        return np.array([self.focal_ratio, self.focal_ratio, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,4 +58,5 @@ class CameraMotion:
 
 
 def _resting(start: float, times: Array) -> ShotMotion:
-    return ShotMotion(start, times, np.zeros((len(times), 3), np.float32), np.ones(len(times), np.float16))
+    steps = exposure_steps(times, np.zeros((len(times), 3))).astype(np.float32)
+    return ShotMotion(start, times, steps, np.zeros((len(times), 3), np.float32), np.ones(len(times), np.float16))

@@ -1,12 +1,11 @@
 """A rolling shutter's readout, from how the picture shears when the camera's turning changes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.analysis.motion.residual import robust_weights
 from streamcorrect.arrays import Array, Rays
@@ -16,7 +15,7 @@ from streamcorrect.media.orientation import Orientation
 
 _MOST_FRAMES, _FEWEST_FRAMES, _FEWEST_POINTS = 150, 8, 24
 _SIGNIFICANT = 4  # standard errors
-_LEAST_NOISE = 2e-3  # radians a second
+_LEAST_NOISE = 7e-5  # radians
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,29 +32,30 @@ class Readout:
         return None if milliseconds == "auto" else cls.down_the_sensor(milliseconds / 1000, orientation)
 
 
-def kinks_of(values: Array, times: Array) -> Array:
-    """The change of velocity at each frame; none at the first and last."""
-    velocities = np.diff(values, axis=0) / steps_of(times).reshape(-1, *[1] * (values.ndim - 1))
-    kinks = np.zeros_like(values)
-    kinks[1:-1] = np.diff(velocities, axis=0)
-    return kinks
+def second_differences(values: Array) -> Array:
+    """At each frame; zero at the first and last."""
+    differences = np.zeros_like(values)
+    differences[1:-1] = np.diff(values, 2, axis=0)
+    return differences
 
 
-def find_readout(motions: Sequence[Motion], rates: Array, lens_at: Callable[[float], Lens]) -> Readout | None:
-    """From the liveliest frames, given the camera's `rates` at each. None unless they agree: a wrong readout is worse
-    than none. Footage that was turned upright rolls sideways, so both ways are tried."""
-    times = np.array([motion.time for motion in motions])
-    jerks = kinks_of(rates, times)
-    usable = [index for index in range(1, len(motions) - 1) if len(motions[index + 1].kinks) >= _FEWEST_POINTS]
-    lively = sorted(usable, key=lambda index: -np.linalg.norm(jerks[index]))[:_MOST_FRAMES]
+def find_readout(
+    motions: dict[int, Motion], rates: Array, period: float, lens_at: Callable[[float], Lens]
+) -> Readout | None:
+    """From the liveliest of some numbered frames, given the camera's `rates` at every frame. It is None unless they
+    agree, since a wrong readout is worse than none. Footage that was turned upright rolls sideways, so both ways are
+    tried."""
+    jerks = second_differences(rates)
+    usable = [index for index, motion in motions.items() if index > 1 and len(motion.places) >= _FEWEST_POINTS]
+    lively = sorted(usable, key=lambda index: -np.linalg.norm(jerks[index - 1]))[:_MOST_FRAMES]
     if len(lively) < _FEWEST_FRAMES:
         return None
-    estimates, weights = np.stack([_shear(motions[i + 1], jerks[i], lens_at(times[i])) for i in lively], axis=1)
+    shears = [_shear(motions[index], jerks[index - 1], lens_at(motions[index].time)) for index in lively]
+    estimates, weights = np.stack(shears, axis=1)
 
     found = [_agreed(estimates[:, axis], weights[:, axis]) for axis in range(2)]
     axis = int(found[1][1] * 2 >= found[0][1])
     seconds, significance = found[axis]
-    period = float(np.median(steps_of(times)))
     if significance < _SIGNIFICANT or abs(seconds) > 1.3 * period:
         return None
     return Readout(float(np.clip(seconds, -period, period)), np.eye(2)[axis])
@@ -63,16 +63,16 @@ def find_readout(motions: Sequence[Motion], rates: Array, lens_at: Callable[[flo
 
 def _shear(motion: Motion, jerk: Array, lens: Lens) -> tuple[Array, Array]:
     """One frame's readout across and down, and the weight of each."""
-    places, kinks = motion.places_and_kinks()
+    places, accelerations = motion.places, motion.accelerations
     rays = lens.rays(to_pixels(places, lens.size))
     shears = [places[:, axis, None] / 2 * np.cross(rays, jerk) for axis in range(2)]
     design = np.concatenate([np.stack(shears, axis=-1), _turning(rays)], axis=-1)  # (points, 3, 5)
-    misses = kinks
+    misses = accelerations
     for _ in range(3):
         weighted = (design * robust_weights(misses)[:, None, None]).reshape(-1, 5).T
         covariance = np.linalg.inv(weighted @ design.reshape(-1, 5) + 1e-12 * np.eye(5))
-        fitted = covariance @ weighted @ kinks.ravel()
-        misses = kinks - design @ fitted
+        fitted = covariance @ weighted @ accelerations.ravel()
+        misses = accelerations - design @ fitted
     noise = np.median(np.linalg.norm(misses, axis=1)) + _LEAST_NOISE
     return fitted[:2], 1 / np.sqrt(np.abs(covariance.diagonal()[:2])) / noise
 

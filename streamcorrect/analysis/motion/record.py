@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamcorrect.arrays import Array, Units
+from streamcorrect.arrays import Array, Rays, Units
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -12,11 +12,17 @@ class Motion:
     """How the camera moved since the frame before."""
 
     time: float
-    turn: Array | None = None  # the rotation vector from this frame's camera to that one's; None if it was not seen
+    rotation: Array | None = None  # the rotation vector from this frame's camera to that one's; None if it was not seen
     centre: Units = field(default_factory=lambda: np.zeros(2))  # of the points that showed it
-    kinks: Array = field(default_factory=lambda: np.zeros((0, 5)))  # in half precision, so that hours of them fit
+    # Points of the scene in the frame before, and the second difference of each one's ray there that the rotations do
+    # not explain. A steady drift, such as a walk's or a passing car's, is no part of that residual acceleration.
+    places: Units = field(default_factory=lambda: np.zeros((0, 2)))
+    accelerations: Rays = field(default_factory=lambda: np.zeros((0, 3)))
+    # The share of the change in rotation, since the frame before, that the typical point really made.
+    support: float = 1.0
+    # If the camera was taken to rest though many points moved together, their rotation. Later frames may bear it out.
+    rival: Array | None = None
 
-    def places_and_kinks(self) -> tuple[Units, Array]:
-        """Points of the world in the frame before; and how the velocity of each one's ray changed there, beyond what
-        the turns explain. A steady drift, such as a walk's or a passing car's, is no part of that."""
-        return self.kinks[:, :2].astype(float), self.kinks[:, 2:].astype(float)
+
+def confidence_of(support: Array | float) -> Array:
+    return np.interp(np.asarray(support), (0.3, 0.75), (0, 1))

@@ -1,55 +1,54 @@
-"""What rotation leaves, such as a walk's parallax: a cubic field that takes out only the quick part of it."""
+"""What rotation leaves, such as a walk's parallax, as a cubic field over the frame."""
+
+from functools import lru_cache
 
 import numpy as np
 
-from streamcorrect.analysis.motion.fields import POWERS, residual_terms
-from streamcorrect.analysis.motion.pace import steps_of
-from streamcorrect.arrays import Array, Units
-from streamcorrect.geometry.banded import PathProblem
+from streamcorrect.analysis.motion.fields import POWERS, Shutter, residual_terms
+from streamcorrect.analysis.motion.rotation import lengths
+from streamcorrect.arrays import Array, Rays, Units
+from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.lens.model import Lens
 
-QUICK = 0.15  # seconds; slower changes are the scene's own
-NO_KINK = np.zeros((len(POWERS), 3))
-
-_DEGREES = POWERS.sum(axis=1)
-_RIDGE = np.diag(np.array([0.3, 0.3, 0.5, 1.0])[_DEGREES])  # in points that saw nothing
+_RIDGE = np.diag(np.array([0.3, 0.3, 0.5, 1.0])[POWERS.sum(axis=1)])  # in points that saw nothing
 _FEWEST_POINTS = 16
 _ROUNDS = 4
-# RMS shares of the frame's diagonal: of a shift, of a shear, and of the terms that bend lines.
-_LIMITS = (0.02, 0.006, 0.002)
-_MEAN_SQUARES = 1 / (2 * POWERS + 1).prod(axis=1)
+_GRID = 0.92 * unit_grid((9, 9)).reshape(-1, 2)
+_FIT_TO_GRID = np.linalg.pinv(residual_terms(_GRID))
 
 
 def robust_weights(misses: Array) -> Array:
-    lengths = np.linalg.norm(misses, axis=1)
-    return 1 / (1 + (lengths / (1.5 * np.median(lengths) + 1e-9)) ** 2) ** 2
+    sizes = lengths(misses)
+    return 1 / (1 + (sizes / (1.5 * np.median(sizes) + 1e-9)) ** 2) ** 2
 
 
-def kink_field(places: Units, kinks: Array) -> Array:
-    """The terms (terms, 3) that fit most points' changes of velocity."""
+def fitted_field(places: Units, accelerations: Rays) -> tuple[Array, Array]:
+    """The terms (terms, 3) that fit most points; and the coverage (terms, terms), which takes any true field to the one
+    that these points would have shown."""
+    field = np.zeros((len(POWERS), 3))
     if len(places) < _FEWEST_POINTS:
-        return NO_KINK
-    terms, field = residual_terms(places), NO_KINK
+        return field, np.zeros_like(_RIDGE)
+    terms = residual_terms(places)
     for _ in range(_ROUNDS):
-        weighted = terms.T * robust_weights(kinks - terms @ field)
-        field = np.linalg.solve(weighted @ terms + _RIDGE, weighted @ kinks)
-    return field
+        weighted = terms.T * robust_weights(accelerations - terms @ field)
+        gram = weighted @ terms
+        field = np.linalg.solve(gram + _RIDGE, weighted @ accelerations)
+    return field, np.linalg.solve(gram + _RIDGE, gram)
 
 
-def residuals(times: Array, kinks: Array) -> Array:
-    """The small displacements (frames, terms, 3) that change velocity as `kinks` do at each frame."""
-    moves = np.cumsum(kinks[:-1], axis=0) * steps_of(times)[:, None, None]
-    found = np.empty_like(kinks)
-    for term in range(len(POWERS)):
-        problem = PathProblem(steps_of(times), 3)
-        problem.near(np.zeros(3), np.ones(3))
-        problem.gentle(-moves[:, term], np.full(3, QUICK**4))
-        found[:, term] = problem.solved()
-    return found
+def field_of(shutter: Shutter, lens: Lens) -> Array:
+    """The terms (..., terms, 3) by which rays turn under small rotations that vary across the frame."""
+    places = np.broadcast_to(_GRID, (*shutter.rotations.shape[:-2], *_GRID.shape))
+    return _FIT_TO_GRID @ np.cross(shutter.rotations_at(places), _grid_rays(lens))
 
 
-def bounded(residual: Array, lens: Lens) -> Array:
-    """Softly, so that lines stay straight whatever the points did."""
-    diagonal, kinds = np.hypot(*np.divide(lens.size, lens.focal)), np.minimum(_DEGREES, 2)
-    squares = np.bincount(kinds, np.square(residual).sum(axis=1) * _MEAN_SQUARES)
-    return residual * ((1 + (squares / (diagonal * np.array(_LIMITS)) ** 2) ** 2) ** -0.25)[kinds, None]
+def field_of_matrices(matrices: Array, lens: Lens) -> Array:
+    """The terms by which rays turn when a little of some matrices (..., 3, 3) is added to the identity."""
+    rays = _grid_rays(lens)
+    moves = rays @ matrices.swapaxes(-1, -2)
+    return _FIT_TO_GRID @ (moves - rays * (moves * rays).sum(axis=-1, keepdims=True))
+
+
+@lru_cache(maxsize=4)
+def _grid_rays(lens: Lens) -> Rays:
+    return lens.rays(to_pixels(_GRID, lens.size))

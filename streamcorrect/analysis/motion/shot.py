@@ -1,185 +1,187 @@
-"""How the real camera moved through a whole shot: from the pictures, and from a gyro where one matches them."""
+"""One shot's tracked frames become its motion."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
-from scipy.ndimage import binary_closing, find_objects, gaussian_filter1d, label
+from scipy.ndimage import gaussian_filter1d
 
 from streamcorrect.analysis.motion import residual
-from streamcorrect.analysis.motion.fields import MOMENTS, Shutter
+from streamcorrect.analysis.motion.fields import MOMENTS, POWERS, Shutter
+from streamcorrect.analysis.motion.gyro import Logged as Logged
+from streamcorrect.analysis.motion.gyro import Sensed
+from streamcorrect.analysis.motion.keystone import Keystone, take_keystone
 from streamcorrect.analysis.motion.measured import ShotMotion
-from streamcorrect.analysis.motion.pace import steps_of
-from streamcorrect.analysis.motion.readout import Readout, find_readout, kinks_of
-from streamcorrect.analysis.motion.record import Motion
+from streamcorrect.analysis.motion.pace import exposure_steps
+from streamcorrect.analysis.motion.readout import Readout, find_readout, second_differences
+from streamcorrect.analysis.motion.record import Motion, confidence_of
+from streamcorrect.analysis.motion.rotation import lengths
 from streamcorrect.arrays import Array
-from streamcorrect.geometry.mesh import to_pixels
 from streamcorrect.lens.model import Lens
-from streamcorrect.media.orientation import Orientation
-from streamcorrect.telemetry.gyro.log import GyroLog, resampled
+from streamcorrect.telemetry.gyro.log import resampled
 
+LensAt = Callable[[float], Lens]
 Angles = Callable[[Array], Array]  # the integral of the camera's rates (..., 3), at any times
 
+#: All that is kept of a tracked frame. Its rotation is NaN if it was not seen.
+FRAME = np.dtype(
+    [
+        ("time", float),
+        ("rotation", float, 3),
+        ("rival", np.float32, 3),
+        ("centre", np.float16, 2),
+        ("support", np.float32),
+        ("field", np.float32, (len(POWERS), 3)),
+        ("coverage", np.float16, (len(POWERS), len(POWERS))),
+    ]
+)
+
 _INSTANT = 1e-3  # seconds
-_BRIDGE = 5  # frames on each side of a gap, whose mean turn carries the camera across it
-_STRAY, _LONGEST_HITCH = np.radians(0.2), 8  # between a gyro's turn and the pictures'; frames
+_TREND = 5  # frames on each side, whose mean rotation stands in for one that is unsure
+_SUPPORT_FRAMES = 2
+_HINDSIGHT = 15  # frames
+_BATCH = 1024  # frames
+_HD_DIAGONAL = float(np.hypot(1920, 1080))
 
 
-class Logged(NamedTuple):
-    """A log, and the seconds of the recording that it is for."""
-
-    log: GyroLog
-    start: float
-    end: float
+def frame_record(motion: Motion) -> bytes:
+    rotations = (np.full(3, np.nan) if each is None else each for each in (motion.rotation, motion.rival))
+    fitted = residual.fitted_field(motion.places, motion.accelerations)
+    return np.array((motion.time, *rotations, motion.centre, motion.support, *fitted), FRAME).tobytes()
 
 
-class ShotResolver:
-    """`lens_at` gives the upright lens. With no `readout`, it is found."""
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """What the pictures alone show of a shot."""
 
-    def __init__(
-        self,
-        motions: Sequence[Motion],
-        lens_at: Callable[[float], Lens],
-        orientation: Orientation,
-        readout: Readout | None,
-        logs: Sequence[Logged] = (),
-    ) -> None:
-        self._motions, self._lens_at, self._orientation = motions, lens_at, orientation
-        self.times = np.array([motion.time for motion in motions])
-        self._exposures = np.cumsum(np.append(0, steps_of(self.times)))  # a clock on which no frames are bunched
-        self._known = np.array([index > 0 and motion.turn is not None for index, motion in enumerate(motions)])
-        self._seen = _bridged(motions, self._known)
-        #: Each frame's rotation vector since the one before.
-        self.turns = self._seen
-        #: Gravity in each frame's camera, or zero.
-        self.downs = np.zeros_like(self.turns)
-        self.notes: list[str] = []
-        self.readout = readout
-        self._finds_readout = readout is None
-        self._rolled = np.zeros((len(motions), len(MOMENTS), 3), np.float32)
-        self.gyro: str | None = None
-        if self.turns.any():
-            self._from_pictures()
-        for logged in logs:
-            frames = np.flatnonzero((logged.start <= self.times) & (self.times < logged.end))
-            if len(frames) > 1:
-                self._from_gyro(logged, frames)
-            if len(frames) and logged.log.picture_downs:
-                downs = orientation.upright_vectors(
-                    resampled(self.times[frames] - logged.start, *logged.log.picture_downs)
-                )
-                is_inverted = downs[:, 1].sum() < 0  # a camera that hangs upside down turns its picture over
-                self.downs[frames] = downs * (-1, -1, 1) if is_inverted else downs
+    steps: Array
+    rotations: Array
+    confidence: Array
+    readout: Readout | None
 
-    def measured(self, start: float) -> ShotMotion:
-        residuals = None
-        if self.turns.any():
-            fields = zip(residual.residuals(self.times, self._kinks_left()), self.times, strict=True)
-            residuals = np.array([residual.bounded(field, self._lens_at(time)) for field, time in fields], np.float16)
-        readout = self.readout if self.readout and self.readout.seconds else None
-        lens = self._lens_at(self.times[0])
-        jerks = np.diff(self.turns[1:], axis=0) * min(lens.focal) * np.hypot(1920, 1080) / np.hypot(*lens.size)
-        return ShotMotion(
-            start,
-            self.times,
-            self.turns.astype(np.float32),
-            self._known.astype(np.float16),
-            self.downs.astype(np.float16) if self.downs.any() else None,
-            readout.seconds if readout else 0.0,
-            readout.direction if readout else None,
-            self._rolled.astype(np.float16) if readout else None,
-            residuals,
-            self.gyro,
-            float(np.sqrt(np.square(jerks).sum() / max(len(jerks), 1))),
-        )
-
-    def _from_pictures(self) -> None:
-        """A turn was seen at the moment when its points were read, and is moved to the middle of the readout."""
-        centres = np.array([motion.centre for motion in self._motions])
-        for attempt in range(3):
-            rates = _rates(self._interpolated(), self._exposures)
-            if self._finds_readout and attempt < 2:
-                self.readout = find_readout(self._motions, rates, self._lens_at)
-            if not self.readout:
-                self.turns = self._seen
-                return
-            delays = self.readout.seconds * centres @ self.readout.direction / 2
-            self.turns = self._seen - delays[:, None] * np.diff(rates, axis=0, prepend=rates[:1])
-        self._roll(self._interpolated(), self._exposures, np.arange(len(self.times)))
-
-    def _from_gyro(self, logged: Logged, frames: Array) -> None:
-        from streamcorrect.analysis.motion.sync import Unmatched, synchronised  # slow to import
-
-        times = self.times[frames]
-        is_timely = np.append(False, np.diff(times) == steps_of(times))
-        try:
-            gyro = synchronised(logged.log, logged.start, times, self.turns[frames], self._known[frames] & is_timely)
-        except Unmatched as reason:
-            self.notes.append(f"Motion was taken from the pictures alone: {logged.log.name} {reason}")
-            return
-        self.gyro, covered = logged.log.name, gyro.covers(times)
-        turns = gyro.turns(times)
-        spanned = covered[1:] & covered[:-1] & is_timely[1:]
-        spanned &= ~_mistimed((turns - self.turns[frames[1:]]) * (spanned & self._known[frames[1:]])[:, None])
-        self.turns = self.turns.copy()
-        self.turns[frames[1:][spanned]] = turns[spanned]
-        if (downs := gyro.downs(times)) is not None:
-            self.downs[frames[covered]] = downs[covered]
-        if self._finds_readout and not self.readout and logged.log.readout:
-            self.readout = Readout.down_the_sensor(logged.log.readout, self._orientation)
-        self._roll(gyro.angles, self.times, frames[covered])
-
-    def _interpolated(self) -> Angles:
-        """A quintic follows a hand's tremor up to about a third of the frame rate."""
-        angles = np.cumsum(self.turns, axis=0)
-        if len(angles) < 6:
-            return make_interp_spline(self._exposures, angles, 1)
-        natural = [(order, np.zeros(3)) for order in (3, 4)]
-        return make_interp_spline(self._exposures, angles, 5, bc_type=(natural, natural))
-
-    def _roll(self, angles: Angles, clock: Array, frames: Array) -> None:
-        if self.readout:
-            times = clock[frames, None]
-            self._rolled[frames] = angles(times + self.readout.seconds * MOMENTS) - angles(times)
-
-    def _kinks_left(self) -> Array:
-        """The points' kinks were measured against the turns as first seen, with no shutter."""
-        fields = np.zeros((len(self.times), *residual.NO_KINK.shape))
-        changed = kinks_of(np.cumsum(self.turns - self._seen, axis=0)[:, None] + self._rolled, self.times)
-        direction = self.readout.direction if self.readout else np.zeros(2)
-        for index in range(1, len(self.times) - 1):
-            places, kinks = self._motions[index + 1].places_and_kinks()
-            lens = self._lens_at(self.times[index])
-            turns = Shutter(direction, changed[index]).turns_at(places)
-            fields[index] = residual.kink_field(
-                places, kinks + np.cross(turns, lens.rays(to_pixels(places, lens.size)))
-            )
-        return fields
+    @classmethod
+    def of(cls, frames: Array, readout: Readout | None, lively: dict[int, Motion], lens_at: LensAt) -> "Seen":
+        """With no `readout`, it is sought in some `lively` frames."""
+        rotations, confidence = _trusted(frames)
+        steps = exposure_steps(frames["time"], rotations)
+        if not rotations.any():
+            return cls(steps, rotations, confidence, readout)
+        clock, centred, is_sought = _clock(steps), rotations, readout is None
+        for attempt in range(3):  # a rotation was seen when its points were read, and is moved to mid-readout
+            rates = _rates(_interpolated(centred, clock), clock)
+            if is_sought and attempt < 2:
+                readout = find_readout(lively, rates, float(np.median(steps)), lens_at)
+            if not readout:
+                return cls(steps, rotations, confidence, None)
+            delays = readout.seconds * frames["centre"].astype(float) @ readout.direction / 2
+            centred = rotations - (delays * rotations.any(axis=1))[:, None] * np.diff(rates, axis=0, prepend=rates[:1])
+        centred[0] = 0
+        return cls(steps, centred, confidence, readout)
 
 
-def _bridged(motions: Sequence[Motion], known: Array) -> Array:
-    """Where the pictures say nothing the camera is taken to go on smoothly, so that nothing is corrected."""
-    turns = np.zeros((len(motions), 3))
-    if known.any():
-        turns[known] = [motion.turn for motion in motions[1:] if motion.turn is not None]
-        means = gaussian_filter1d(turns[known], _BRIDGE, axis=0)
-        turns[~known] = resampled(np.flatnonzero(~known), np.flatnonzero(known), means)
-    turns[0] = 0
-    return turns
+def shot_motion(start: float, frames: Array, seen: Seen, sensed: Sensed, lens_at: LensAt) -> ShotMotion:
+    """The gyro's word is taken where it has one."""
+    times, by_gyro = frames["time"].copy(), np.isfinite(sensed.rotations[:, 0])
+    rotations = np.where(by_gyro[:, None], sensed.rotations, seen.rotations)
+    rotations[0] = 0
+    readout = seen.readout or sensed.readout
+    shutter = accelerations = None
+    lens, keystone = lens_at(times[0]), Keystone()
+    if rotations.any():
+        if readout and readout.seconds:
+            shutter = _shutter(rotations, seen.steps, readout.seconds)
+            sensed.fill_shutter(shutter, readout.seconds)
+            shutter[~rotations.any(axis=1) & ~np.roll(rotations, -1, axis=0).any(axis=1)] = 0
+        direction = readout.direction if readout else np.zeros(2)
+        accelerations = _accelerations_left(frames, rotations, seen.steps, shutter, direction, lens_at)
+        if lens_at(times[-1]) == lens:
+            keystone = take_keystone(accelerations, frames["coverage"][2:], rotations, lens)
+    jolts = np.diff(rotations[1:], axis=0) * min(lens.focal) * _HD_DIAGONAL / np.hypot(*lens.size)
+    return ShotMotion(
+        start,
+        times,
+        seen.steps.astype(np.float32),
+        rotations.astype(np.float32),
+        np.where(by_gyro, 1, seen.confidence).astype(np.float16),
+        by_gyro if by_gyro.any() else None,
+        sensed.gravity.astype(np.float16) if sensed.gravity.any() else None,
+        readout.seconds if readout else 0.0,
+        readout.direction if readout and shutter is not None else None,
+        shutter,
+        accelerations,
+        keystone.focal_ratio,
+        keystone.gain,
+        sensed.name,
+        float(np.sqrt(np.square(jolts).sum() / max(len(jolts), 1))),
+    )
 
 
-def _mistimed(misses: Array) -> Array:
-    """Frames that were repeated or came late. There the pictures leave the gyro for a moment and come back to it, and
-    it is they that are shown."""
-    sizes = np.linalg.norm(misses, axis=1)
-    strays = sizes > max(6 * np.median(sizes), _STRAY)
-    mistimed = np.zeros(len(misses), bool)
-    for (run,) in find_objects(label(binary_closing(strays, np.ones(5)))[0]):
-        is_brief = run.stop - run.start <= _LONGEST_HITCH
-        mistimed[run] = is_brief and np.linalg.norm(misses[run].sum(axis=0)) < sizes[run].sum() / 4
-    return mistimed
+def _trusted(frames: Array) -> tuple[Array, Array]:
+    """Rotations and their confidence. Where the pictures are unsure, the camera is taken to go on smoothly, so that
+    less is corrected."""
+    known = np.isfinite(frames["rotation"][:, 0])
+    known[0] = False
+    if not known.any():
+        return np.zeros((len(frames), 3)), np.zeros(len(frames))
+    rotations = _with_hindsight(np.where(known[:, None], frames["rotation"], 0), frames["rival"])
+    jolts = np.square(lengths(np.diff(rotations, axis=0, prepend=0))) * (known & np.roll(known, 1)) + 1e-16
+    borne_out, total = gaussian_filter1d([jolts * frames["support"].clip(0, 1), jolts], _SUPPORT_FRAMES)
+    confidence = known * np.where(rotations.any(axis=1), confidence_of(borne_out / total), 1)
+    means = gaussian_filter1d(rotations[known], _TREND, axis=0)
+    trend = resampled(np.arange(len(frames)), np.flatnonzero(known), means)
+    rotations = trend + confidence[:, None] * (rotations - trend)
+    rotations[0] = 0
+    return rotations, confidence
+
+
+def _with_hindsight(rotations: Array, rivals: Array) -> Array:
+    """It takes the tracker a few frames to see that points which move are the scene. They were so from the start."""
+    is_undecided = np.isfinite(rivals[:, 0]) & ~rotations.any(axis=1)
+    for first, end in np.flatnonzero(np.diff(is_undecided, prepend=False, append=False)).reshape(-1, 2):
+        if end - first <= _HINDSIGHT and rotations[end : end + 1].any():
+            rotations[first:end] = rivals[first:end]
+    return rotations
+
+
+def _clock(steps: Array) -> Array:
+    return np.cumsum(np.append(0, steps))
+
+
+def _interpolated(rotations: Array, clock: Array) -> Angles:
+    """A quintic follows a hand's tremor up to about a third of the frame rate."""
+    angles = np.cumsum(rotations, axis=0)
+    if len(angles) < 6:
+        return make_interp_spline(clock, angles, 1)
+    natural = [(order, np.zeros(3)) for order in (3, 4)]
+    return make_interp_spline(clock, angles, 5, bc_type=(natural, natural))
 
 
 def _rates(angles: Angles, times: Array) -> Array:
     return (angles(times + _INSTANT) - angles(times - _INSTANT)) / (2 * _INSTANT)
+
+
+def _shutter(rotations: Array, steps: Array, readout: float) -> Array:
+    clock = _clock(steps)
+    angles = _interpolated(rotations, clock)
+    return np.stack([(angles(clock + readout * each) - angles(clock)).astype(np.float16) for each in MOMENTS], axis=1)
+
+
+def _accelerations_left(
+    frames: Array, rotations: Array, steps: Array, shutter: Array | None, direction: Array, lens_at: LensAt
+) -> Array:
+    """The points' accelerations were measured a frame later, against the rotations as first seen and no shutter."""
+    first_seen = np.where(np.isfinite(frames["rotation"]), frames["rotation"], rotations)
+    changes = np.cumsum(rotations - first_seen, axis=0)[:, None]
+    left = np.zeros((len(frames), len(POWERS), 3), np.float16)
+    inner = range(1, len(frames) - 1)
+    for (lens, _), run in groupby(inner, lambda index: (lens_at(frames["time"][index]), index // _BATCH)):
+        indices = list(run)
+        first, end = indices[0], indices[-1] + 1
+        around, later = slice(first - 1, end + 1), frames[first + 1 : end + 1]
+        rolled = np.zeros((1, len(MOMENTS), 3)) if shutter is None else shutter[around]
+        changed = Shutter(direction, second_differences(changes[around] + rolled)[1:-1])
+        left[first:end] = later["field"] + later["coverage"].astype(float) @ residual.field_of(changed, lens)
+    left[1:-1][np.abs(np.diff(steps)) > 0.2 * steps[1:]] = 0  # across a gap, a steady drift would pass for a jolt
+    return left

@@ -1,25 +1,29 @@
-"""A gyro's clock, axes, scale and bias, found against the turns that the pictures show."""
+"""A gyro's clock, axes, scale and bias, found against the rotations that the pictures show.
+
+The liveliest few seconds are looked up in the log. From there its clock is followed outward through short windows, so
+the work grows only with the clip's length, and a clock may drift, or step where the camera skipped a frame.
+"""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
-from scipy.optimize import minimize_scalar
-from scipy.signal import correlate
-from scipy.stats import theilslopes
+from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter1d
 
+from streamcorrect.analysis.motion.rotation import lengths
+from streamcorrect.analysis.motion.search import Clock, Search
+from streamcorrect.analysis.motion.turning import Mounting, Turning, covers, rotations_at
 from streamcorrect.arrays import Array
-from streamcorrect.telemetry.gyro.log import GyroLog, resampled
+from streamcorrect.telemetry.gyro.log import GyroLog
 
-_SLOW = 0.4  # seconds; slower turning is left out of the comparison, since bias and parallax are in it
-_GRID = 1 / 60  # seconds
-_PASSAGE = 8.0  # seconds, over which two clocks keep in step
-_DRIFT = 0.08  # seconds by which they may part from one passage to the next
+_SLOW_MOTION = (1, 2, 4, 8, 2.5, 5, 10)  # how many times the pictures may have been slowed down
+_SOUGHT, _WINDOW = 3.0, 0.7  # seconds that are looked up, and that are compared at each step from there
 _FEWEST_FRAMES = 20
 _LEAST_SHAKE = 0.004  # radians a second
-_LEAST_AGREEMENT = 0.8
+_PROMISING, _LEAST_AGREEMENT = 0.6, 0.8  # shares of the pictures' quick turning that the log must explain
+_SHIFTS = np.linspace(-0.125, 0.125, 31)  # seconds by which a clock may have moved since the last window
+_LOST, _DOUBTFUL = 20, 6  # windows in a row that disagree, and end a take or leave a hole in it
+_STEADY = 12  # windows over which a clock keeps its pace
+_MOST_FAILURES = 3
 _NEARLY_SQUARE = 0.17  # radians
 _BUILT_IN_CLOCK = 1.0  # seconds by which it may differ from its clip's
 _LONGEST_LOG = 86_400  # seconds
@@ -30,177 +34,202 @@ class Unmatched(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Gyro:
-    """A log, on the pictures' clock and in the upright camera's axes."""
+class Take:
+    """Frames that one unbroken stretch of a log matches."""
 
-    log: GyroLog
-    spline: CubicSpline
-    offset: float
-    drift: float = 0
-    axes: Array | None = None
-    gains: Array | None = None
-    bias: Array | None = None
-    agreement: float = 0  # the share of the pictures' quick turning that it explains
-
-    def clock(self, times: Array) -> Array:
-        return times * (1 + self.drift) + self.offset
-
-    def covers(self, times: Array) -> Array:
-        """Not before it began, after it ended, or where it dropped samples."""
-        logged = self.log.times
-        after = np.searchsorted(logged, self.clock(times))
-        gaps = np.diff(logged, prepend=-np.inf, append=np.inf)
-        return gaps[after] < max(0.05, 3 * np.median(gaps))
-
-    def raw_angles(self, times: Array) -> Array:
-        return self.spline(self.clock(times).clip(self.log.times[0], self.log.times[-1]))
-
-    def angles(self, times: Array) -> Array:
-        assert self.axes is not None
-        return self.raw_angles(times) @ self.axes.T * self.gains - times[..., None] * self.bias
-
-    def turns(self, times: Array) -> Array:
-        """From each time to the next. Turns do not simply add, and the two halves of each give the coning term."""
-        middles = self.angles((times[1:] + times[:-1]) / 2)
-        first, second = middles - self.angles(times[:-1]), self.angles(times[1:]) - middles
-        return first + second + 2 / 3 * np.cross(first, second)
-
-    def downs(self, times: Array) -> Array | None:
-        """The mean about each frame, of length 1 at rest. Loggers differ in sign, and footage is seldom upside down."""
-        if self.log.gravity is None or self.axes is None:
-            return None
-        samples = max(1, round(np.median(np.diff(times)) / np.median(np.diff(self.log.times))))
-        means = uniform_filter1d(self.log.gravity, samples, axis=0)
-        downs = resampled(self.clock(times), self.log.times, means) @ self.axes.T
-        return downs / np.copysign(np.median(np.linalg.norm(downs, axis=1)) + 1e-12, downs[:, 1].sum())
+    first: int
+    readings: Array  # the log's clock at each frame from the `first` on
+    is_sound: Array  # whether the log may be used from each of those frames to the next
+    proven: tuple[int, int]  # the frames between which the pictures bear it out
+    mounting: Mounting
 
 
-@dataclass(frozen=True, eq=False)
-class _Seen:
-    """The pictures' mean rate between each two `times`, and whether it is known."""
-
-    times: Array
-    rates: Array
-    known: Array
-
-    def __getitem__(self, frames: slice) -> "_Seen":
-        return _Seen(self.times[frames.start : frames.stop + 1], self.rates[frames], self.known[frames])
-
-    @property
-    def heart(self) -> float:
-        """The time around which it turned most, and so the one that an offset found in it is for."""
-        return float(np.average(self.times[1:], weights=np.square(self.quick(self.rates)).sum(axis=1) + 1e-18))
-
-    def rates_of(self, angles: Array) -> Array:
-        return np.diff(angles, axis=0) / np.diff(self.times)[:, None]
-
-    def quick(self, rates: Array) -> Array:
-        return _quick(rates, self.known, float(np.median(np.diff(self.times))))
-
-
-def synchronised(log: GyroLog, start: float, times: Array, turns: Array, known: Array) -> Gyro:
-    """For frames at `times`, each with its turn from the one before. The log's clip began at `start`."""
-    if known[1:].sum() < _FEWEST_FRAMES:
+def takes_of(log: GyroLog, start: float, seen: Turning) -> list[Take]:
+    """The log's clip began at `start`."""
+    if seen.known.sum() < _FEWEST_FRAMES:
         raise Unmatched("could not be matched, since the pictures show too little")
     if log.times[-1] - log.times[0] > _LONGEST_LOG:
         raise Unmatched("lasts over a day, so its tscale must be wrong")
-    seen = _Seen(times, turns[1:] / np.diff(times)[:, None], known[1:])
-    count = max(1, round((times[-1] - times[0]) / _PASSAGE))
-    edges = np.linspace(0, len(seen.rates), min(count, len(seen.rates) // _FEWEST_FRAMES) + 1).astype(int)
-    passages = [seen[slice(*ends)] for ends in pairwise(edges)]
-    shakes = [np.linalg.norm(each.quick(each.rates), axis=1).mean() for each in passages]
-    if max(shakes) < _LEAST_SHAKE:
+    shake = lengths(seen.quick(seen.rotations)) / seen.period
+    if uniform_filter1d(shake, round(_SOUGHT / seen.period) + 1).max() < _LEAST_SHAKE:
         raise Unmatched("could not be matched, since the pictures hardly turn")
-
-    spline = CubicSpline(log.times, log.angles)
-    liveliest = np.argsort(shakes)[::-1][:3]
-    tries = {int(i): _refined(Gyro(log, spline, _searched(log, start, passages[i])), passages[i]) for i in liveliest}
-    first = max(tries, key=lambda index: tries[index].agreement)
-    gyro = _fitted(_with_drift(tries[first], passages, first), seen)
-    if gyro.agreement < _LEAST_AGREEMENT:
-        raise Unmatched("does not match the pictures, which the camera may have stabilised already")
-    return _squared(gyro, seen)
+    search = Search(log)
+    for slowed in (1,) if log.is_built_in else _SLOW_MOTION:
+        own_clock = Clock(start, 0, 1) if log.is_built_in else None
+        if takes := _takes(log, search, own_clock, replace(seen, times=seen.times / slowed)):
+            return takes
+    raise Unmatched(_cause(log, start, seen))
 
 
-def _squared(gyro: Gyro, seen: _Seen) -> Gyro:
+def _takes(log: GyroLog, search: Search, own_clock: Clock | None, seen: Turning) -> list[Take]:
+    length = max(round(_SOUGHT / seen.period), _FEWEST_FRAMES)
+    liveliness = np.sqrt(lengths(seen.quick(seen.rotations)))  # or one blunder would outweigh steady shake
+    taken, takes, failures = np.zeros(len(liveliness), bool), list[Take](), 0
+    while failures < _MOST_FAILURES + len(takes) and np.count_nonzero(liveliness) >= _FEWEST_FRAMES:
+        middle = int((uniform_filter1d(liveliness, length, mode="constant") * (liveliness > 0)).argmax())
+        edges = np.append(np.flatnonzero(taken), [-1, len(taken)])
+        low, high = edges[edges < middle].max() + 1, edges[edges > middle].min()
+        first = max(min(middle - length // 2, high - length), low)
+        sought = seen.part(first, end := min(first + length, high))
+        liveliness[first:end] = 0
+        take = None
+        if sought.known.sum() >= _FEWEST_FRAMES:
+            clock, agreement = search.best(sought, own_clock, _BUILT_IN_CLOCK)
+            take = _take(log, seen.part(low, high), sought, clock) if agreement > _PROMISING else None
+        if not take:
+            failures += 1
+            continue
+        takes.append(replace(take, first=take.first + low, proven=(take.proven[0] + low, take.proven[1] + low)))
+        frames = slice(takes[-1].first, takes[-1].first + len(take.is_sound))
+        taken[frames], liveliness[frames] = True, 0
+    return takes
+
+
+@dataclass(frozen=True, eq=False)
+class _Windows:
+    """A row for each of some overlapping windows of frames."""
+
+    middles: Array  # frame numbers
+    readings: Array  # the log's clock there; NaN where it was not found
+    doubts: Array  # seconds
+    disagree: Array
+
+
+def _take(log: GyroLog, seen: Turning, sought: Turning, clock: Clock) -> Take | None:
+    mounting = _mounting(log, sought, clock.at(sought.times))
+    for _ in range(2):  # the second time with the pace and the axes that the whole take shows
+        windows = _followed(log, seen, clock, mounting)
+        found = np.flatnonzero(np.isfinite(windows.readings))
+        if len(found) < 2:
+            return None
+        readings, speed = _readings(log, seen, windows, mounting)
+        clock = Clock(clock.time, float(np.interp(clock.time, seen.times, readings)), speed)
+        covered = covers(log, readings)
+        is_sound = covered[1:] & covered[:-1] & _is_uncontradicted(windows, len(seen.known))
+        if (is_sound & seen.known).sum() < _FEWEST_FRAMES:
+            return None
+        mounting = _mounting(log, replace(seen, known=seen.known & is_sound), readings)
+    matched = np.count_nonzero(is_sound & seen.known)
+    if mounting.agreement < _LEAST_AGREEMENT or matched < min(2 / seen.period, seen.known.sum() / 2):
+        return None
+    first, last = np.flatnonzero(is_sound)[[0, -1]]
+    proven = int(windows.middles[found[0]]), int(windows.middles[found[-1]])
+    return Take(int(first), readings[first : last + 2], is_sound[first : last + 1], proven, mounting)
+
+
+def _mounting(log: GyroLog, seen: Turning, readings: Array) -> Mounting:
     """A gyro usually lies square to the sensor, and a camera's own always does. The pictures show that only to a few
     degrees, by which the horizon would then be off."""
-    assert gyro.axes is not None
-    if np.abs(gyro.axes - (square := gyro.axes.round())).max() > _NEARLY_SQUARE:
-        return gyro
-    squared = _fitted(gyro, seen, square)
-    is_as_good = 1 - squared.agreement < 1.15 * (1 - gyro.agreement)
-    return squared if is_as_good or gyro.log.is_built_in else gyro
+    ours, theirs = (seen.quick(each)[seen.known] for each in (seen.rotations, rotations_at(log, readings)))
+    free = Mounting.fitted(ours, theirs)
+    if np.abs(free.axes - (square := free.axes.round())).max() > _NEARLY_SQUARE:
+        return free
+    squared = Mounting.fitted(ours, theirs, square)
+    return squared if log.is_built_in or 1 - squared.agreement < 1.15 * (1 - free.agreement) else free
 
 
-def _searched(log: GyroLog, start: float, seen: _Seen) -> float:
-    """The offset at which some rotation of the log's rates best matches the pictures'."""
-    middles = (seen.times[1:] + seen.times[:-1]) / 2
-    ours = resampled(np.arange(middles[0], middles[-1], _GRID), middles, seen.quick(seen.rates))
-    doubt = _BUILT_IN_CLOCK if log.is_built_in else np.inf
-    first = max(log.times[0], seen.times[0] - start - doubt)
-    grid = np.arange(first, min(log.times[-1], seen.times[-1] - start + doubt), _GRID)
-    if len(grid) < _FEWEST_FRAMES:
-        return -start
-    rates = np.gradient(resampled(grid, log.times, log.angles), _GRID, axis=0)
-    theirs = _quick(rates, np.ones(len(rates)), _GRID)
-
-    products = np.stack([correlate(a, b) for a in theirs.T for b in ours.T], axis=-1).reshape(-1, 3, 3)
-    energies = correlate(np.square(theirs).sum(axis=1), np.ones(len(ours))).clip(0)
-    scores = np.linalg.svd(products, compute_uv=False).sum(axis=1) / np.sqrt(energies + 1e-6 * energies.max() + 1e-18)
-    offsets = grid[0] + (np.arange(len(scores)) - len(ours) + 1) * _GRID - middles[0]
-    return float(offsets[np.argmax(scores * (np.abs(offsets + start) <= doubt))])
-
-
-def _refined(gyro: Gyro, seen: _Seen, reach: float = 1.5 * _GRID) -> Gyro:
-    def shifted(shift: float) -> Gyro:
-        return _fitted(replace(gyro, offset=gyro.offset + shift), seen)
-
-    best = max(np.arange(-reach, reach + 1e-9, _GRID / 2), key=lambda shift: shifted(shift).agreement)
-    bounds = (best - _GRID / 2, best + _GRID / 2)
-    return shifted(minimize_scalar(lambda shift: -shifted(shift).agreement, bounds=bounds, options={"xatol": 2e-5}).x)
-
-
-def _with_drift(gyro: Gyro, passages: list[_Seen], first: int) -> Gyro:
-    """The offset is followed outward from one passage, and a line is laid through it."""
-    offsets = {first: gyro.offset}
-    for onward in (range(first + 1, len(passages)), range(first - 1, -1, -1)):
-        latest = gyro
+def _followed(log: GyroLog, seen: Turning, clock: Clock, mounting: Mounting) -> _Windows:
+    period = seen.period
+    half = max(round(_WINDOW / period / 2), _FEWEST_FRAMES // 2)
+    middles = np.arange(half // 2, len(seen.known), half)
+    readings, doubts = np.full((2, len(middles)), np.nan)
+    disagree, seed = np.ones(len(middles), bool), int(np.searchsorted(seen.times[middles], clock.time))
+    for onward in (range(seed, len(middles)), range(seed - 1, -1, -1)):
+        latest, lost = clock, 0
         for index in onward:
-            if (found := _refined(latest, passages[index], _DRIFT)).agreement > _LEAST_AGREEMENT:
-                latest, offsets[index] = found, found.offset
-    if len(offsets) < 2:
-        return gyro
-    line = theilslopes(list(offsets.values()), [passages[index].heart for index in offsets], method="joint")
-    return replace(gyro, offset=float(line.intercept), drift=float(line.slope))
+            window = seen.part(max(middles[index] - half, 0), middles[index] + half)
+            shift, doubts[index], disagree[index] = _compared(log, window, latest, mounting, period)
+            if np.isfinite(shift):
+                time = float(seen.times[middles[index]])
+                readings[index] = latest.at(np.array(time)) + shift
+                latest, lost = Clock(time, readings[index], clock.speed), 0
+            if (lost := lost + disagree[index]) >= _LOST:
+                break
+    return _Windows(middles, readings, doubts, disagree)
 
 
-def _fitted(gyro: Gyro, seen: _Seen, given_axes: Array | None = None) -> Gyro:
-    """With the axes, gains and bias that suit its clock. Roll has a gain of its own, since a focal length that is only
-    a guess scales the other two."""
-    covered = gyro.covers(seen.times)
-    seen = replace(seen, known=seen.known & covered[1:] & covered[:-1])
-    if seen.known.sum() < _FEWEST_FRAMES:
-        return replace(gyro, agreement=0)
-    rates = seen.rates_of(gyro.raw_angles(seen.times))
-    ours, theirs = (seen.quick(each)[seen.known] for each in (seen.rates, rates))
-    weights = np.ones(len(ours))
+def _compared(
+    log: GyroLog, seen: Turning, clock: Clock, mounting: Mounting, period: float
+) -> tuple[float, float, bool]:
+    """By how much the clock is off in one window, and the doubt of that, or NaN; and whether the two disagree."""
+    if 2 * seen.known.sum() < max(len(seen.known), _FEWEST_FRAMES):
+        return np.nan, np.nan, False
+    theirs = rotations_at(log, clock.at(seen.times) + _SHIFTS[:, None])[:, seen.known] @ mounting.matrix.T
+    ours, theirs = (each - each.mean(axis=-2, keepdims=True) for each in (seen.rotations[seen.known], theirs))
+    typical = max(float(np.median(lengths(each))) for each in (ours, theirs[len(_SHIFTS) // 2]))
+    if typical < _LEAST_SHAKE * period:
+        return np.nan, np.nan, False
+
+    def cost(misses: Array) -> Array:
+        """It is bounded, so that a window across a skipped frame takes one side."""
+        return np.minimum(np.square(misses).sum(axis=-1), 2 * typical**2).mean(axis=-1)
+
+    costs = cost(theirs - ours) / (cost(ours) + 1e-24)
+    best = int((costs + 0.5 * np.abs(_SHIFTS)).argmin())  # a regular shake fits at several shifts
+    if not 0 < best < len(_SHIFTS) - 1 or costs[best] > 1 - _PROMISING:
+        return np.nan, np.nan, True
+    before, at, after = costs[best - 1 : best + 2]
+    curvature, spacing = max(before - 2 * at + after, 1e-9), _SHIFTS[1] - _SHIFTS[0]
+    shift = _SHIFTS[best] + spacing * np.clip((before - after) / (2 * curvature), -1, 1)
+    least = max(at - (before - after) ** 2 / (8 * curvature), 0.003)
+    return float(shift), float(spacing * np.sqrt(2 * least / curvature / len(ours))), False
+
+
+def _readings(log: GyroLog, seen: Turning, windows: _Windows, mounting: Mounting) -> tuple[Array, float]:
+    """The log's clock at each frame, and its speed: a smooth curve, with a step wherever a frame was skipped."""
+    found = np.isfinite(windows.readings)
+    middles, readings, weights = windows.middles[found], windows.readings[found], windows.doubts[found] ** -2.0
+    times = seen.times[middles]
+    paces = np.diff(readings) / np.diff(times)
+    speed = float(np.quantile(paces, 0.5, weights=np.minimum(weights[1:], weights[:-1]), method="inverted_cdf"))
+    offsets, frame = readings - speed * times, speed * seen.period
+    skips = np.zeros(len(times))
+    if 6 * np.median(windows.doubts[found]) < frame:
+        phases = gaussian_filter1d(np.exp(2j * np.pi * offsets / frame), _STEADY / 4)  # which no skip changes
+        skips = median_filter(np.round(offsets / frame - np.unwrap(np.angle(phases)) / (2 * np.pi)), 3, mode="nearest")
+
+    unskipped = readings - frame * skips
     for _ in range(3):
-        left, _, right = np.linalg.svd((ours.T * weights) @ theirs)
-        axes = left @ right if given_axes is None else given_axes  # perhaps a mirror, as some loggers' axes are
-        turned = theirs @ axes.T
-        products, energies = weights @ (ours * turned), weights @ turned**2 + 1e-18
-        pooling = np.array([[1, 1, 0.05], [1, 1, 0.05], [0.05, 0.05, 1]])
-        gains = pooling @ products / (pooling @ energies)
-        misses = np.square(ours - turned * gains).sum(axis=1)
-        weights = 1 / (1 + misses / (9 * np.median(misses) + 1e-18))
-    agreement = 1 - weights @ misses / (weights @ np.square(ours).sum(axis=1) + 1e-18)
-    bias = np.average((rates @ axes.T * gains - seen.rates)[seen.known], axis=0, weights=weights)
-    return replace(gyro, axes=axes, gains=gains, bias=bias, agreement=float(agreement))
+        line = np.polynomial.Polynomial.fit(times, unskipped, 1, w=np.sqrt(weights))
+        misses = unskipped - line(times)
+        drift = gaussian_filter1d(weights * misses, _STEADY) / gaussian_filter1d(weights, _STEADY)
+        weights = 1 / (windows.doubts[found] ** 2 + (misses - drift) ** 2)
+    smooth = line(seen.times) + np.interp(seen.times, times, drift)
+    skipped = np.full(len(smooth), skips[0])
+    for index in np.flatnonzero(np.diff(skips)).tolist():
+        first, end = middles[max(index - 1, 0)], middles[min(index + 2, len(middles) - 1)]
+        clocks = smooth[first : end + 1] + frame * skips[index : index + 2, None]
+        skipped[first + _skip_between(log, seen.part(first, end), clocks, mounting) :] = skips[index + 1]
+    return smooth + frame * skipped, float(line.deriv()(0))
 
 
-def _quick(rates: Array, known: Array, step: float) -> Array:
-    """Zero where they are not known."""
-    weights = known.astype(float)[:, None]
-    sums, counts = (gaussian_filter1d(each, _SLOW / step, axis=0) for each in (rates * weights, weights))
-    return (rates - sums / (counts + 1e-12)) * weights
+def _skip_between(log: GyroLog, seen: Turning, clocks: Array, mounting: Mounting) -> int:
+    """The first frame that is on the second of two clocks (2, frames)."""
+    misses = rotations_at(log, clocks) @ mounting.matrix.T - seen.rotations
+    bias = np.median(misses[lengths(misses).argmin(axis=0), np.arange(len(seen.known))], axis=0)
+    before, after = lengths(misses - bias) * seen.known
+    return int((np.cumsum(before) - before + after.sum() - np.cumsum(after)).argmin()) + 1
+
+
+def _is_uncontradicted(windows: _Windows, count: int) -> Array:
+    """For each of so many rotations. Within a take, the pictures must disagree for a while to be believed."""
+    found = np.flatnonzero(np.isfinite(windows.readings))
+    gaps = np.searchsorted(found, np.arange(len(windows.middles)), side="right")
+    objections = np.bincount(gaps, windows.disagree)[gaps]
+    is_outside = (gaps == 0) | (gaps == len(found))
+    is_doubted = (objections >= np.where(is_outside, 1, _DOUBTFUL)) & ~np.isfinite(windows.readings)
+    return np.interp(np.arange(count), windows.middles, is_doubted) < 0.5
+
+
+def _cause(log: GyroLog, start: float, seen: Turning) -> str:
+    """Why a log matches nowhere."""
+    if np.ptp(log.angles, axis=0).max() == 0:
+        return "records no turning"
+    if log.times[-1] - log.times[0] < min(1.0, np.ptp(seen.times) / 2):
+        return f"lasts only {log.times[-1] - log.times[0]:.2g} seconds; check its tscale"
+    if not log.is_built_in:
+        return "does not match the pictures at any time or clock speed, so it may be of another recording"
+    logged, pictured = (lengths(seen.quick(x)).mean() for x in (rotations_at(log, seen.times - start), seen.rotations))
+    if logged > 1.3 * pictured:
+        return "does not match the pictures, which are steadier: the camera has stabilised them already"
+    return "does not match the pictures, which may have been edited, or may show little but things that move"

@@ -10,35 +10,38 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.analysis.motion.pace import Pace
 from streamcorrect.analysis.motion.readout import Readout
-from streamcorrect.analysis.motion.record import Motion
+from streamcorrect.analysis.motion.record import Motion, confidence_of
 from streamcorrect.analysis.records import Cut, Observation, Record
 from streamcorrect.arrays import Array
 from streamcorrect.lens.model import Lens
+from streamcorrect.plan.camera.causal_level import CausalLevel
 from streamcorrect.plan.camera.gaze import CausalGaze
-from streamcorrect.plan.camera.level import CausalLevel
-from streamcorrect.plan.camera.outline import MOST_CROP, Outline, shortfall
+from streamcorrect.plan.camera.outline import MOST_CROP, Outline, Room, crop_of
+from streamcorrect.plan.camera.reach import Reach
 from streamcorrect.plan.camera.spring import Spring
 from streamcorrect.plan.camera.subject import Subject
-from streamcorrect.plan.camera.swing import SHAKE_CROP, Swing
-from streamcorrect.plan.camera.wobble import Wobble
+from streamcorrect.plan.camera.swing import Swing
+from streamcorrect.plan.camera.wobble import CausalWobble
 from streamcorrect.plan.compose import Composer, Geometry
 from streamcorrect.plan.pose import Pose
 from streamcorrect.settings import Settings
 
 _ZOOMING = 3.5  # radians a second
+_SHAKE_CROP = 0.18  # the most that is spent on shake
 _WOBBLE_CROP = 0.04  # that leaves room for the shutter and the residual
-_HEADROOM = 2.0  # times the crop that shake has lately needed
+_FOR_LEVEL = {False: 0.9, True: 0.65}  # the share of the crop that it may take alone, and beside the stabiliser
+_HEADROOM = 2.6  # times the crop that shake has lately needed
 _ATTACK, _RELEASE = 0.1, 12.0  # seconds in which that rises and falls
 _LONGEST_STEP = 0.25  # seconds
-_REMEMBERED = 5.0  # seconds after which no look at a frame will come
+_REMEMBERED = 5.0  # seconds after which no observation of a frame will come
 
 
 @dataclass(frozen=True, eq=False)
 class _Frame:
     motion: Motion
     step: float  # seconds since the one before
-    turn: Array
-    real: Rotation  # from the camera's heading to the world
+    rotation: Array  # in the upright camera's axes
+    real: Rotation  # from the upright camera to the world
 
 
 class CausalCamera:
@@ -47,9 +50,12 @@ class CausalCamera:
     def __init__(self, composer: Composer, settings: Settings, lens_at: Callable[[float], Lens]) -> None:
         self._composer, self._settings, self._lens_at = composer, settings, lens_at
         self._shots = deque([_CausalShot(-inf, composer, settings)])
+        self._pick_from = -inf
 
     def change(self, composer: Composer, settings: Settings) -> None:
-        """Go on from the present pose, with another framing or other settings."""
+        """Go on from the present pose and crop, with another framing or other settings."""
+        if settings.follow_at != self._settings.follow_at:
+            self._pick_from = -inf
         self._composer, self._settings = composer, settings
         for shot in self._shots:
             shot.change(composer, settings)
@@ -60,7 +66,11 @@ class CausalCamera:
         elif isinstance(record, Motion):
             self._shots[-1].move(record)
         elif shot := next((shot for shot in reversed(self._shots) if shot.start <= record.time), None):
-            shot.see(record, self._lens_at(record.time))
+            lens, pick = self._lens_at(record.time), self._settings.follow_at
+            if pick and record.time >= max(pick[0], self._pick_from):
+                shot.subject.pick(record, lens, *pick[1:])
+                self._pick_from = inf
+            shot.see(record, lens)
 
     def pose(self, time: float, geometry: Geometry) -> Pose:
         """Once for each frame, in order."""
@@ -71,78 +81,108 @@ class CausalCamera:
 
 class _CausalShot:
     def __init__(self, start: float, composer: Composer, settings: Settings) -> None:
-        layout = composer.layout
-        self.start, self._settings, self._heading = start, settings, layout.heading
-        self._outline, self._subject = Outline(composer), Subject(layout)
+        self.start, self._composer, self._settings = start, composer, settings
+        self.subject, self._heading = Subject(composer.layout), composer.layout.heading
         self._recent, self.waiting = deque[_Frame](), deque[_Frame]()
-        self._pace = Pace()
-        self._swing = Swing(Rotation.from_matrix(self._heading), settings)
-        self._wobble = Wobble(Readout.given(settings.readout, layout.footage.orientation))
+        self._pace, self._swing = Pace(), Swing(Rotation.from_matrix(self._heading))
+        self._wobble = CausalWobble(Readout.given(settings.readout, composer.layout.footage.orientation))
         self._gaze, self._level = CausalGaze(), CausalLevel()
         self._crop, self._crop_wanted = Spring(np.zeros(1)), 0.0
+        self._outlined: tuple[Geometry, Outline] | None = None
+        self._most_roll: float | None = None
 
     def change(self, composer: Composer, settings: Settings) -> None:
-        self._settings = self._swing.settings = settings
-        self._outline = Outline(composer)
-
-    @property
-    def _is_fixed(self) -> bool:
-        return not any(frame.turn.any() for frame in self._recent)
+        heading = composer.layout.heading
+        self._swing.aim(self._heading.T @ heading)
+        self._wobble.readout = Readout.given(settings.readout, composer.layout.footage.orientation)
+        self.subject.layout = composer.layout
+        if not settings.follows:
+            self._gaze.let_go()
+        self._composer, self._settings, self._heading = composer, settings, heading
+        self._outlined = self._most_roll = None
 
     def move(self, motion: Motion) -> None:
-        step = self._pace.step_to(motion.time)
-        frame = _Frame(motion, step, np.zeros(3), self._swing.pose)
+        step = self._pace.step_to(motion.time, motion.rotation)
+        frame = _Frame(motion, step, np.zeros(3), Rotation.identity())
         if self._recent:
-            last = self._recent[-1]
-            # Unseen, the camera is taken to go as the view does, so that nothing is corrected.
-            turn = 0.9 * step * self._swing.velocity if motion.turn is None else motion.turn @ self._heading
-            frame = _Frame(motion, step, turn, last.real * Rotation.from_rotvec(turn))
+            # As far as it is unsure, the camera is taken to go as the view does, so that less is corrected.
+            rotation = 0.9 * step * self._heading @ self._swing.velocity
+            if motion.rotation is not None:
+                rotation = rotation + confidence_of(motion.support) * (motion.rotation - rotation)
+            frame = _Frame(motion, step, rotation, self._recent[-1].real * Rotation.from_rotvec(rotation))
+            self._level.drift(rotation, step, motion.rotation is not None)
         self._recent.append(frame)
         self.waiting.append(frame)
         while self._recent[0].motion.time < motion.time - _REMEMBERED:
             self._recent.popleft()
 
     def see(self, observation: Observation, lens: Lens) -> None:
-        if observation.down and observation.down.lines is not None:
+        if observation.down and self._recent:
             frame = min(self._recent, key=lambda frame: abs(frame.motion.time - observation.time))
-            self._level.see(frame.real.apply(observation.down.lines @ self._heading), self._is_fixed)
-        if self._settings.follow and (sighting := self._subject.sighting(observation, lens)):
+            self._level.see(observation.down, frame.real)
+        if self._settings.follows and (sighting := self.subject.sighting(observation, lens)):
             self._gaze.see(sighting)
 
     def pose(self, geometry: Geometry, lens: Lens) -> Pose:
-        is_stabilised, crop = self._settings.stabilise != "off", float(self._crop.value[0])
-        rate = sum(frame.turn for frame in self.waiting) / np.sum([frame.step for frame in self.waiting])
+        settings, heading, crop = self._settings, self._heading, float(self._crop.value[0])
+        rate = sum(frame.rotation for frame in self.waiting) @ heading / np.sum([frame.step for frame in self.waiting])
         frame = self.waiting.popleft()
-        step = min(frame.step, _LONGEST_STEP)
-        gaze = self._gaze.advance(step)
-        self._level.advance(self._swing.pose if is_stabilised else frame.real, step)
-        plain = self._level.levelled(frame.real, gaze)
-        to_camera, from_view = self._heading @ frame.real.as_matrix().T, gaze.as_matrix() @ self._heading.T
+        step, real = min(frame.step, _LONGEST_STEP), frame.real * Rotation.from_matrix(heading)
+        most = crop_of(settings.max_crop) * settings.tracks_camera
+        gaze = sight = np.eye(3)
+        if (looking := self._gaze.advance(step)).any():
+            reach = Reach.of(self._composer.layout, lens)
+            gaze = reach.matrices(looking[None])[0]
+            sight = sight if reach.slides else gaze
 
-        pose = Pose(to_camera @ plain.as_matrix() @ from_view, crop)
-        needed = bare = max(self._outline.crop_needed(geometry, pose), 0)
-        if is_stabilised:
-            self._swing.move(plain, rate, step)
-            self._swing.pose = self._level.levelled(self._swing.pose, gaze)
-            share = float(np.clip((crop - bare) / _WOBBLE_CROP, 0, 1)) if self._outline.can_crop else 1
-            wobble = self._wobble.next(frame.motion, frame.step, lens, share)
-            pose = Pose(to_camera @ self._swing.pose.as_matrix() @ from_view, crop, *wobble)
-            room, slopes = self._outline.room(geometry, pose, from_view.T)
-            needed = crop + float(shortfall(room, slopes))
-            shown = self._swing.confined(plain, room, slopes, crop - bare)
-            pose = replace(pose, rotation=to_camera @ shown.as_matrix() @ from_view)
-        pose = self._outline.fitted(geometry, pose)
-        if self._outline.can_crop:
-            self._recrop(pose.crop, bare, needed, step)
+        def posed(virtual: Rotation, like: Pose) -> tuple[Pose, Room]:
+            axes = heading @ (real.inv() * virtual).as_matrix()
+            pose = replace(like, matrix=axes @ gaze @ heading.T)
+            batch = replace(pose, matrix=pose.matrix[None])
+            room = self._outline(geometry).room(batch, np.array([pose.crop]), axes[None], np.zeros(1, int))
+            return pose, Room(room.spare[0], room.slopes[0])
+
+        if self._most_roll is None:
+            self._most_roll = self._outline(geometry).most_roll(_FOR_LEVEL[settings.stabilises] * most, heading)
+        self._level.advance(real, sight, step, self._most_roll * settings.levels)
+        plain = self._level.levelled(real, sight)
+        pose, room = posed(plain, Pose(np.eye(3), crop))
+        needed = bare = max(crop + float(room.shortfall), 0)
+        for_gaze = max(crop + float(posed(real, pose)[1].shortfall), 0) if looking.any() else 0
+        limit = 0 if self._composer.layout.shows_blank else min(1 - (1 - for_gaze) * (1 - most), MOST_CROP)
+        for_shake = _SHAKE_CROP if self._composer.layout.shows_blank else float(np.clip(limit - bare, 0, _SHAKE_CROP))
+        if settings.stabilises:
+            self._swing.move(plain, rate, step, settings)
+            self._swing.pose = self._level.drawn(self._swing.pose, plain, sight, step)
+            share = 1 if self._composer.layout.shows_blank else float(np.clip((crop - bare) / _WOBBLE_CROP, 0, 1))
+            pose, room = posed(
+                self._swing.pose, Pose(pose.matrix, crop, *self._wobble.next(frame.motion, frame.step, lens, share))
+            )
+            needed = crop + float(room.shortfall)
+            pose, room = posed(self._swing.confined(plain, room, crop - bare, for_shake), pose)
+            if crop + room.shortfall > max(limit, crop) + 2e-3:  # a jolt that the crop has no room to undo
+                pose, room = posed(plain, Pose(pose.matrix, crop))
+        else:
+            self._swing.rest(plain)
+        shown = float(np.clip(crop + room.shortfall, crop, max(limit, crop)))
+        pose = replace(pose, crop=shown) if shown > crop + 2e-4 else pose
+        self._recrop(pose.crop, bare, needed, limit, step)
         return pose
 
-    def _recrop(self, shown: float, bare: float, needed: float, step: float) -> None:
+    def _outline(self, geometry: Geometry) -> Outline:
+        last = self._outlined
+        if not last or last[0].rays is not geometry.rays or last[0].lens is not geometry.lens:
+            last = self._outlined = geometry, Outline.of(self._composer, geometry)
+        return last[1]
+
+    def _recrop(self, shown: float, bare: float, needed: float, limit: float, step: float) -> None:
         """Levelling and following need a `bare` crop, and with the shake it is the `needed` one."""
-        wanted = 1.1 * bare + float(np.clip(_HEADROOM * (needed - bare), 0, SHAKE_CROP))
-        if self._is_fixed and not self._settings.follow:
+        wanted = 1.1 * bare + float(np.clip(_HEADROOM * (needed - bare), 0, _SHAKE_CROP))
+        if not self._settings.follows and not any(frame.rotation.any() for frame in self._recent):
             wanted = max(needed, 0)
         pace = _ATTACK if wanted > self._crop_wanted else _RELEASE
         self._crop_wanted += (wanted - self._crop_wanted) * min(step / pace, 1)
         if shown > self._crop.value[0]:
             self._crop.value, self._crop_wanted = np.array([shown]), max(self._crop_wanted, shown)
-        self._crop.value = self._crop.toward(self._crop_wanted, _ZOOMING, step).clip(0, MOST_CROP)
+        self._crop_wanted = min(self._crop_wanted, limit)
+        self._crop.value = self._crop.toward(self._crop_wanted, _ZOOMING, step).clip(0, max(limit, shown))

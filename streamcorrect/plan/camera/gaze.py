@@ -3,39 +3,36 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from streamcorrect.analysis.motion.pace import steps_of
 from streamcorrect.arrays import Array
-from streamcorrect.geometry.banded import PathProblem
+from streamcorrect.geometry.banded import Linear, PathProblem
 from streamcorrect.plan.camera.spring import Spring
 from streamcorrect.plan.camera.subject import Sighting
 from streamcorrect.telemetry.gyro.log import resampled
 
-# Weights, against the 1 of a pull toward the subject.
-_GENTLE, _REST, _KEPT_IN = 1.5, 0.6, 1500.0
-_CREEP = 1e-5  # radians a second
-_ROUNDS = 6
+# Costs, against the square of the distance from the subject.
+_ACCELERATION, _VELOCITY, _STRAYING, _BOUND = 1.5, 0.6, 40.0, 1e4
 _EAGERNESS = 4.5  # radians a second
 
 
-def gaze_path(times: Array, sightings: Sequence[Sighting]) -> Array:
-    """Yaw and pitch (frames, 2). Its speed has an L1 cost, which is what makes it stop dead."""
-    if not sightings:
-        return np.zeros((len(times), 2))
-    table = np.array([(sighting.time, *sighting.gaze, *sighting.slack) for sighting in sightings])
-    wanted, slack = np.hsplit(resampled(times, table[:, 0], table[:, 1:]), 2)
-    slopes = np.broadcast_to(np.vstack([np.eye(2), -np.eye(2)]), (len(times), 4, 2))
-    margins = np.hstack([slack - wanted, slack + wanted])
-    still, speeds = np.zeros((len(times) - 1, 2)), np.full((len(times) - 1, 2), 0.1)
-    for _ in range(_ROUNDS):
-        problem = PathProblem(steps_of(times), 2)
-        problem.near(-wanted, np.ones(2))
-        problem.gentle(still, np.full(2, _GENTLE))
-        problem.slow(still, _REST / (2 * speeds + _CREEP))
-        path = problem.solved_within(slopes, margins, np.full(4, _KEPT_IN))
-        speeds = np.abs(np.diff(path, axis=0)) / steps_of(times)[:, None]
-    return path
+def gaze_path(times: Array, steps: Array, sightings: Sequence[Sighting]) -> Array:
+    """A gaze for each frame. Its speed costs its absolute value, which is what makes it stop dead."""
+    table = np.array([(each.time, *each.gaze, *each.slack, *each.bounds[0], *each.bounds[1]) for each in sightings])
+    columns = resampled(times, table[:, 0], table[:, 1:]).reshape(-1, 4, 2)
+    return np.column_stack([_along_one_axis(steps, *columns[:, :, axis].T) for axis in range(2)])
+
+
+def _along_one_axis(steps: Array, wanted: Array, slack: Array, least: Array, most: Array) -> Array:
+    if np.ptp(wanted) < 1e-3:
+        return np.full(len(wanted), wanted.mean())
+    problem, still = PathProblem(steps, 1), np.zeros((len(steps), 1))
+    problem.add_square(problem.position(-wanted[:, None]), 1)
+    problem.add_square(problem.derivative(2, still), _ACCELERATION)
+    problem.add_absolute(problem.derivative(1, still), _VELOCITY, _VELOCITY)
+    spare = np.column_stack([slack - wanted, slack + wanted, -least, most])
+    limits = Linear(np.broadcast_to([[1.0], [-1], [1], [-1]], (len(wanted), 4, 1)), spare)
+    problem.add_absolute(limits, np.array([_STRAYING, _STRAYING, _BOUND, _BOUND]), 0)
+    return problem.solved()[:, 0].clip(least, most)
 
 
 class CausalGaze:
@@ -52,10 +49,9 @@ class CausalGaze:
         wanted = np.where(strayed | is_moving | (not self._has_subject), sighting.gaze + lead, self._wanted)
         self._wanted, self._has_subject = wanted.clip(*sighting.bounds), True
 
-    def advance(self, step: float) -> Rotation:
+    def let_go(self) -> None:
+        self._wanted, self._has_subject = np.zeros(2), False
+
+    def advance(self, step: float) -> Array:
         self._spring = self._spring or Spring(self._wanted)
-        return gaze_rotation(self._spring.toward(self._wanted, _EAGERNESS, step))
-
-
-def gaze_rotation(gaze: Array) -> Rotation:
-    return Rotation.from_euler("YX", gaze)
+        return self._spring.toward(self._wanted, _EAGERNESS, step)

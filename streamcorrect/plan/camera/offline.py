@@ -1,29 +1,37 @@
 """The virtual camera for footage that has been observed to its end."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.analysis.motion.measured import CameraMotion, ShotMotion
 from streamcorrect.analysis.records import Observation
-from streamcorrect.arrays import Array, Rays
-from streamcorrect.plan.camera.gaze import gaze_path, gaze_rotation
-from streamcorrect.plan.camera.level import world_downs
-from streamcorrect.plan.camera.outline import Outline
-from streamcorrect.plan.camera.path import Shot, plan_path
-from streamcorrect.plan.camera.planned import CameraPath, CameraPlan, ShotCamera, nearest
-from streamcorrect.plan.camera.subject import Subject
-from streamcorrect.plan.compose import Composer, Geometry
+from streamcorrect.arrays import Array
+from streamcorrect.plan.camera.checks import Checked, checked
+from streamcorrect.plan.camera.curves import envelope
+from streamcorrect.plan.camera.down import fuse_downs
+from streamcorrect.plan.camera.gaze import gaze_path
+from streamcorrect.plan.camera.level import NOT_LEVELLED, Level, plan_level
+from streamcorrect.plan.camera.outline import MOST_CROP, crop_of
+from streamcorrect.plan.camera.path import plan_path
+from streamcorrect.plan.camera.planned import CameraPath, CameraPlan, ShotCamera
+from streamcorrect.plan.camera.reach import Reach
+from streamcorrect.plan.camera.rig import GeometryAt, Rig
+from streamcorrect.plan.camera.subject import sightings_of
+from streamcorrect.plan.camera.wobble import plan_wobble, zoom_of
+from streamcorrect.plan.compose import Composer
 from streamcorrect.settings import Settings
 
-GeometryAt = Callable[[float], Geometry]
-
-_UNSEEN = 5e-5  # radians, or shares of the view
-_NOT_LEVELLED = "Not levelled where neither gravity, upright lines nor a horizon showed which way is down"
+_UNSEEN = 2e-4  # radians, or shares of the view
+_RECROPPING = 5.0  # seconds
+_FOR_LEVEL = {False: 0.97, True: 0.8}  # the share of the crop that it may take alone, and beside the stabiliser
+_UNSURE, _NOTICED = 0.5, 0.1  # a confidence, and the share of a shot's frames that may be below it without a note
 _NOBODY = "Found nobody to follow"
+_UNSURE_MOTION = "Stabilised less where the pictures did not show surely how the camera moved"
 
 
 def plan_camera(
@@ -45,6 +53,13 @@ def plan_camera(
     return CameraPlan(shots, tuple(dict.fromkeys(notes)))
 
 
+@dataclass
+class _Report:
+    done: list[str] = field(default_factory=list)
+    evidence: list[str] = field(default_factory=list)
+    held_back: list[str] = field(default_factory=list)
+
+
 def _planned(
     motion: ShotMotion,
     observations: Sequence[Observation],
@@ -52,51 +67,87 @@ def _planned(
     composer: Composer,
     settings: Settings,
 ) -> ShotCamera:
-    layout, outline, times = composer.layout, Outline(composer), motion.times
-    heading, turns = layout.heading, motion.rotations.astype(float) * settings.tracks_camera
-    poses = Rotation.from_matrix(list(accumulate(Rotation.from_rotvec(turns).as_matrix(), np.matmul)))
-    downs = _downs(motion, observations, poses) if settings.levels else None
-    held_back = (_NOT_LEVELLED,) if settings.levels and downs is None else ()
-    subject = Subject(layout)
-    seen = observations if settings.follows else ()
-    found = (subject.sighting(each, layout.upright(geometry_at(each.time).lens)) for each in seen)
-    sightings = [sighting for sighting in found if sighting]
-    stages = {"stabilised": settings.stabilises and turns.any(), "levelled": downs is not None, "followed": sightings}
-    if not (done := tuple(name for name, is_done in stages.items() if is_done)):
-        return ShotCamera(motion.start, held_back=held_back)
-    wobble = (motion.readout_direction, motion.shutter, motion.residuals) if settings.stabilises else ()
+    if not settings.tracks_camera:  # so that the plan is the same whether or not the motion was measured
+        motion = replace(CameraMotion.at_rest(motion.times).shots[0], start=motion.start)
+    layout, count, report = composer.layout, len(motion.times), _Report()
+    lens = layout.upright(geometry_at(float(motion.times[0])).lens)
+    gazes = sights = np.broadcast_to(np.eye(3), (count, 3, 3))
+    if settings.follows:
+        sightings, report.held_back = sightings_of(observations, motion.times, layout, geometry_at, settings)
+        if sightings:
+            reach = Reach.of(layout, lens)
+            gazes = reach.matrices(gaze_path(motion.times, motion.steps, sightings))
+            sights = sights if reach.slides else gazes
+            report.done.append("followed")
+    rig = Rig.of(motion, gazes, composer, geometry_at)
+    bare = _crops_for_gaze(rig) if report.done else np.zeros(count)
+    most_crop = 0 if layout.shows_blank else crop_of(settings.max_crop)
+    limits = np.minimum(1 - (1 - bare) * (1 - most_crop), MOST_CROP)
 
-    def path_of(rotations: Rotation, crops: Array) -> CameraPath:
-        return CameraPath(times, (rotations.as_rotvec() @ heading.T).astype(np.float32), crops, *wobble)
+    if is_stabilised := settings.stabilises and bool(motion.rotations.any()):
+        wobble = plan_wobble(motion, lens, rig.period, settings.smoothness, 1 if layout.shows_blank else most_crop)
+        rig = replace(rig, wobble=wobble)
+        limits = np.maximum(limits - envelope(zoom_of(wobble, lens, count).clip(0), _RECROPPING / rig.period), bare)
+        report.done.append("stabilised")
+        report.evidence.append("pictures")
+        if np.count_nonzero(motion.confidence[1:] < _UNSURE) > _NOTICED * count:
+            report.held_back.append(_UNSURE_MOTION)
+    level = None
+    if settings.levels:
+        most_roll = rig.outlines[0].most_roll(_FOR_LEVEL[is_stabilised] * most_crop, layout.heading)
+        level = _level(motion, observations, rig, sights, most_roll, layout.aim[2] if layout.aim else 0, report)
+    if not report.done:
+        return ShotCamera(motion.start, held_back=tuple(report.held_back))
 
-    def room(rotations: Rotation, crops: Array) -> tuple[Array, Array]:
-        path = path_of(rotations, crops)
-        found = [outline.room(geometry_at(time), path.pose(index), heading) for index, time in enumerate(times)]
-        return np.array([each[0] for each in found]), np.array([each[1] for each in found])
-
-    gazes = gaze_rotation(gaze_path(times, sightings))
-    shot = Shot(times, poses * Rotation.from_matrix(heading), gazes, downs, room)
-    path = path_of(*plan_path(shot, settings, outline.can_crop))
-    path.crops[:] = [outline.fitted(geometry_at(time), path.pose(index)).crop for index, time in enumerate(times)]
-    is_fixed = not turns.any() and max(np.ptp(path.rotations, axis=0).max(), np.ptp(path.crops)) < _UNSEEN
+    result = Checked(rig, Rotation.identity(count), bare)
+    if is_stabilised or level:
+        result = _steadied(rig, level, limits, settings)
+        report.evidence += [] if motion.by_gyro is None else ["gyro"]
+    matrices, crops = result.rig.matrices(result.turns).astype(np.float32), result.crops
+    path = CameraPath(motion.times, matrices, crops, result.rig.wobble)
+    is_fixed = not motion.rotations.any() and max(np.ptp(matrices, axis=0).max(), np.ptp(crops)) < _UNSEEN
     return ShotCamera(
         motion.start,
         None if is_fixed else path,
-        path.pose(0) if is_fixed else None,
-        done,
-        ("pictures", "gyro") if motion.gyro else ("pictures",),
-        held_back,
-        float(1 - (1 - path.crops.max()) ** 2),
+        path.pose(int(crops.argmax())) if is_fixed else None,
+        tuple(report.done),
+        tuple(report.evidence),
+        (*report.held_back, *result.held_back),
+        float(1 - (((1 - crops) / (1 - bare)) ** 2).min()),
     )
 
 
-def _downs(motion: ShotMotion, observations: Sequence[Observation], poses: Rotation) -> Rays | None:
-    by_eye = motion.gravity is None
-    sightings = np.zeros((len(motion.times), 3)) if motion.gravity is None else motion.gravity.astype(float)
-    for observation in observations if by_eye else ():
-        if observation.down and observation.down.lines is not None:
-            sightings[nearest(motion.times, observation.time)] = observation.down.lines
-    if not sightings.any():
+def _level(
+    motion: ShotMotion,
+    observations: Sequence[Observation],
+    rig: Rig,
+    sights: Array,
+    most_roll: float,
+    aimed_roll: float,
+    report: _Report,
+) -> Level | None:
+    if not (downs := fuse_downs(motion, observations, rig.real * Rotation.from_matrix(rig.heading.T))):
+        report.held_back.append(NOT_LEVELLED)
         return None
-    moving = np.cumsum(np.diff(motion.times, prepend=motion.times[0]) * motion.rotations.any(axis=1))
-    return world_downs(moving, poses.apply(sightings), by_eye)
+    level, notes = plan_level(downs, rig.real, sights, rig.period, most_roll, aimed_roll)
+    report.held_back += notes
+    if level:
+        report.done.append("levelled")
+        report.evidence += downs.evidence
+    return level
+
+
+def _steadied(rig: Rig, level: Level | None, limits: Array, settings: Settings) -> Checked:
+    if level and not rig.rotations.any():  # a fixed camera's view is only turned, and keeps one crop
+        turns, crops = level.turns, np.zeros(len(limits))
+        for _ in range(3):
+            crops = np.minimum((crops + rig.shortfall(turns, crops)).max().clip(0), limits)
+        return checked(rig, turns, crops, limits, level)
+    return checked(rig, *plan_path(rig, level, limits, settings), limits, level)
+
+
+def _crops_for_gaze(rig: Rig) -> Array:
+    crops, unturned = np.zeros(len(rig.times)), Rotation.identity(len(rig.times))
+    for _ in range(3):
+        crops = (crops + rig.shortfall(unturned, crops)).clip(0, MOST_CROP)
+    return envelope(crops, _RECROPPING / rig.period)

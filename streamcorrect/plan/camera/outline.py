@@ -1,6 +1,8 @@
 """How much room a view's border has in the source, and how turning or cropping would change that."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -12,58 +14,89 @@ from streamcorrect.plan.compose import Composer, Geometry
 from streamcorrect.plan.pose import Pose
 from streamcorrect.views.margins import margins
 
-MOST_CROP = 0.7
+MOST_CROP = 0.75  # of the view's width and height
 
-_BORDER = border_of(unit_grid((21, 21)))
-_STRETCHES = 12  # of the border; each is held by its tightest point across, and by its tightest down
+_SIDE = 18  # points
+_BORDER = border_of(unit_grid((_SIDE, _SIDE)))
+_CORNERS = np.repeat(np.arange(4) * _SIDE, 2)
+_STRETCHES = 12  # of the border; each is held by its tightest point, and each corner both across and down
+_RINGS = np.linspace(0, MOST_CROP, 26)  # crops
+_ROLLS = np.radians(np.arange(0, 46, 0.5))
 _NUDGE = 1e-4
-_NUDGES = Rotation.from_rotvec(np.vstack([np.zeros(3), _NUDGE * np.eye(3)])).as_matrix()
 _LEAST_RELIEF = 0.05  # radians that a whole crop is taken to win
 _SPARE = 0.2  # pixels that may be lost, which composing clips
 _MIDDLE = 0.15  # of a view that shows blank; only this much need stay in the picture
 
 
+class Room(NamedTuple):
+    """At some places on the border, in radians or near enough."""
+
+    spare: Array  # (frames, places)
+    slopes: Array  # (frames, places, 4): by a turn about each of three axes, and by the crop
+
+    @property
+    def shortfall(self) -> Array:
+        """The further crop that would leave no blank. It is negative where there is room to spare."""
+        return (-self.spare / np.maximum(self.slopes[..., 3], _LEAST_RELIEF)).max(axis=-1)
+
+    def after(self, turns: Array, crops: Array | float = 0) -> "Room":
+        gained = (self.slopes[..., :3] @ turns[..., None])[..., 0] + self.slopes[..., 3] * np.asarray(crops)[..., None]
+        return Room(self.spare + gained, self.slopes)
+
+
+@dataclass(frozen=True, eq=False)
 class Outline:
-    """Room is in radians, near enough."""
+    """The borders of one or more views through one upright lens."""
 
-    def __init__(self, composer: Composer) -> None:
-        self._composer, self.can_crop = composer, not composer.layout.shows_blank
-        self._last: tuple[Rays, Lens, Array] | None = None
+    lens: Lens
+    rings: Rays  # (views, rings, points, 3): the border at each of a few crops
+    allowed: Array  # (views, points, 2): pixels; what a camera at rest already shows of bars or a rim is allowed
 
-    def room(self, geometry: Geometry, pose: Pose, axes: Array) -> tuple[Array, Array]:
-        """At some places on the border; and its slopes (places, 4) by turns about three `axes`, and by the crop."""
-        view, lens, allowed = self._view(geometry)
-        rays, cropped = self._border(view, np.array([pose.crop, pose.crop + _NUDGE]))
-        nudged = np.concatenate([rays @ (axes @ _NUDGES @ axes.T).swapaxes(1, 2), cropped[None]])
-        spare = (margins(lens, pose.applied(nudged, lens)) - allowed) / min(lens.focal)
-        stretches = spare.reshape(len(nudged), _STRETCHES, -1, 2)
-        tightest = stretches[:1].argmin(axis=2, keepdims=True)
-        room, *others = np.take_along_axis(stretches, tightest, axis=2).reshape(len(nudged), -1)
-        return room, (np.stack(others, axis=1) - room[:, None]) / _NUDGE
+    @classmethod
+    def of(cls, composer: Composer, geometry: Geometry) -> "Outline":
+        lens, scales = composer.layout.upright(geometry.lens), 1 - _RINGS
+        if composer.layout.shows_blank:
+            scales = _MIDDLE * scales
+        rings = sample(composer.resting(geometry), _BORDER * scales[:, None, None])
+        return cls(lens, rings[None], np.minimum(margins(lens, rings[:1]), 0) - _SPARE)
 
-    def crop_needed(self, geometry: Geometry, pose: Pose) -> float:
-        """It is negative where there is room to spare, and the more exact the nearer it is to the pose's own."""
-        return pose.crop + float(shortfall(*self.room(geometry, pose, np.eye(3))))
+    @classmethod
+    def joined(cls, outlines: Sequence["Outline"]) -> "Outline":
+        rings, allowed = zip(*((each.rings, each.allowed) for each in outlines), strict=True)
+        return cls(outlines[0].lens, np.concatenate(rings), np.concatenate(allowed))
 
-    def fitted(self, geometry: Geometry, pose: Pose) -> Pose:
-        """Cropped further, if it must be."""
-        for _ in range(4 if self.can_crop else 0):
-            if (needed := min(self.crop_needed(geometry, pose), MOST_CROP)) < pose.crop + 2e-4:
-                break
-            pose = replace(pose, crop=needed)
-        return pose
+    def room(self, poses: Pose, crops: Array, axes: Array, views: Array, magnification: Array | float = 1) -> Room:
+        """For several frames, each of which shows one of the `views`. `axes` (frames, 3, 3) are in columns, and
+        turn rays as they are without the `magnification`."""
+        place = crops.clip(0, MOST_CROP - 1e-9) / _RINGS[1]
+        ring = place.astype(int)
+        outer = self.rings[views, ring]
+        inward = self.rings[views, ring + 1] - outer
+        rays = poses.applied(outer + (place - ring)[:, None, None] * inward, self.lens)
+        inside = margins(self.lens, rays)
+        spare = (inside - self.allowed[views]).reshape(len(crops), -1)
 
-    def _view(self, geometry: Geometry) -> tuple[Rays, Lens, Array]:
-        """What a camera at rest already shows of bars or a rim is allowed."""
-        view, lens = self._composer.resting(geometry), self._composer.layout.upright(geometry.lens)
-        if not self._last or self._last[0] is not view or self._last[1] is not lens:
-            self._last = view, lens, np.minimum(margins(lens, self._border(view, np.zeros(1))[0]), 0) - _SPARE
-        return self._last
+        tightest = spare.reshape(len(crops), _STRETCHES, -1).argmin(axis=2)
+        tightest += np.arange(_STRETCHES) * (spare.shape[1] // _STRETCHES)
+        held = np.hstack([tightest, np.tile(2 * _CORNERS + np.arange(8) % 2, (len(crops), 1))])
+        frames, (points, ways) = np.arange(len(crops))[:, None], np.divmod(held, 2)
+        rays, inward = rays[frames, points], inward[frames, points] @ poses.matrix.swapaxes(1, 2) / _RINGS[1]
+        moves = [*(magnification * np.cross(axes[:, None, :, axis], rays / magnification) for axis in range(3)), inward]
+        nudged = margins(self.lens, rays + _NUDGE * np.stack(moves))
+        slopes = (np.where(ways, nudged[..., 1], nudged[..., 0]) - inside[frames, points, ways]) / _NUDGE
+        focal = min(self.lens.focal)
+        return Room(spare[frames, held] / focal, np.ascontiguousarray(np.moveaxis(slopes, 0, -1)) / focal)
 
-    def _border(self, view: Rays, crops: Array) -> Rays:
-        return sample(view, _BORDER * ((1 - crops) * (1 if self.can_crop else _MIDDLE))[:, None, None])
+    def most_roll(self, crop: float, heading: Array, view: int = 0) -> float:
+        """How far either way a view can be rolled about its `heading`, at such a crop."""
+        angles = np.outer([1, -1], _ROLLS).ravel()
+        matrices = Rotation.from_rotvec(np.outer(angles, heading[:, 2])).as_matrix()
+        room = self.room(Pose(matrices), np.full(len(angles), crop), matrices, np.full(len(angles), view))
+        fits = np.cumprod((room.spare.min(axis=1) >= 0).reshape(2, -1).all(axis=0))
+        return float(_ROLLS[max(fits.sum() - 1, 0)])
 
 
-def shortfall(room: Array, slopes: Array) -> Array:
-    """The further crop that would leave no blank."""
-    return (-room / np.maximum(slopes[..., 3], _LEAST_RELIEF)).max(axis=-1)
+def crop_of(area: float) -> float:
+    """The share of a view's width and height that takes so much of its area, less a little for what perspective
+    may add."""
+    return min(0.985 * (1 - (1 - area) ** 0.5), MOST_CROP)

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from streamcorrect.analysis.motion.fields import Shutter
@@ -12,23 +11,37 @@ from streamcorrect.plan.pose import Pose
 
 
 @dataclass(frozen=True, eq=False)
-class CameraPath:
-    """Each array has a row for each frame, with that frame's part of a `Pose`."""
+class Wobble:
+    """What is corrected within each frame."""
 
-    times: Array
-    rotations: Array  # (n, 3): rotation vectors
-    crops: Array
     shutter_direction: Array | None = None
     shutter: Array | None = None
     residuals: Array | None = None
 
-    def pose(self, index: int) -> Pose:
+    def pose(self, frames: int | slice | Array, matrix: Array, crop: float = 0) -> Pose:
         shutter = None
         if self.shutter is not None and self.shutter_direction is not None:
-            shutter = Shutter(self.shutter_direction, self.shutter[index].astype(float))
-        residual = None if self.residuals is None else self.residuals[index].astype(float)
-        rotation = cv2.Rodrigues(self.rotations[index].astype(float))[0]
-        return Pose(rotation, float(self.crops[index]), shutter, residual)
+            shutter = Shutter(self.shutter_direction, self.shutter[frames].astype(float))
+        return Pose(matrix, crop, shutter, None if self.residuals is None else self.residuals[frames].astype(float))
+
+    def scaled(self, shares: Array) -> "Wobble":
+        """By a share for each frame."""
+        fields = (self.shutter, self.residuals)
+        scaled = (None if each is None else each * shares.astype(np.float32)[:, None, None] for each in fields)
+        return Wobble(self.shutter_direction, *scaled)
+
+
+@dataclass(frozen=True, eq=False)
+class CameraPath:
+    """Each array has a row for each frame, with that frame's part of a `Pose`."""
+
+    times: Array
+    matrices: Array
+    crops: Array
+    wobble: Wobble
+
+    def pose(self, index: int) -> Pose:
+        return self.wobble.pose(index, self.matrices[index].astype(float), float(self.crops[index]))
 
 
 @dataclass(frozen=True, eq=False)
