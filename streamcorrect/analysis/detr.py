@@ -1,4 +1,4 @@
-"""The teacher's people: DETR's boxes, each cut out by SAM 2."""
+"""The teacher's detector of people. DETR finds their boxes, and SAM 2 segments each one."""
 
 import os
 from functools import lru_cache
@@ -25,7 +25,8 @@ _DETECTOR_SIZE = {"shortest_edge": 600, "longest_edge": 1000}
 
 
 class DetrSam:
-    """Both models are fetched from Hugging Face on first use, unless `folder` holds a DETR of the user's."""
+    """DETR and SAM 2, which are fetched from Hugging Face on first use. A `folder` holds the user's own DETR
+    instead."""
 
     def __init__(self, device: str, folder: Path | None = None) -> None:
         if folder and not folder.is_dir():
@@ -47,12 +48,12 @@ class DetrSam:
         return kind.from_pretrained(name, use_safetensors=True).to(self._device).eval()
 
     def __call__(self, picture: Array) -> Array:
-        """Labels the size of an RGB picture: 0 is background, and 1, 2, … are people."""
+        """Label each pixel of an RGB picture: 0 is background, and 1, 2, … are people."""
         return self.segment(picture, self.boxes(picture))
 
     @torch.inference_mode()
     def boxes(self, picture: Array) -> Array:
-        """Left, top, right and bottom (n, 4) of each person."""
+        """Return the left, top, right and bottom (n, 4) of each person."""
         outputs = self._detr(**self._detr_input(images=picture, return_tensors="pt").to(self._device))
         found = self._detr_input.post_process_object_detection(outputs, _LEAST_SCORE, [picture.shape[:2]])[0]
         boxes: Array = found["boxes"][found["labels"] == self._detr.config.label2id["person"]].cpu().numpy()

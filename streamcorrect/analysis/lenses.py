@@ -1,4 +1,4 @@
-"""A lens for each shot, where a video zooms, mixes cameras or holds graphics."""
+"""Chooses a lens for each shot, where a video zooms, mixes cameras or holds graphics."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -19,20 +19,20 @@ from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.sample import sample_size
 from streamcorrect.media.picture import Picture
 
-Choose = Callable[[Footage], LensChoice]  # for footage that has one lens
+Choose = Callable[[Footage], LensChoice]  # chooses the lens of footage that has only one
 
-_PLACES, _RUN_LENGTH = 6, 16  # sampled for each lens
+_PLACES, _RUN_LENGTH = 6, 16  # the runs that are sampled for each lens, and the frames in each
 _WIDEST_WITHIN = 1.02
 _SLIGHT_BENDS = grouping.BENDS > -0.1
 # How much better a shot's edges must suit its lens than an ordinary one, in log-likelihood.
 _SUPPORTED, _REFUTED, _REFUTED_BY_ONE_FRAME = 2.0, -2.0, -6.0
-_REJUDGED = 1.0  # seconds
+_REJUDGED = 1.0  # seconds after which a shot that was left uncorrected is judged again
 _GRAPHICS = "graphics, which no lens has bent"
 _UNSUPPORTED = "left alone, since its edges do not show the wide lens of the other shots"
 
 
 def shot_by_shot(whole: LensChoice, footage: Footage, choose: Choose) -> LensChoice:
-    """It reads every frame. `whole` is the lens that was chosen from a sample of them all."""
+    """Read every frame, and choose each shot's lens. `whole` is the lens chosen from a sample of the whole video."""
     assert footage.frames
     canvas = _canvas(footage, whole.lens)
     shots = list(find_shots(footage.frames(None), footage, canvas))
@@ -48,7 +48,7 @@ def shot_by_shot(whole: LensChoice, footage: Footage, choose: Choose) -> LensCho
     profiles = [np.sum([shot.profile for shot in group], axis=0) for group in groups]
     choices = [_or_likeliest(choice, own, choices, canvas) for choice, own in zip(choices, profiles, strict=True)]
 
-    # A camera's own file has one camera. In an edit, a shot may be anyone's.
+    # A camera's own file comes from one camera. In an edit, a shot may come from any.
     has_ordinary = not all(_is_bent(choice) for choice in choices)
     needed = -np.inf if footage.tags.camera else _SUPPORTED if has_ordinary else _REFUTED
     remaining = iter(choices[number] for number in numbers)
@@ -63,7 +63,7 @@ def shot_by_shot(whole: LensChoice, footage: Footage, choose: Choose) -> LensCho
 
 
 class ShotScreen:
-    """For frames as they come, whose lens was chosen from the first of them: which later shots would it spoil?"""
+    """Finds the shots of a stream that would be spoiled by the lens that was chosen from its first frames."""
 
     def __init__(self, footage: Footage, choice: LensChoice) -> None:
         self._footage, self._choice, self._canvas = footage, choice, _canvas(footage, choice.lens)
@@ -71,11 +71,12 @@ class ShotScreen:
 
     @classmethod
     def of(cls, footage: Footage, choice: LensChoice) -> "ShotScreen | None":
-        """None for a lens that warps nothing."""
+        """Return a screen, or None for a lens that warps nothing."""
         return cls(footage, choice) if choice.restores_people else None
 
     def spares(self, picture: Picture, time: float, is_cut: bool) -> bool:
-        """A shot is judged by its first frame. One that is spared is judged again now and then, as a title may fade."""
+        """Whether to leave this frame uncorrected. A shot is judged by its first frame. One that is spared is judged
+        again every second, since a title may fade into footage."""
         if is_cut or (self._is_spared and time - self._judged_at >= _REJUDGED):
             needed = _REFUTED_BY_ONE_FRAME if is_cut else _SUPPORTED
             self._judged_at = time
@@ -94,7 +95,7 @@ def _canvas(footage: Footage, lens: Lens) -> Canvas:
 
 
 def _widest_runs(frames: Frames, shots: list[Shot]) -> Iterator[Iterator[Picture]]:
-    """Runs of frames from all over these shots, where they are not zoomed in."""
+    """Yield runs of frames from all over these shots, where they are not zoomed in."""
     widest = [shot.times[shot.zooms < _WIDEST_WITHIN] for shot in shots]
     runs = [times[at : at + _RUN_LENGTH] for times in widest for at in range(0, len(times), _RUN_LENGTH)]
     for run in runs[:: -(-len(runs) // _PLACES)]:
@@ -107,7 +108,8 @@ def _is_bent(choice: LensChoice) -> bool:
 
 
 def _support(profile: Array, choice: LensChoice, canvas: Canvas) -> float:
-    """For a bent lens over an ordinary one. A straight lens needs none, and a circular one has its rim."""
+    """Return the log-likelihood by which the edges favour this lens over an ordinary one. It is infinite for a
+    rectilinear lens, which needs no support, and for a circular one, whose rim is proof enough."""
     if not _is_bent(choice) or np.isfinite(choice.lens.rim):
         return np.inf
     bend = Distortion.nearest(choice.lens.scaled(canvas.size), canvas).bend
@@ -115,7 +117,7 @@ def _support(profile: Array, choice: LensChoice, canvas: Canvas) -> float:
 
 
 def _or_likeliest(own: LensChoice, profile: Array, choices: list[LensChoice], canvas: Canvas) -> LensChoice:
-    """Shots that show no lens of their own take another's, if their edges support it."""
+    """Return `own`, or, if those shots showed no lens, the other choice that their edges support best, if any."""
     if own.source != "none":
         return own
     supports = {choice: _support(profile, choice, canvas) for choice in choices}

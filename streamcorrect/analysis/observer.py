@@ -1,4 +1,4 @@
-"""One frame becomes one observation."""
+"""Makes an observation of one frame."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,17 +19,17 @@ from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import Picture
 
-FINE_LINES, COARSE_LINES = 1024 * 640, 640 * 400  # pixels of the picture in which lines are looked for
+FINE_LINES, COARSE_LINES = 1024 * 640, 640 * 400  # pixels in the picture that is searched for lines
 _LINE_INTERVAL = 0.9  # seconds; lines change more slowly than people
 
 _line_finder = lru_cache(maxsize=4)(LineFinder)
 
 
 class Observer:
-    """`lens_at` gives the upright lens.
+    """Finds the people, lines, burnt-in text and gravity in frames. `lens_at` gives the upright lens at a time.
 
-    Lines are looked for where something will bend them: beside people and burnt-in text. To level the view they are
-    always looked for, and to show the `whole_frame` out to its corners too. With no `line_pixels`, they never are."""
+    Lines are sought where the warp will bend them: beside people and burnt-in text. They are always sought with
+    `find_down`, and with `whole_frame`, which searches out to the corners. With `line_pixels` of 0 they never are."""
 
     def __init__(
         self,
@@ -47,8 +47,8 @@ class Observer:
         self._lines_time = -inf
 
     def __call__(self, picture: Picture, time: float, begins_shot: bool = False) -> Observation:
-        sketch, last = travel.sketch(picture), None if begins_shot else self._last
-        if last and travel.is_unchanged(last[0], sketch):
+        thumbnail, last = travel.sketch(picture), None if begins_shot else self._last
+        if last and travel.is_unchanged(last[0], thumbnail):
             return replace(last[1], time=time, camera_speed=0.0)
 
         people = believed(self._find_people(picture)) if self._find_people else None
@@ -60,13 +60,13 @@ class Observer:
             lens, self._lines_time = self._lens_at(time), time
             lines = _line_finder(lens, self._line_pixels, self._footage.orientation, self._whole_frame)(picture, people)
             down = self._find_down(picture, lines, lens) if self._find_down else None
-        speed = self._speed(last, sketch, people, time) if last else 0.0
+        speed = self._speed(last, thumbnail, people, time) if last else 0.0
         observation = Observation(time, speed, people, lines, down, burnt_in)
-        self._last = sketch, observation
+        self._last = thumbnail, observation
         return observation
 
-    def _speed(self, last: tuple[Array, Observation], sketch: Array, people: Mask | None, time: float) -> float:
-        last_sketch, previous = last
+    def _speed(self, last: tuple[Array, Observation], thumbnail: Array, people: Mask | None, time: float) -> float:
+        last_thumbnail, previous = last
         if people is not None and previous.people is not None:
             people = np.ascontiguousarray(self._footage.orientation.stored(np.maximum(people, previous.people)))
-        return travel.camera_travel(last_sketch, sketch, people) / max(abs(time - previous.time), 1e-3)
+        return travel.camera_travel(last_thumbnail, thumbnail, people) / max(abs(time - previous.time), 1e-3)

@@ -11,7 +11,7 @@ from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.vertical import Down
 from streamcorrect.arrays import Mask, Units
 
-_LEVELS = 100  # of a probability
+_LEVELS = 100  # steps in which a probability is stored
 _STEP = 2**-14  # units; a twentieth of a pixel at 1080p
 
 
@@ -51,7 +51,7 @@ class PackedObservation:
 
 
 class Unpacked(Sequence[Observation]):
-    """Each observation is unpacked as it is read, so an hour of them never fills memory."""
+    """A sequence that unpacks each observation as it is read, so that an hour of them never fills memory."""
 
     def __init__(self, packed: Sequence[PackedObservation]) -> None:
         self._packed = packed
@@ -70,5 +70,5 @@ class Unpacked(Sequence[Observation]):
 
 
 def _rounded(places: Units | None) -> Units | None:
-    """The zeros that this leaves in each number compress away."""
+    """Round positions to `_STEP`, which leaves zero bits that compress well."""
     return None if places is None else ((places / _STEP).round() * _STEP).astype(np.float32)

@@ -1,4 +1,4 @@
-"""What finds people in a frame. Heavy libraries are imported only when the settings ask for them."""
+"""Finds people in a frame. Heavy libraries are imported only when the settings ask for them."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -48,7 +48,7 @@ def upright_aspect(footage: Footage) -> float:
 
 
 def frame_thumbnailer(footage: Footage, size: Size) -> Thumbnailer:
-    """Of the whole frame, upright."""
+    """Return a thumbnailer that shows the whole frame, upright."""
     cell_centres = unit_grid((3, 3)) * (1 - 1 / np.array(size))
     return upright_thumbnailer(cell_centres, size, footage.size, footage.orientation)
 

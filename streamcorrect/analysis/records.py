@@ -1,4 +1,4 @@
-"""What is kept of a frame once it has been observed. Places are in the upright frame, whatever the framing."""
+"""What is kept of a frame once it has been observed. Positions are in the upright frame, whatever the framing."""
 
 from dataclasses import dataclass
 
@@ -14,12 +14,12 @@ class Cut:
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """Whatever was not looked for is None."""
+    """What was found in one frame. Whatever was not looked for is None."""
 
     time: float
-    camera_speed: float  # since the observation before, in pixels of a 1080p frame a second
+    camera_speed: float  # since the previous observation, in pixels of a 1080p frame a second
     people: Mask | None = None
-    lines: Units | None = None  # each one's two ends (n, 2, 2)
+    lines: Units | None = None  # the two ends of each line (n, 2, 2)
     down: Down | None = None
     burnt_in: Units | None = None  # the corners (n, 2, 2) of each date, speed or caption that the camera drew
 

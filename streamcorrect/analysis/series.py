@@ -1,4 +1,4 @@
-"""One observer's observations through a recording."""
+"""Collects one observer's observations through a recording."""
 
 from collections import deque
 from dataclasses import replace
@@ -11,12 +11,13 @@ from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.visits import Visit
 from streamcorrect.arrays import Mask
 
-_REMEMBERED = 8  # observations
-_FAMILIAR = 0.95  # the share of people, in places where some have been, at which they are no news
+_REMEMBERED = 8  # how many earlier masks of people are kept
+_FAMILIAR = 0.95  # people are nothing new if this share of their mask lies where people have been
 
 
 class Series:
-    """One that `relaxes` skips every other optional visit while people keep to places where they have been."""
+    """A series of observations. With `relaxes`, it skips every other optional visit while people keep to places where
+    they have been."""
 
     def __init__(self, observer: Observer, relaxes: bool = False) -> None:
         self._observer, self._relaxes = observer, relaxes
@@ -48,7 +49,8 @@ class Series:
         return seen
 
     def _brought_no_news(self) -> bool:
-        """With nobody in sight, the next observation is the one that matters most."""
+        """Whether the people last seen were all in familiar places. This is false with nobody in sight, since the next
+        observation then matters most."""
         if not self._latest or self._latest.people is None or not self._earlier:
             return False
         familiar = np.max(self._earlier, axis=0)[self._latest.people > 0.5] > 0.5
@@ -56,14 +58,14 @@ class Series:
 
 
 class Silhouettes(Series):
-    """It keeps only where people are, and not how sure of them it was, since there are several a second."""
+    """A series that keeps binary masks of people and drops the probabilities, since it has several masks a second."""
 
     def _kept(self, seen: Observation) -> Observation:
         return Observation(seen.time, seen.camera_speed, None if seen.people is None else seen.people.round())
 
 
 class Downs(Series):
-    """It keeps only the way down."""
+    """A series that keeps only the direction of gravity."""
 
     def _kept(self, seen: Observation) -> Observation:
         return Observation(seen.time, seen.camera_speed, down=seen.down)

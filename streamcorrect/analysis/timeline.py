@@ -20,18 +20,18 @@ from streamcorrect.lens.graphics import is_graphics
 from streamcorrect.media.picture import Picture
 
 _PROBE_SECONDS = 0.5
-_MOST_WEIGHT = 4  # in probes; more of one shot only show the same edges again
+_MOST_WEIGHT = 4  # a shot weighs at most this many probes, since more only show the same edges again
 _SMALL_DIAGONAL = 420  # pixels
 _GRAPHICS, _STRAIGHT, _BENT = range(3)
 
 
 @dataclass(frozen=True)
 class Shot:
-    times: Array  # of its frames
-    zooms: Array  # of each, with 1 for the widest
-    profile: Array  # of its lens at the widest; see `grouping`
+    times: Array  # each frame's time
+    zooms: Array  # each frame's magnification, with 1 for the widest
+    profile: Array  # the edge profile at the widest zoom; see `grouping`
     is_graphics: bool
-    dissolve: float  # seconds in which it replaces the shot before; 0 at a cut
+    dissolve: float  # seconds over which it replaces the shot before; 0 at a cut
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def edge_profile(picture: Picture, canvas: Canvas) -> Array:
 
 
 def _shots(take: _Take) -> Iterator[Shot]:
-    """One, unless a title or another camera's picture dissolves in."""
+    """Yield a take's shots. There is one, unless a title or another camera's picture dissolves in."""
     times, frames = np.array(take.times), np.array([probe.frame for probe in take.probes])
     graphics = np.array([probe.is_graphics for probe in take.probes])
     profiles = np.array([probe.profile for probe in take.probes]) * ~graphics[:, None]
@@ -101,7 +101,7 @@ def _shots(take: _Take) -> Iterator[Shot]:
 
 
 def _kinds(graphics: Array, profiles: Array) -> Array:
-    """Of each probe. One that differs from both of its neighbours is taken for a mistake."""
+    """Class each probe as graphics, straight or bent. One that differs from both neighbours is taken for a mistake."""
     numbers = grouping.lens_numbers(profiles)
     bends = [grouping.BENDS[profiles[numbers == number].sum(axis=0).argmin()] for number in range(numbers.max() + 1)]
     kinds = np.where(graphics, _GRAPHICS, np.where(np.array(bends)[numbers] < ORDINARY_BEND, _BENT, _STRAIGHT))
@@ -113,8 +113,10 @@ def _changes(kinds: Array) -> list[int]:
 
 
 def _dissolve(frames: Array, kinds: Array, earlier: int, first: int) -> tuple[int, int]:
-    """The frames at which it begins and ends, before a shot's `first` probe. A wide picture's edges show through from
-    early on, so the change is drawn out on its side. The shot before began at the probe `earlier`."""
+    """Return the frames at which the dissolve into a shot begins and ends. `first` is that shot's first probe, and
+    `earlier` is the previous shot's.
+
+    A wide picture's edges show through even when it is faint, so the dissolve extends further into the wide shot."""
     if kinds[first] == _BENT:
         return frames[first - 1] + 1, frames[min(first + 1, len(frames) - 1)]
     return frames[max(first - 2, earlier)] + 1, frames[first]

@@ -1,7 +1,7 @@
-"""Which frames of a file to observe, and where its shots begin. This follows from the pictures alone.
+"""Chooses which frames of a file to observe, and finds where its shots begin, from the pictures alone.
 
-Keyframes cost little to decode. The frames between two of them are read only if those are too far apart, or if a cut
-may lie there."""
+Keyframes cost little to decode. The frames between two of them are read only if the two are too far apart, or if a cut
+may lie between them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from streamcorrect.analysis.travel import camera_travel, sketch
 from streamcorrect.lens.footage import ROUNDING
 from streamcorrect.media.decode.intervals import KeyframeInterval, TimedPicture
 
-_LONGEST_LEAP = 1.6  # intervals between observations
+_LONGEST_LEAP = 1.6  # the longest jump between keyframes, as a multiple of the time between observations
 
 
 @dataclass(frozen=True)
 class Visit:
     frame: TimedPicture
     begins_shot: bool = False
-    is_optional: bool = False  # a keyframe of a shot that plainly goes on
+    is_optional: bool = False  # true for a keyframe of a shot that clearly continues
     is_new_view: bool = False  # the camera has turned far since the last visit
 
 
@@ -33,7 +33,7 @@ class Cuts:
         return any(earlier + ROUNDING < time <= later + ROUNDING for time in self._known)
 
     def begins_shot(self, frame: TimedPicture) -> bool:
-        """Frames come one after another, unless `leap_to` says otherwise."""
+        """Whether this frame begins a shot. Frames must be consecutive, except where `leap_to` has skipped some."""
         previous, self._time = self._time, frame.time
         return self._detector.is_cut(frame.picture) or previous == inf or self.are_known_between(previous, frame.time)
 
@@ -43,11 +43,11 @@ class Cuts:
 
 
 class Sampler:
-    """Given every frame, it visits one in each `interval` of seconds, and each shot's first and last."""
+    """Takes every frame, and picks one in each `interval` of seconds, and each shot's first and last."""
 
     def __init__(self, interval: float) -> None:
         self._interval = interval
-        self.frame: TimedPicture | None = None  # the last that was read
+        self.frame: TimedPicture | None = None  # the last frame that was read
         self.visited_at = -inf
 
     def visits(self, frame: TimedPicture, begins_shot: bool) -> Iterator[Visit]:
@@ -67,9 +67,9 @@ class Sampler:
 def keyframe_visits(
     intervals: Iterable[KeyframeInterval], seconds: float, known_cuts: Sequence[float] = ()
 ) -> Iterator[Visit]:
-    """In order of time, about so many `seconds` apart."""
+    """Yield the frames to observe in order of time, about `seconds` apart."""
     cuts, sampler = Cuts(known_cuts), Sampler(seconds)
-    is_at_rest = False  # over the last interval; one frame cannot show it
+    is_at_rest = False  # whether the camera stood still through the last interval; one frame cannot show that
 
     def read(frames: Iterable[TimedPicture]) -> Iterator[Visit]:
         for frame in frames:
@@ -78,7 +78,7 @@ def keyframe_visits(
 
     for interval in intervals:
         first, landing = interval.first, interval.next
-        yield from read([first])  # which is new only at the start of a file
+        yield from read([first])  # this frame is new only at the start of a file
         if landing is None or landing.time - first.time > _LONGEST_LEAP * seconds:
             yield from read(interval.frames())
             continue

@@ -1,4 +1,4 @@
-"""People from an ultralytics model: its masks, or its boxes if it has none."""
+"""Finds people with an ultralytics model, by its masks, or by its boxes if it has no masks."""
 
 import os
 from pathlib import Path
@@ -28,7 +28,7 @@ _LEAST_SCORE = 0.35
 
 class Yolo:
     def __init__(self, weights: Path, device: str) -> None:
-        if not weights.is_file():  # or ultralytics would try to download a file of that name
+        if not weights.is_file():  # otherwise ultralytics would try to download a file of that name
             raise MediaError(f"cannot read {weights}: no such file")
         _insist_on_safe_loading()
         self._device = torch_device(device).type
@@ -53,7 +53,7 @@ class Yolo:
 
 
 def _insist_on_safe_loading() -> None:
-    """With an older PyTorch, ultralytics unpickles anything without a word."""
+    """Refuse versions that cannot load safely. With an older PyTorch, ultralytics silently unpickles anything."""
     if not hasattr(tasks, "SAFE_LOAD") or not hasattr(torch.serialization, "get_unsafe_globals_in_checkpoint"):
         advice = 'run pip install ".[yolo]" in the streamcorrect checkout'
         raise StreamcorrectError(f"this ultralytics or PyTorch is too old to load a model safely: {advice}")

@@ -1,4 +1,4 @@
-"""Telling a zoom from the camera's travel. Both make the picture grow, but only a zoom straightens its edges."""
+"""Tells a zoom from the camera's travel. Both make the picture grow, but only a zoom straightens its edges."""
 
 from collections.abc import Iterator
 
@@ -10,15 +10,15 @@ from streamcorrect.geometry.tracking import follow
 from streamcorrect.lens.estimation import grouping
 
 _FEWEST_POINTS = 8
-_AGREEING, _AGREEING_WITHIN = 0.35, 2.5  # the share of the points that must move together, to so many pixels
-_LARGEST_STEP = 0.15  # of the zoom's logarithm, from one frame to the next
-_SLOWEST_ZOOM, _LEAST_ZOOM = 0.03, 0.08  # logarithms: in a second, and in all
+_AGREEING, _AGREEING_WITHIN = 0.35, 2.5  # the share of points that must move together, and the tolerance in pixels
+_LARGEST_STEP = 0.15  # the most that the zoom's logarithm may change from one frame to the next
+_SLOWEST_ZOOM, _LEAST_ZOOM = 0.03, 0.08  # changes in the zoom's logarithm: each second, and in all
 _TRAVEL_SECONDS = 4
 _ZOOM_GAIN, _PROFILES_AROUND = 8.0, 4
 
 
 def growth_between(before: Array, after: Array) -> float:
-    """The logarithm of how much a grey picture grew; zero where its points do not say."""
+    """Return the logarithm of how much a grey picture grew, or zero if its tracked points do not tell."""
     old, new = follow(before, after)
     if len(old) < _FEWEST_POINTS:
         return 0
@@ -30,7 +30,8 @@ def growth_between(before: Array, after: Array) -> float:
 
 
 def zooms_of(times: Array, growths: Array, profiled: Array, profiles: Array) -> Array:
-    """Each frame's magnification, with 1 for the widest. The frames `profiled` have the edge `profiles`."""
+    """Return each frame's magnification, with 1 for the widest. `profiles` are the edge profiles of the frames whose
+    indices are in `profiled`."""
 
     def zooms(steps: Array) -> Array:
         return np.exp(np.cumsum(steps) - np.cumsum(steps).min())
@@ -50,14 +51,14 @@ def zooms_of(times: Array, growths: Array, profiled: Array, profiles: Array) -> 
 
 
 def _usual(times: Array, growths: Array) -> Array:
-    """The median growth over the seconds around each frame: what a walk or a drive adds to any zoom."""
+    """Return the median growth over the seconds around each frame, which is what a walk or a drive adds to any zoom."""
     knots = times[np.unique(np.floor(times), return_index=True)[1]]
     spans = np.searchsorted(times, knots[:, None] + np.array([-_TRAVEL_SECONDS, _TRAVEL_SECONDS]))
     return np.interp(times, knots, [np.median(growths[start:stop]) for start, stop in spans])
 
 
 def _growing(times: Array, growths: Array) -> Iterator[tuple[int, int]]:
-    """The stretches of frames through which the picture keeps growing, or shrinking."""
+    """Yield the start and stop of each run of frames in which the picture keeps growing, or keeps shrinking."""
     rates = growths / np.maximum(np.diff(times, prepend=times[0]), 1e-3)
     steady = cv2.medianBlur(rates.astype(np.float32)[None], 5)[0]
     rates = np.where(np.abs(growths) > _LEAST_ZOOM, rates, steady)

@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_analysis(parser: argparse.ArgumentParser) -> None:
-    """The flag of the commands that use one."""
+    """Add --analysis to a command that can plan from a saved analysis."""
     text = "plan from this saved analysis, or a folder of them (default NAME.analysis beside the clip, if there is one)"
     parser.add_argument("--analysis", type=Path, metavar="FILE", help=text)
 

@@ -31,7 +31,7 @@ _STATUS_WORDS: dict["Status", str] = {
     "copied": "copied",
 }
 _MARGIN = 13
-# In a batch, each file's own lines say what these would.
+# A batch silences these loggers, since each file's own lines say the same.
 _TOLD_PER_FILE = [
     f"streamcorrect.{name}" for name in ("jobs.planning", "jobs.files", "pipeline.pictures", "pipeline.analysing")
 ]
@@ -80,7 +80,7 @@ def _batch(options: argparse.Namespace, settings: Settings) -> int:
         raise SettingsError("--save-warp and -o - take one input file")
     outcomes, where = [], {"jobs": options.jobs, "scheduler": options.scheduler, "analysis": options.analysis}
     batch = streamcorrect.correct_all(options.inputs, options.output, settings, watch=progress_bar, **where)
-    with closing(batch):  # which stops its workers, however we leave
+    with closing(batch):  # closing stops the workers, even after an error
         for outcome in batch:
             outcomes.append(outcome)
             log.info("%s", _described(outcome))

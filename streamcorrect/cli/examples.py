@@ -1,4 +1,4 @@
-"""What each `--help` opens with: a command line's arguments, and what they do."""
+"""The examples that each `--help` opens with: a command line's arguments, and what they do."""
 
 Examples = dict[str, str]
 
@@ -51,5 +51,6 @@ EXAMPLES: dict[str, Examples] = {
 
 
 def listed(program: str, examples: Examples) -> str:
-    """Each says first what it does, so that its command can be copied whole."""
+    """Format the examples. Each description goes on a line above its command, so that the command can be copied
+    whole."""
     return "\n".join(["examples:", *(f"  # {does}\n  {program} {line}" for line, does in examples.items())])

@@ -1,4 +1,4 @@
-"""A file's meshes, without its pixels. Other programs show footage upright, so these are upright too."""
+"""Collects a file's meshes, without its pixels. Other programs show footage upright, so these are upright too."""
 
 import logging
 import tempfile
@@ -65,7 +65,7 @@ def still_warp(planner: Planner, pixels: Array) -> Warps:
 def planned_warps(
     source: Path, settings: Settings, progress: Progress, fixed: bool = False, analysis: Path | None = None
 ) -> Iterator[Warps]:
-    """With `fixed`, the first frame's warp stands for all."""
+    """Yield the mesh of every frame of a file. With `fixed`, the first frame's mesh stands for all."""
     if fixed and (settings.stabilises or settings.follows):
         raise SettingsError(
             "an OBS filter has one fixed warp, so it cannot stabilise or follow; use streamcorrect live"

@@ -1,1 +1,1 @@
-"""Correcting files: one at a time, or a whole card."""
+"""Corrects files, one at a time or a whole card."""

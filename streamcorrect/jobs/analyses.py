@@ -23,12 +23,12 @@ ENDING = ".analysis"
 
 
 def analysis_names(clip: Path) -> tuple[str, str]:
-    """The usual one, and one for a clip that shares its stem with another."""
+    """Return the usual name of a clip's analysis, and the name for a clip that shares its stem with another."""
     return clip.stem + ENDING, clip.name + ENDING
 
 
 def saved_analyses(clips: list[Path], named: Path | None = None) -> list[Path]:
-    """The files that might hold these clips' analysis: beside them, or as `named`."""
+    """Return the files that might hold these clips' analysis: those beside them, unless a file or folder is `named`."""
     if named and not named.is_dir():
         return [named]
     names = [(clip, name) for clip in clips for name in analysis_names(clip)]
@@ -38,7 +38,8 @@ def saved_analyses(clips: list[Path], named: Path | None = None) -> list[Path]:
 
 
 def analysis_for(job: Job, recording: Recording) -> tuple[Analysis, list[str]]:
-    """And a note on each file that was passed over. One that was named must fit."""
+    """Return the job's analysis, and a note on each saved one that was passed over. A named one that does not fit is an
+    error."""
     notes = []
     for name, analysis in _candidates(job, recording):
         if not (obstacle := _obstacle(analysis, job, recording)):
@@ -78,7 +79,7 @@ def _obstacle(analysis: Analysis, job: Job, recording: Recording) -> str | None:
 def matching_analysis(
     path: Path, recording: Recording, settings: Settings, needs: Needs | None = None
 ) -> Analysis | None:
-    """The one saved there, if it is just what analysing this recording would give."""
+    """Return the analysis saved at `path` if analysing this recording would give the same, and otherwise None."""
     with suppress(MediaError):
         saved = Analysis.load(path)
         is_same = saved.chapters == tuple(recording.chapters.values())
@@ -89,7 +90,8 @@ def matching_analysis(
 
 
 def _shared(job: Job, recording: Recording, folder: Path) -> Analysis:
-    """Whichever chapter's job comes first measures the recording, in this process or another, and the rest wait."""
+    """Return the analysis that a recording's chapters share. Whichever chapter's job comes first measures it, in this
+    process or another, and the rest wait."""
     path = folder / (next(iter(recording.chapters.values())).digest + ENDING)
     with FileLock(path.with_suffix(".lock")):
         if not (analysis := matching_analysis(path, recording, job.settings)):

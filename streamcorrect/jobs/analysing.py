@@ -1,4 +1,4 @@
-"""Analysing a file for its own sake: all of it, or only its lens."""
+"""Analyses a file without correcting it: either in full, or only for its lens."""
 
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,8 @@ from streamcorrect.settings import MEASURING, Settings
 
 
 def measuring_settings(settings: Settings | None = None, /, **changes: Any) -> Settings:
-    """Only those that say how to measure. The stabiliser is on, since --gyro and --readout are refused without it."""
+    """Keep only the settings that say how to measure. The stabiliser is turned on, since --gyro and --readout are
+    refused without it."""
     asked = Settings.of(settings, **changes | {"stabilise": "smooth"})
     return Settings.of(**asked.model_dump(include={*MEASURING, "stabilise", "people", "device"}, exclude_unset=True))
 
@@ -44,7 +45,8 @@ def analyse_file(path: Path, settings: Settings, lens: LensChoice | None, progre
 
 
 def lens_of_file(path: Path, settings: Settings, on_disk: bool = True) -> LensChoice:
-    """On the file's own clock. A name that came from a web page must not be taken for a path `on_disk`."""
+    """Find a file's lens, with times on the file's own clock. With `on_disk` false, a lens's name is never taken for a
+    path, as one that came from a web page must not be."""
     if is_stream(path) or is_still(path):
         return choose_lens(settings.lens, read_footage(path), settings.profiles, on_disk)
     settings, chapters = Settings.of(lens=settings.lens, profiles=settings.profiles), chapters_of(path)
@@ -54,8 +56,8 @@ def lens_of_file(path: Path, settings: Settings, on_disk: bool = True) -> LensCh
 
 
 def analysis_outputs(inputs: list[Path], output: str | None) -> dict[Path, Path]:
-    """For each recording, its first file and where its analysis goes. Folders are made as needed."""
-    clips: dict[Path, Path] = {}  # each one's folder, within its input
+    """Map each recording's first file to the path of its analysis. Folders are made as needed."""
+    clips: dict[Path, Path] = {}  # each clip's folder, relative to the input that held it
     for given in inputs:
         if not given.is_dir():
             clips[given] = Path()
@@ -86,7 +88,7 @@ def analysis_outputs(inputs: list[Path], output: str | None) -> dict[Path, Path]
 
 
 def finished_analysis(path: Path, saved: Path, settings: Settings) -> Analysis | None:
-    """The one that is `saved`, if measuring again would give the same."""
+    """Return the analysis at `saved` if measuring again would give the same, and otherwise None."""
     if not saved.is_file() or not path.is_file() or saved.samefile(path):
         return None
     chapters = chapters_of(path)

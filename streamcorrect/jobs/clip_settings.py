@@ -8,7 +8,7 @@ from streamcorrect.settings.edits import RANGED
 
 ENDING = ".streamcorrect.toml"
 # A file that came with a card must not decide what is replaced, joined or disclosed, nor rename a batch's output.
-_OF_ONE_CLIP = {
+_CLIP_SETTINGS = {
     *RANGED,
     *MEASURING,
     "stabilize",
@@ -34,7 +34,7 @@ def with_clip_settings(clip: Path, settings: Settings) -> Settings:
     if not (path := clip_settings_file(clip)):
         return settings
     table = read_table(path)
-    if unfit := [name for name in table if name in Settings.model_fields and name not in _OF_ONE_CLIP]:
+    if unfit := [name for name in table if name in Settings.model_fields and name not in _CLIP_SETTINGS]:
         raise SettingsError(f"{path}: '{unfit[0]}' is not one clip's to set; pass it as a flag, or with --config")
     try:
         return Settings.of(**table | settings.model_dump(exclude_unset=True))

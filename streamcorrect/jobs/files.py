@@ -1,4 +1,4 @@
-"""The library's calls on one file."""
+"""Corrects one file: the library's `correct`, and the part of it that batches share."""
 
 import logging
 import time
@@ -53,10 +53,10 @@ def correct(
     """Correct a video or a photo. Keywords are the fields of `Settings`.
 
     `output` is a file or an existing folder; left out, it is `NAME_corrected` beside the source. It appears only when
-    complete. `progress(done, total)` is called after each frame, and cancels the job by raising. Videos that it is
-    `followed_by` are joined to it, in that order. If `output` names a photo, it gets a video's frame at `start`.
-    A video is planned from its `analysis`, or from the NAME.analysis beside it, and is otherwise analysed first.
-    """
+    complete. `progress(done, total)` is called after each frame, and cancels the job by raising. The videos in
+    `followed_by` are joined to the source, in that order. If `output` names a photo, it gets a video's frame at
+    `start`. A video is planned from its `analysis`, or from the NAME.analysis beside it, and is otherwise analysed
+    first."""
     source, warp = Path(source), None if save_warp is None else Path(save_warp)
     settings = with_clip_settings(source, Settings.of(settings, **changes, **lens_setting(lens)))
     settings = Settings.of(settings, join=True) if followed_by else settings
@@ -100,7 +100,7 @@ def correct(
 
 
 def correct_file(job: Job, photo: PlannedPhoto | None = None) -> Report:
-    """The work of `correct`, once it is known that the outputs may be written."""
+    """Do the work of `correct`, once it is known that the outputs may be written."""
     began, settings = time.perf_counter(), job.settings
     with enough_memory(f"correcting {job.source}"):
         if is_still(job.source):
@@ -121,7 +121,8 @@ def correct_file(job: Job, photo: PlannedPhoto | None = None) -> Report:
 def photo_left_alone(
     source: Path, name: str, settings: Settings, lens: LensChoice | None = None
 ) -> PlannedPhoto | None:
-    """A HEIC with a gain map is named as a JPEG, which can hold a warped one. If it is not warped, it stays a HEIC."""
+    """Return the planned photo if it is a HEIC that needs no change, and so can stay a HEIC. One with a gain map is
+    otherwise written as a JPEG, which can hold the warped map."""
     if not is_renamed_heic(source, name) or settings.lut or settings.strip_location:
         return None
     with enough_memory(f"correcting {source}"):
@@ -130,7 +131,8 @@ def photo_left_alone(
 
 
 def _advice(report: Report, settings: Settings) -> str:
-    """Only what would be accepted, and would help: a rectangle cannot be aimed, and wins back only what a lens lost."""
+    """Suggest --frame rectangle only where it is allowed and would help. A rectangle cannot be aimed, and wins back
+    only the view that straightening lost."""
     could_fill = settings.frame == "crop" and not (settings.reframes or settings.follows)
     was_straightened = any("straightened" in shot.done for shot in report.shots) or not report.shots
     helps = report.view_kept < _LITTLE_KEPT and could_fill and was_straightened
@@ -138,7 +140,7 @@ def _advice(report: Report, settings: Settings) -> str:
 
 
 def _copy_sidecars(clips: list[Path], output: Path, settings: Settings, recut: bool) -> list[str]:
-    """And say what became of each."""
+    """Copy the clips' sidecars beside the output, and return a note on what became of each."""
     notes = []
     for sidecar in SidecarFinder(namesakes(clips)).take(clips):
         first, copy = sidecar.files[0], sidecar.beside(output)

@@ -15,12 +15,12 @@ class Job:
     source: Path
     output: Path
     settings: Settings
-    lens: LensChoice | None = None  # one that was handed over as a value
+    lens: LensChoice | None = None  # a lens that was passed as an object, and not by name
     save_warp: Path | None = None
     progress: Progress | None = None
     chapters: Chapters = Chapters()  # noqa: RUF009 (frozen)
-    analysis: Analysis | Path | None = None  # that the user named; a folder holds those of many clips
-    shared_analyses: Path | None = None  # a folder in which the chapters of a recording leave theirs for each other
+    analysis: Analysis | Path | None = None  # the one that the user named; a folder holds those of many clips
+    shared_analyses: Path | None = None  # a folder through which a recording's chapters share their analysis
 
     @property
     def joined(self) -> tuple[Path, ...]:

@@ -1,5 +1,5 @@
-"""One frame of a clip as a photo, to try settings on. It is planned from the clip's saved analysis, or else from the
-seconds around it."""
+"""Corrects one frame of a clip into a photo, to try settings on. The frame is planned from the clip's saved analysis,
+or else from the seconds around it."""
 
 from dataclasses import replace
 
@@ -24,8 +24,8 @@ from streamcorrect.pipeline.rendering import render
 from streamcorrect.plan.compose import share_kept
 from streamcorrect.warp.thumbnail import as_shown
 
-_REACH = 4.0  # seconds either side
-_ROUNDING = 0.01  # of a frame, as for a trim
+_REACH = 4.0  # seconds that are read on either side of the frame
+_ROUNDING = 0.01  # a share of a frame's duration, as for a trim
 
 
 def correct_one_frame(job: Job) -> Report:
@@ -49,7 +49,7 @@ def correct_one_frame(job: Job) -> Report:
 
 
 def _frame_at(time: float, clip: Clip, frames: Meshed) -> tuple[SourceFrame[av.VideoFrame], Mesh]:
-    """The one with which a trim would begin."""
+    """Return the frame with which a trim at this time would begin, and its mesh."""
     due = time - float(clip.skipped) - _ROUNDING / clip.rate
     for frame, mesh in frames:
         if frame.time >= due:

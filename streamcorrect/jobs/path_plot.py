@@ -15,7 +15,7 @@ _NARROWEST_LABELLED = 24  # pixels
 
 
 def plot_path(analysis: Analysis) -> Image.Image:
-    """The angles are sums of each frame's turn, from the start of its shot."""
+    """Plot pitch, yaw and roll, as sums of the frames' relative rotations from the start of each shot."""
     assert analysis.frame_pass
     shots, motions = analysis.shots, analysis.frame_pass.motion.shots
     angles = [np.degrees(np.cumsum(motion.rotations.astype(float), axis=0)) for motion in motions]
@@ -53,7 +53,7 @@ def plot_path(analysis: Analysis) -> Image.Image:
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    """Up to ten round values."""
+    """Return round values from `low` to `high`, in at most ten steps."""
     decade = 10 ** np.floor(np.log10((high - low) / 10))
     step = next(decade * factor for factor in (1, 2, 5, 10) if (high - low) / (decade * factor) <= 10)
     return (np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0).tolist()

@@ -1,4 +1,4 @@
-"""A clip's frames with their meshes. A file is analysed and planned first; a pipe is followed as it comes."""
+"""Pairs a clip's frames with their meshes. A file is analysed and planned first; a pipe is corrected causally."""
 
 import logging
 from collections.abc import Iterator
@@ -36,16 +36,16 @@ log = logging.getLogger(__name__)
 
 Meshed = Iterator[tuple[SourceFrame[av.VideoFrame], Mesh]]
 
-QUEUED = 2  # frames between two threads
+QUEUED = 2  # frames that may wait between two threads
 
 
 @dataclass(frozen=True)
 class PlannedClip:
-    """Nothing is decoded until `frames` is read. A pipe has no `plan`."""
+    """A clip that is ready to render. Nothing is decoded until `frames` is read. A pipe has no `plan`."""
 
     planner: Planner
     frames: Meshed
-    shots: list[Shot]  # of the part that is corrected, in the clip's own seconds
+    shots: list[Shot]  # those in the part that is corrected, in the clip's own seconds
     notes: list[str]
     plan: Plan | None = None
 
@@ -60,10 +60,10 @@ def planned_clip(clip: Clip, job: Job, size_step: Size = (1, 1)) -> Iterator[Pla
         spare = stack.enter_context(ThreadPoolExecutor(1, "prepare"))
         spare.submit(compile_for, from_frame(clip.first_delivered))
         spare.submit(import_solvers, job.settings)  # finding the lens leaves a core half idle
-        yield (_followed if is_stream(clip.path) else _planned)(clip, job, size_step, stack)
+        yield (_causal if is_stream(clip.path) else _offline)(clip, job, size_step, stack)
 
 
-def _planned(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedClip:
+def _offline(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedClip:
     settings, device = job.settings, device_for(job.settings.device)
     recording = Recording(clip, settings, job.chapters.before, job.chapters.after)
     analysis, notes = analysis_for(job, recording)
@@ -90,7 +90,7 @@ def _planned(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> Planned
     return PlannedClip(planner, meshed(), shots, [*notes, *whole.notes], whole)
 
 
-def _followed(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedClip:
+def _causal(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedClip:
     settings, footage, device = job.settings, clip_footage(clip), device_for(job.settings.device)
     if job.analysis:
         raise SettingsError("an analysis is of a file, and cannot be used for a pipe")
@@ -99,7 +99,7 @@ def _followed(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> Planne
     wait = STREAM_HORIZON if not job.lens and needs_pictures(settings.lens) else 0
     head, rest = peek(stack.enter_context(prefetch(frames, QUEUED, "decode")), wait)
     lens = job.lens or lens_from_frames(footage, head, settings)
-    del head  # or its frames would be kept to the end
+    del head  # otherwise its frames would stay in memory until the stream ends
     planner = Planner(footage, lens, settings, size_step, student_threads())
     log.info("Lens: %s", planner.lens)
     session = Session(planner, device, STREAM_HORIZON, screens=not job.lens and is_auto(settings.lens))

@@ -8,7 +8,7 @@ from streamcorrect.arrays import Size
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.plan.shots import Shot
 
-_MOST_HELD_BACK = 3  # notes
+_MOST_HELD_BACK = 3  # the most notes to give on what was held back
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Report:
     dropped: list[str] = field(default_factory=list)  # what the source holds and the output does not
     seconds: float = 0
     view_kept: float = 1  # the share of the camera's picture that the output shows
-    shots: list[Shot] = field(default_factory=list)  # what was done to each; a pipe has none
+    shots: list[Shot] = field(default_factory=list)  # what was done to each shot; empty for a pipe
     left_alone: bool = False  # whether every pixel stayed where it was
 
     def __post_init__(self) -> None:

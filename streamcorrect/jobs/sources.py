@@ -1,4 +1,4 @@
-"""What a file tells of its footage."""
+"""Reads what a file says about its footage, and makes the tags that an output carries."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ def read_footage(path: Path) -> Footage:
 
 
 def is_marked(path: Path) -> bool:
-    """Whether we made it. A photo's bytes are searched, which costs less than decoding it."""
+    """Whether streamcorrect made this file. A photo's bytes are searched, which costs less than decoding it."""
     if is_still(path):
         return bool(find_mark(path.read_bytes().decode("latin-1")))
     with open_clip(path) as clip:
@@ -32,13 +32,15 @@ def still_footage(still: Still) -> Footage:
 
 
 def make_and_model(footage: Footage) -> dict[str, str]:
-    """An action camera names itself only beside its lens, which is not copied."""
+    """Return the output's make and model tags. An action camera gives its name only with its lens data, which is not
+    copied."""
     make, _, model = footage.tags.camera.partition(" ")
     return {"make": make, "model": model} if model else {}
 
 
 def mark_of(planner: Planner) -> str:
-    """What to write on the output, so that it is not corrected twice. A lens that was left alone may yet be given."""
+    """Return the mark that keeps an output from being corrected twice. It is empty if the lens was left alone, so that
+    one may still be given later."""
     settings, lens, layout = planner.settings, planner.lens, planner.layout
     if (
         lens.reshaped

@@ -30,8 +30,8 @@ def is_our_output(path: Path) -> bool:
 
 
 def fingerprint(sources: Sequence[Path], settings: Settings) -> str:
-    """Of all that decides an output. Defaults are left out, so that a new setting does not outdate old work; and
-    inputs go by name, so that a card may be mounted elsewhere."""
+    """Hash everything that decides an output. Defaults are left out, so that a new setting does not outdate old work.
+    Inputs go by name and not by path, so that a card may be mounted elsewhere."""
     lenses = dict.fromkeys(Path(each.lens).expanduser() for each in settings.at_any_time)
     named = (*lenses, settings.weights, settings.detector_weights, settings.lut)
     read = [*(path for path in named if path and path.is_file()), *gyro_files(sources, settings)]
@@ -42,8 +42,8 @@ def fingerprint(sources: Sequence[Path], settings: Settings) -> str:
 
 
 class Record:
-    """The last two files that we put under one name. It is written before the new one takes that name, so whenever we
-    are killed, whichever is there is known."""
+    """The record of the last two files that we wrote under one name. It is saved before a new file takes that name, so
+    whichever file is there is known, however the run is killed."""
 
     def __init__(self, output: Path) -> None:
         self._output = output
@@ -56,7 +56,7 @@ class Record:
         return FileLock(self.path.with_suffix(".lock"))
 
     def entry(self) -> dict[str, Any] | None:
-        """What we know of the file that is there now; None if it is absent, someone else's, or has been edited."""
+        """Return the entry for the file that is there now, or None if it is absent, is not ours, or has been edited."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored, now = json.loads(self.path.read_bytes()), self._output.stat()
             if stored["version"] > STATE_VERSION:
@@ -68,7 +68,8 @@ class Record:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """Where to write the new output, once no other run is at work on it. Whatever a killed run left is removed."""
+        """Yield a path for the new output, once no other run is at work on it. Whatever a killed run left is
+        removed."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
             held = self._lock.acquire(blocking=False)
@@ -84,13 +85,14 @@ class Record:
                 shutil.rmtree(self._staging, ignore_errors=True)
 
     def clear_staging(self) -> None:
-        """Unless another run is using it."""
+        """Remove the staging folder, unless another run is using it."""
         if self._staging.exists():
             with suppress(OSError), self._lock.acquire(blocking=False):
                 shutil.rmtree(self._staging, ignore_errors=True)
 
     def commit(self, staged: Path, source: Path, made_by: str, overwrite: bool, left_alone: str | None) -> None:
-        """Unless told to `overwrite`, only our own earlier output of the same source is replaced."""
+        """Record the staged file and move it into place. Without `overwrite`, it replaces only our own earlier output
+        of the same source."""
         facts = {"bytes": staged.stat().st_size, "modified": staged.stat().st_mtime, "source": source_id(source)}
         facts |= {"fingerprint": made_by} | ({"left_alone": left_alone} if left_alone else {})
         earlier = self.entry()
@@ -101,6 +103,6 @@ class Record:
 
 
 def source_id(source: Path) -> str:
-    """Tells a file from its namesake on another card, whose output must not be replaced."""
+    """Return a hash that tells a file from its namesake on another card, whose output must not be replaced."""
     with source.open("rb") as file:
         return hashlib.sha256(file.read(1 << 20) + str(source.stat().st_size).encode()).hexdigest()[:24]

@@ -1,4 +1,4 @@
-"""One photo."""
+"""Corrects one photo."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -82,7 +82,7 @@ def _graded(still: Still, grader: Grader) -> Still:
 
 
 def _warped_alike(still: Still, pixels: Array, mesh: Array, compare: bool) -> Still:
-    """The still with its corrected `pixels`, and its gain map and any later frames through the same mesh."""
+    """Return the still with its corrected `pixels`, and with its gain map and later frames warped by the same mesh."""
     if compare and still.later_frames:
         raise SettingsError("--compare takes a photo or a video, and not an animated picture")
     corrected = replace(still, pixels=pixels, gain_map=None)

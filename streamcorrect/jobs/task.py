@@ -25,7 +25,7 @@ from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Watcher = Callable[[str], AbstractContextManager[Progress | None]]  # given a file's name
+Watcher = Callable[[str], AbstractContextManager[Progress | None]]  # takes a file's name, and gives its progress
 
 
 def unwatched(name: str) -> AbstractContextManager[None]:
@@ -33,16 +33,16 @@ def unwatched(name: str) -> AbstractContextManager[None]:
 
 
 def run_task(task: Task, settings: Settings, watch: Watcher = unwatched) -> list[Outcome]:
-    """Safe to run again at any point, and in two places at once."""
+    """Run a task. It is safe to run again after any interruption, and in two places at once."""
     try:
         settings = with_clip_settings(task.source, settings)
     except StreamcorrectError as error:
         return failed(task, str(error))
-    task, photo = _under_its_own_ending(task, settings)
-    hoped = Outcome(task.source, task.output, "corrected", joined=task.joined)
+    task, photo = _with_source_ending(task, settings)
+    expected = Outcome(task.source, task.output, "corrected", joined=task.joined)
     inputs = [*task.chapters.before, task.source, *task.chapters.after]
     inputs += saved_analyses(inputs, task.analysis) if not looks_still(task.source) else []
-    outcome = _made(hoped, inputs, settings, partial(_correct, task, settings, watch, photo))
+    outcome = _made(expected, inputs, settings, partial(_correct, task, settings, watch, photo))
     if outcome.status in ("failed", "passed_over"):
         return [outcome, *_orphans(task)]
     return [outcome, *(_copied(sidecar, task, settings) for sidecar in task.sidecars)]
@@ -53,22 +53,25 @@ def failed(task: Task, reason: str) -> list[Outcome]:
 
 
 def tidy_up(task: Task) -> None:
-    """After a process that was running it has died."""
+    """Remove a task's staged files, after the process that was running it has died."""
     for output in (task.output, *(sidecar.beside(task.output) for sidecar in task.sidecars)):
         Record(output).clear_staging()
 
 
-def _under_its_own_ending(task: Task, settings: Settings) -> tuple[Task, PlannedPhoto | None]:
-    """For a HEIC that is left alone. Whatever is wrong with one is reported when it is corrected."""
+def _with_source_ending(task: Task, settings: Settings) -> tuple[Task, PlannedPhoto | None]:
+    """Give the output the source's ending if it is a HEIC that needs no change. Errors are ignored here, since they are
+    reported when the file is corrected."""
     with suppress(StreamcorrectError, OSError):
         if photo := photo_left_alone(task.source, task.output.name, settings):
             return replace(task, output=task.output.with_suffix(task.source.suffix)), photo
     return task, None
 
 
-def _made(hoped: Outcome, inputs: list[Path], settings: Settings, make: Callable[[Outcome, Path], Outcome]) -> Outcome:
-    """`make` writes the file, and says how that went."""
-    source, output = hoped.input, hoped.output
+def _made(
+    expected: Outcome, inputs: list[Path], settings: Settings, make: Callable[[Outcome, Path], Outcome]
+) -> Outcome:
+    """Make an output unless it is up to date. `make` writes it to the staged path, and returns the outcome."""
+    source, output = expected.input, expected.output
     assert output
     try:
         with write_errors(output):
@@ -81,23 +84,23 @@ def _made(hoped: Outcome, inputs: list[Path], settings: Settings, make: Callable
                         raise MediaError(f"{output} exists, and is not our output of this file; pass --overwrite")
                     if entry["fingerprint"] == made_by:
                         reason = entry.get("left_alone")
-                        return replace(hoped, status="left_alone" if reason else "skipped", reason=reason)
-                outcome = make(hoped, staged)
+                        return replace(expected, status="left_alone" if reason else "skipped", reason=reason)
+                outcome = make(expected, staged)
                 if outcome.output:
                     record.commit(staged, source, made_by, settings.overwrite, outcome.reason)
                 return outcome
     except StreamcorrectError as error:
-        return replace(hoped, status="failed", error=str(error))
+        return replace(expected, status="failed", error=str(error))
     except Exception as error:  # a fault of ours with one file must not cost the night's other files
         log.debug("While correcting %s", source, exc_info=True)
-        return replace(hoped, status="failed", error=f"unexpected {type(error).__name__}: {error}")
+        return replace(expected, status="failed", error=f"unexpected {type(error).__name__}: {error}")
 
 
 def _correct(
-    task: Task, settings: Settings, watch: Watcher, photo: PlannedPhoto | None, hoped: Outcome, staged: Path
+    task: Task, settings: Settings, watch: Watcher, photo: PlannedPhoto | None, expected: Outcome, staged: Path
 ) -> Outcome:
     if not task.named and is_marked(task.source):
-        return _passed_over(hoped, OURS)
+        return _passed_over(expected, OURS)
     try:
         with watch(task.source.name) as progress:
             job = Job(task.source, staged, settings, progress=progress, chapters=task.chapters, analysis=task.analysis)
@@ -105,23 +108,23 @@ def _correct(
     except UnsuitableError as error:
         if task.named:
             raise
-        return _passed_over(hoped, str(error).replace(str(task.source), "it"))
-    outcome = replace(hoped, report=replace(report, output=task.output))
+        return _passed_over(expected, str(error).replace(str(task.source), "it"))
+    outcome = replace(expected, report=replace(report, output=task.output))
     return replace(outcome, status="left_alone", reason=report.lens.reason) if report.left_alone else outcome
 
 
 def _copied(sidecar: Sidecar, task: Task, settings: Settings) -> Outcome:
     first, *later = sidecar.files
-    hoped = Outcome(first, sidecar.beside(task.output), "copied", joined=tuple(later))
+    expected = Outcome(first, sidecar.beside(task.output), "copied", joined=tuple(later))
     recut = bool(task.joined or settings.start or settings.end) and not looks_still(task.source)
     if reason := sidecar.obstacle(settings, recut):
-        return _passed_over(hoped, reason)
+        return _passed_over(expected, reason)
 
     def copy(outcome: Outcome, staged: Path) -> Outcome:
         sidecar.write(staged, [task.source, *task.joined], settings, recut)
         return outcome
 
-    return _made(hoped, [*sidecar.files, *task.joined], settings, copy)
+    return _made(expected, [*sidecar.files, *task.joined], settings, copy)
 
 
 def _orphans(task: Task) -> list[Outcome]:
@@ -129,5 +132,5 @@ def _orphans(task: Task) -> list[Outcome]:
     return [Outcome(path, None, "passed_over", reason=f"{task.source.name} was not corrected") for path in paths]
 
 
-def _passed_over(hoped: Outcome, reason: str) -> Outcome:
-    return replace(hoped, output=None, status="passed_over", reason=reason)
+def _passed_over(expected: Outcome, reason: str) -> Outcome:
+    return replace(expected, output=None, status="passed_over", reason=reason)

@@ -1,4 +1,4 @@
-"""One clip: planned first, then decoded, warped and encoded, each on its own thread."""
+"""Corrects one clip. It is planned first, and then decoded, warped and encoded, each on its own thread."""
 
 import logging
 from collections.abc import Iterator
@@ -31,7 +31,8 @@ log = logging.getLogger(__name__)
 
 
 def correct_video(job: Job) -> Report:
-    """If a hardware codec fails, the clip is begun again without it. A pipe cannot be, so gets none unless asked."""
+    """Correct a video, and begin again in software if a hardware codec fails. A pipe cannot begin again, so it gets no
+    hardware codec unless one is asked for."""
     settings = job.settings
     can_repeat = job.output != PIPE and not is_stream(job.source)
     hardware = {"encoder", "decoder"} if can_repeat and settings.encoder != "software" else set()
@@ -61,7 +62,8 @@ def _corrected(clip: Clip, job: Job, may_use_hardware: bool) -> Report:
 
 
 def _copied(clip: Clip, job: Job, planned: PlannedClip) -> Report | None:
-    """If no pixel would move and no setting asks for encoding, the packets are copied, which loses nothing."""
+    """Copy the packets, which loses nothing, if no pixel would move and no setting asks for encoding. Otherwise return
+    None."""
     if not planned.plan or not planned.plan.changes_nothing:
         return None
     comment = with_mark("" if job.settings.strip_location else clip.comment, find_mark(clip.comment))

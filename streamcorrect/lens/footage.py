@@ -1,4 +1,4 @@
-"""What is known of some footage before it is corrected, and the lens that is settled on for it."""
+"""What is known of some footage before it is corrected, and the lens that is chosen for it."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
@@ -14,10 +14,10 @@ from streamcorrect.lens.tags import CameraTags
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import ChromaSiting, Picture
 
-ROUNDING = 1e-4  # seconds by which two reckonings of one frame's time may differ
+ROUNDING = 1e-4  # seconds by which two calculations of one frame's time may differ
 
-Runs = Iterable[Iterable[Picture]]  # each of consecutive frames
-# Every frame from a time on, or from the first, each with its time in seconds.
+Runs = Iterable[Iterable[Picture]]  # each run is of consecutive frames
+# Yields every frame with its time in seconds, from a given time or else from the first frame.
 Frames = Callable[[float | None], Iterable[tuple[float, Picture]]]
 Source = Literal["given", "profile", "metadata", "catalogue", "exif", "mark", "pictures", "checkerboard", "none"]
 
@@ -29,13 +29,13 @@ class Footage:
     orientation: Orientation = Orientation()  # noqa: RUF009 (frozen)
     siting: ChromaSiting = "left"
     tags: CameraTags = CameraTags()  # noqa: RUF009 (frozen)
-    sample: Callable[[], Runs] | None = None  # frames from all over it, where it can be read out of order
+    sample: Callable[[], Runs] | None = None  # gives frames from all over it, if it can be read out of order
     frames: Frames | None = None  # for finding where its lens changes
-    weights: Path | None = None  # of the student that reads its pictures, if not the shipped one
+    weights: Path | None = None  # the student network that reads its pictures, if not the shipped one
 
     @property
     def facts(self) -> "Footage":
-        """Without the means to read it, so that it can be saved or sent."""
+        """A copy without the means to read the footage, which can be saved or sent to another process."""
         return replace(self, sample=None, frames=None, weights=None)
 
 
@@ -53,7 +53,7 @@ class LensChoice:
     lens: Lens
     source: Source
     reason: str  # for the user: which lens, and why
-    uncertainty: float | None = None  # of an estimate: the RMS error to expect, in pixels of a 1080p frame
+    uncertainty: float | None = None  # an estimate's expected RMS error, in pixels of a 1080p frame
     reshaped: bool = False  # our own output, which is no perspective view and must be left as it is
     restores_people: bool = True  # false for an ordinary lens, and where the field of view is only assumed
     is_graphics: bool = False  # a title, a slide or a screen, which no lens has bent
@@ -69,7 +69,7 @@ class LensChoice:
 
     @property
     def main(self) -> Lens:
-        """The first lens that bends lines, or else the first."""
+        """The first shot's lens that bends lines, or the first lens if none does."""
         lenses = (choice.lens for choice in self.shot_choices)
         return next((lens for lens in lenses if not isinstance(lens.projection, Rectilinear)), self.lens)
 
@@ -78,19 +78,19 @@ class LensChoice:
         return self.changes[index - 1][1] if index else self.lens
 
     def at(self, time: float) -> "LensChoice":
-        """The choice for the frame at that time alone."""
+        """Return the choice for the one frame at that time."""
         index = bisect_right(self.shots, time + ROUNDING, key=lambda shot: shot.start)
         choice = self.shots[max(index - 1, 0)].choice if self.shots else self
         return replace(choice, lens=self.lens_at(time), changes=())
 
     def delayed(self, seconds: float) -> "LensChoice":
-        """The same, on a clock that reads so much more."""
+        """Return a copy with `seconds` added to every time."""
         changes = tuple((time + seconds, lens) for time, lens in self.changes)
         shots = tuple(replace(shot, start=shot.start + seconds) for shot in self.shots)
         return replace(self, changes=changes, shots=shots)
 
     def fitted(self, footage: Footage) -> "LensChoice":
-        """The same, scaled to the footage's frames."""
+        """Return a copy that is scaled to the footage's frames."""
         if self.lens.size == footage.size:
             return self
         changes = tuple((time, _fitted(lens, footage)) for time, lens in self.changes)

@@ -1,1 +1,1 @@
-"""Analyse, plan and render, for files; and the causal session, for frames as they come."""
+"""The stages for files (analyse, plan and render), and the causal session for streams."""

@@ -1,5 +1,5 @@
-"""Analysing a recording. Only the parts that are needed are measured, and each comes out the same
-whichever others are measured with it."""
+"""Analyses a recording. Only the parts that are needed are measured, and each comes out the same whichever others are
+measured with it."""
 
 import logging
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_LONG = 60  # seconds of footage whose analysis is worth announcing
+_LONG = 60  # seconds; the analysis of longer footage is announced
 
 
 def analyse(
@@ -32,8 +32,10 @@ def analyse(
     progress: Progress | None = None,
     on_disk: bool = True,
 ) -> Analysis:
-    """With no `needs` stated, they are those of the settings. A given `lens` is on the clip's own clock. A lens's name
-    that came from a web page must not be taken for a path `on_disk`."""
+    """Measure the parts in `needs`, which by default are those that the settings need.
+
+    The times in a given `lens` are on the clip's own clock. With `on_disk` false, a lens's name is never taken for a
+    path, as one that came from a web page must not be."""
     footage, (start, end) = recording.footage, recording.observed
 
     def choose(footage: Footage) -> LensChoice:
@@ -71,13 +73,13 @@ def analyse(
 
 
 def lens_from_frames(footage: Footage, head: Sequence[SourceFrame[Any]], settings: Settings) -> LensChoice:
-    """For frames as they come, of which only the first are at hand."""
+    """Choose the lens of a stream from its first frames, which are all that is at hand."""
     seen = replace(footage, sample=lambda: [[frame.picture for frame in head]], weights=settings.weights)
     return choose_lens(settings.lens, seen, settings.profiles)
 
 
 def _could_spoil_an_edit(lens: LensChoice, footage: Footage, settings: Settings) -> bool:
     """Whether this lens, found or named, would warp titles or another camera's shots if the file held any. A camera's
-    own file holds none, and a profile or a formula is always taken as given."""
+    own file holds none, and a profile's file or a formula is always taken as given."""
     is_named = lens.source in ("catalogue", "profile") and not Path(settings.lens).expanduser().is_file()
     return (is_auto(settings.lens) or is_named) and lens.restores_people and not footage.tags.camera

@@ -1,4 +1,4 @@
-"""What was measured of a recording. It is plain data, and holds no pixels."""
+"""`Analysis`: what was measured of a recording. It is plain data, and holds no pixels."""
 
 from dataclasses import dataclass
 from os import PathLike
@@ -25,7 +25,7 @@ Observations = tuple[PackedObservation, ...]
 
 @dataclass(frozen=True, eq=False)
 class KeyframePass:
-    """About one observation a second. A part that nothing has needed is None."""
+    """The results of the quick pass, which makes about one observation a second. Unmeasured parts are None."""
 
     cuts: tuple[float, ...]  # the time of each later shot's first frame
     people: Observations | None = None
@@ -34,26 +34,26 @@ class KeyframePass:
 
 @dataclass(frozen=True, eq=False)
 class FramePass:
-    """What takes every frame to measure. It also finds the cuts that keyframes hide, such as those within one room."""
+    """The results of the pass over every frame. Its cuts include those that keyframes hide, as within one room."""
 
     cuts: tuple[float, ...]
-    motion: CameraMotion  # at rest, unless it `is_tracked`
+    motion: CameraMotion  # a camera at rest, unless `is_tracked`
     is_tracked: bool
-    graphics: tuple[float, ...] = ()  # when each shot begins that no camera filmed
+    graphics: tuple[float, ...] = ()  # the start time of each shot that no camera filmed
     subjects: Observations | None = None
     downs: Observations | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """It depends on the files and on how they were measured, and never on what is to be made of them.
+    """The measurements of a recording. They depend on the files and the method, and never on the output wanted.
 
     Times are seconds from the start of the recording."""
 
     chapters: tuple[Chapter, ...]
     method: Method
     footage: Footage
-    span: tuple[float, float]  # that was observed
+    span: tuple[float, float]  # the start and end of the part that was observed
     lens: LensChoice
     keyframe_pass: KeyframePass | None = None
     frame_pass: FramePass | None = None
@@ -64,7 +64,7 @@ class Analysis:
 
     @property
     def parts(self) -> Needs:
-        """Those that have been measured."""
+        """The parts that have been measured."""
         sparse, dense = self.keyframe_pass, self.frame_pass
         return Needs(
             people=bool(sparse and sparse.people is not None),
@@ -77,13 +77,13 @@ class Analysis:
 
     @property
     def shots(self) -> "list[Findings]":
-        """What was found in each."""
+        """The findings for each shot."""
         from streamcorrect.pipeline.findings import findings_of
 
         return findings_of(self)
 
     def plan(self, settings: Settings | None = None, /, **changes: Any) -> "Plan":
-        """Keywords are the fields of `Settings`. It reads no video."""
+        """Plan a correction, without reading any video. Keywords are the fields of `Settings`."""
         from streamcorrect.pipeline.planning import plan
 
         settings = Settings.of(settings, **changes)
@@ -92,7 +92,7 @@ class Analysis:
         return plan(Planner(self.footage, self.lens, settings, threads=student_threads()), self)
 
     def start_of(self, chapter: Chapter) -> float:
-        """When a file begins in the recording that was analysed, which may have had more chapters than are at hand."""
+        """Return when a chapter begins in the analysed recording, which may have had more chapters than are at hand."""
         if chapter in self.chapters:
             return chapter.start
         return next((own.start for own in self.chapters if own.digest == chapter.digest), chapter.start)

@@ -1,4 +1,4 @@
-"""Planning the settings that change with time. Each range and each key is planned as if it held throughout."""
+"""Plans the settings that change with time. Each range and each key is planned as if it held throughout."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,7 +26,8 @@ from streamcorrect.views.aiming import aimed
 def keyed_views(
     planner: Planner, origin: float, views_of: Callable[[Planner, tuple[float, float]], OfflineViews]
 ) -> tuple[KeyedViews, Planner]:
-    """Also return the planner that composes these views: at full strength, and looking their usual way."""
+    """Return the views of the keys, and the planner that composes them. That planner has full strength, the keys' mean
+    aim and their widest zoom."""
     settings = planner.settings
     unkeyed: dict[str, Any] = {
         "aim": settings.aim or (0.0, 0.0, 0.0),
@@ -58,7 +59,7 @@ def lens_of_range(settings: Settings, footage: Footage) -> LensChoice:
 
 
 def with_ranges(whole: Plan, ranges: list[tuple[Window, Plan]]) -> Plan:
-    """The shots are also split at the ranges' edges, so that each part can say what is done to it."""
+    """Add the ranges to a plan. Its shots are split at their edges, so that each part can report what is done to it."""
     start, end = whole.shots[0].start, whole.shots[-1].end
     edges = [edge.time for window, _ in ranges for edge in (window.opening, window.closing)]
     starts = distinct_times([*(shot.start for shot in whole.shots), *(time for time in edges if start < time < end)])

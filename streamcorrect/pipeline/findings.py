@@ -1,4 +1,4 @@
-"""What an analysis found in each shot, summed up for people to read."""
+"""Sums up what an analysis found in each shot, for people to read."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -24,8 +24,8 @@ class Findings:
     lens: LensChoice
     people: float  # the share of its observations in which someone is seen
     shake: float  # the RMS second difference of the picture's path, in pixels of a 1080p frame
-    tilt: float | None  # degrees from level, clockwise, where anything shows it
-    gyro: str | None  # the log that matched
+    tilt: float | None  # degrees from level, clockwise; None if neither gravity nor lines show it
+    gyro: str | None  # the gyro log that matched the pictures
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -41,7 +41,7 @@ class Findings:
 
 
 def findings_of(analysis: Analysis) -> list[Findings]:
-    """Of an analysis that has every part."""
+    """Return the findings for each shot. The analysis must have every part."""
     dense = analysis.frame_pass
     assert dense
     last = analysis.span[1] if isfinite(analysis.span[1]) else float(dense.motion.shots[-1].times[-1])

@@ -13,19 +13,19 @@ from streamcorrect.pipeline.needs import Needs
 from streamcorrect.settings import Settings
 from streamcorrect.threads import shared_cores
 
-_FOLLOWING = 0.25  # seconds between observations of someone who is followed
+_FOLLOW_INTERVAL = 0.25  # seconds between observations of someone who is followed
 _MOST_THREADS = 4  # the student gains little from more
 
 _turned = lru_cache(maxsize=8)(Lens.turned)
 
 
 def student_threads(cores: int | None = None) -> int:
-    """By default a core is left for decoding."""
+    """Return how many threads the student network may use. By default a core is left for decoding."""
     return min(cores or shared_cores(), _MOST_THREADS)
 
 
 class Instruments:
-    """The student may use so many `threads`."""
+    """Builds the observers for one kind of footage. The student network may use up to `threads` threads."""
 
     def __init__(
         self, footage: Footage, lens: LensChoice, settings: Settings, threads: int = 1, device: Device | None = None
@@ -37,13 +37,14 @@ class Instruments:
         return _turned(self._lens.lens_at(time), self.footage.orientation)
 
     def interval(self, needs: Needs, usual: float = 1) -> float:
-        """Seconds between observations."""
+        """Return the seconds between observations."""
         if self._settings.looks:
             return 1 / self._settings.looks
-        return min(usual, _FOLLOWING) if needs.subjects else usual
+        return min(usual, _FOLLOW_INTERVAL) if needs.subjects else usual
 
     def observer(self, needs: Needs, fine: bool = False) -> Observer:
-        """It looks for lines in a `fine` picture if told to, and where they decide the horizon."""
+        """Return an observer for these needs. It seeks lines at a higher resolution if `fine` is set, or if they will
+        decide the horizon."""
         line_pixels = FINE_LINES if fine or needs.downs else COARSE_LINES
         return Observer(
             self.footage,

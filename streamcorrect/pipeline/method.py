@@ -13,10 +13,10 @@ from streamcorrect.settings.values import keyword
 
 @dataclass(frozen=True)
 class Method:
-    """Files are recorded by their content, so it holds no path."""
+    """The settings that an analysis was measured with. Files are recorded by their hashes, so no path is stored."""
 
     flags: dict[str, str]
-    logs: tuple[str, ...] = ()  # the gyro logs that lay beside the clips
+    logs: tuple[str, ...] = ()  # hashes of the gyro logs that were at hand for the clips
 
     @classmethod
     def of(cls, settings: Settings, clips: Iterable[Path] = ()) -> "Method":
@@ -26,7 +26,8 @@ class Method:
         return cls({name: _described(value) for name, value in values.items()}, _logs(settings, clips))
 
     def conflict(self, settings: Settings, clips: Collection[Path] = ()) -> str | None:
-        """Why it cannot serve these settings, if it cannot. One that was left out takes the analysis's value."""
+        """Return why the analysis cannot serve these settings, or None if it can. A setting that was left unset takes
+        the analysis's value."""
         asked = settings.model_fields_set | ({"detector"} if settings.people == "teacher" else set())
         wanted = Method.of(settings).flags
         for name in MEASURING:

@@ -1,4 +1,4 @@
-"""Which measurements some settings call for."""
+"""Works out which measurements the settings call for."""
 
 from dataclasses import astuple, dataclass
 
@@ -8,12 +8,12 @@ from streamcorrect.settings import Settings
 
 @dataclass(frozen=True)
 class Needs:
-    people: bool = False  # and the lines beside them, to restore their shape
-    lines: bool = False  # all over the frame, to fill a rectangle
-    motion: bool = False  # of the real camera, from every frame
-    subjects: bool = False  # people, often enough to follow them
-    downs: bool = False  # to level the horizon
-    cuts: bool = False  # every one of them, since a range's edge is sharp there
+    people: bool = False  # people and the lines beside them, to restore people's shape
+    lines: bool = False  # lines all over the frame, to fill a rectangle
+    motion: bool = False  # the real camera's motion, from every frame
+    subjects: bool = False  # people, observed often enough to follow them
+    downs: bool = False  # the direction of gravity, to level the horizon
+    cuts: bool = False  # every cut, since a range's edge snaps to one that is near
 
     @classmethod
     def of(cls, settings: Settings, lens: LensChoice) -> "Needs":
@@ -34,7 +34,7 @@ class Needs:
 
     @property
     def camera(self) -> bool:
-        """Whether the view moves."""
+        """Whether a virtual camera moves the view."""
         return self.motion or self.subjects
 
     def __bool__(self) -> bool:

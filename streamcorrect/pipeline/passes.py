@@ -24,7 +24,7 @@ from streamcorrect.threads import prefetch
 
 Progress = Callable[[int, int | None], None]  # frames done, and the total where it is known; raise to cancel
 
-_QUEUED_PIXELS = 10 * 1920 * 1080  # so that decoding goes on through an observation
+_QUEUED_PIXELS = 10 * 1920 * 1080  # decoded frames are queued, so that decoding goes on during an observation
 _CLOSEST_KEYFRAMES = 0.45  # seconds; nearer ones cost as much as decoding every frame
 
 
@@ -35,7 +35,9 @@ class EditFoundError(Exception):
 def keyframe_pass(
     recording: Recording, instruments: Instruments, lens: LensChoice, needs: Needs, relaxes: bool, watches: bool
 ) -> KeyframePass | None:
-    """If it `watches` for an edit, it raises `EditFoundError` at the first cut or graphics."""
+    """Observe people and lines at keyframes, or return None if there is nothing to do.
+
+    With `watches`, the first cut or graphics raises `EditFoundError`. For `relaxes`, see `Series`."""
     if not (needs.people or needs.lines or watches):
         return None
     people = Series(instruments.observer(Needs(people=True)), relaxes) if needs.people else None
@@ -63,7 +65,7 @@ def frame_pass(
     finds_graphics: bool,
     progress: Progress | None,
 ) -> FramePass:
-    """`people` are the keyframe pass's."""
+    """Measure what takes every frame. `people` are the keyframe pass's observations, which guide the tracker."""
     from streamcorrect.analysis.motion.meter import MotionMeter  # SciPy is slow to import
 
     footage, (start, end) = instruments.footage, recording.observed
@@ -71,7 +73,7 @@ def frame_pass(
     meter = MotionMeter(footage, instruments.upright_lens, settings.readout, logs) if needs.motion else None
     subjects = Silhouettes(instruments.observer(Needs(subjects=True))) if needs.subjects else None
     downs = Downs(instruments.observer(Needs(downs=True))) if needs.downs else None
-    kinds = _Kinds(footage) if finds_graphics else None
+    kinds = _GraphicsVotes(footage) if finds_graphics else None
     paced = ((subjects, Needs(subjects=True)), (downs, Needs()), (kinds, Needs()))
     visitors = [(Sampler(instruments.interval(pace)), visitor) for visitor, pace in paced if visitor]
 
@@ -107,8 +109,8 @@ def frame_pass(
     )
 
 
-class _Kinds:
-    """Which shots are graphics. Credits that roll are no camera's shake."""
+class _GraphicsVotes:
+    """Finds the shots that are mostly graphics, so that rolling credits are not taken for camera shake."""
 
     def __init__(self, footage: Footage) -> None:
         self._footage, self._votes = footage, dict[float, list[bool]]()

@@ -1,4 +1,4 @@
-"""The papers' own case: one picture, with a warp that fits it alone. It is a recording of one frame."""
+"""Plans a single picture, as the papers do, with a warp fitted to it alone. It counts as a recording of one frame."""
 
 import logging
 from dataclasses import replace
@@ -29,12 +29,12 @@ _NO_MOTION = "A photo has no motion, so --stabilise and --gyro do nothing to it"
 def picture_planner(footage: Footage, settings: Settings, lens: LensChoice | None = None) -> Planner:
     lens = lens or choose_lens(settings.lens, replace(footage, weights=settings.weights), settings.profiles)
     log.info("Lens: %s", lens)
-    settings = settings.model_copy(update={"range": (), "key": ()})  # a card's settings may have some for its videos
+    settings = settings.model_copy(update={"range": (), "key": ()})  # a card's settings may have these for its videos
     return Planner(footage, lens.at(0), settings, threads=student_threads(cores()))
 
 
 class PicturePlanner:
-    """For any number of pictures of the planner's size and lens."""
+    """Plans any number of pictures that have the planner's size and lens."""
 
     def __init__(self, planner: Planner, device: Device | None = None) -> None:
         if planner.settings.changes_with_time:
@@ -43,7 +43,7 @@ class PicturePlanner:
         self._instruments = Instruments(planner.layout.footage, planner.lens, planner.settings, planner.threads, device)
 
     def observe(self, picture: Picture) -> Observation:
-        """One close observation serves every need."""
+        """Observe the picture once, at the higher resolution, for every need."""
         return self._instruments.observer(self._needs, fine=True)(picture, 0) if self._needs else Observation(0, 0)
 
     def plan(self, observation: Observation) -> Plan:

@@ -1,4 +1,4 @@
-"""An analysis and settings become a plan. Each setting reads only the parts that it needs, so the plan is the same
+"""Makes a plan from an analysis and settings. Each setting reads only the parts that it needs, so the plan is the same
 whatever else was measured."""
 
 from collections.abc import Iterable, Iterator
@@ -34,12 +34,12 @@ _LINE_SAMPLES = 9
 # Fitting views is most of a plan's cost, so they are kept for the next plan, in which most settings are the same.
 _recent_views: WeakKeyDictionary[Analysis, dict[object, OfflineViews]] = WeakKeyDictionary()
 _MOST_REMEMBERED = 16
-_OF_THE_PATH = {"smoothness", "horizon", "max_crop", "follow_at"}  # settings that leave the views as they are
+_CAMERA_PATH_SETTINGS = {"smoothness", "horizon", "max_crop", "follow_at"}  # these do not change the fitted views
 
 
 def plan(planner: Planner, analysis: Analysis, clip: tuple[float, float] | None = None) -> Plan:
-    """Plan a recording with the planner's settings. Ranges and keys count from the start of a `clip` within it, which
-    runs between those two times."""
+    """Plan a recording with the planner's settings. `clip` is the start and end of one clip within the recording; the
+    times of ranges and keys count from that start."""
     settings, clip = planner.settings, clip or (0, analysis.duration or inf)
     if not Needs.of(settings, planner.lens) <= analysis.parts:
         raise SettingsError("this analysis lacks a part that these settings need; streamcorrect analyse has them all")
@@ -60,7 +60,7 @@ def _plan_of(planner: Planner, analysis: Analysis, origin: float, span: tuple[fl
     sparse = (analysis.keyframe_pass if needs.people or needs.lines else None) or KeyframePass(())
 
     def views_of(planner: Planner, span: tuple[float, float]) -> OfflineViews:
-        chosen = planner.settings.model_dump_json(exclude=_OF_THE_PATH), needs
+        chosen = planner.settings.model_dump_json(exclude=_CAMERA_PATH_SETTINGS), needs
         key, remembered = (chosen, planner.lens, planner.layout.size, span), _recent_views.setdefault(analysis, {})
         if not (views := remembered.pop(key, None)):
             observed = _observed(sparse, needs)
@@ -72,7 +72,7 @@ def _plan_of(planner: Planner, analysis: Analysis, origin: float, span: tuple[fl
         return views
 
     moving = _moving_shots(dense, needs, span) if dense and needs.camera else None
-    if moving:  # its path is planned through whole shots
+    if moving:  # the camera's path is planned through whole shots
         span = (min(span[0], moving.shots[0].times[0]), max(span[1], moving.shots[-1].times[-1]))
     views: Views
     if settings.key:
@@ -96,7 +96,7 @@ def _observed(sparse: KeyframePass, needs: Needs) -> Iterable[Observation]:
 
 
 def _with_lines(people: Iterable[Observation], whole_frame: Iterator[Observation]) -> Iterator[Observation]:
-    """Each observation of people, with the lines of its whole frame that do not lie on them."""
+    """Yield each observation of people with the whole frame's lines, less those that lie on people."""
     for seen in people:
         lines = next((other.lines for other in whole_frame if other.time >= seen.time), None)
         yield replace(seen, lines=lines if lines is None or seen.people is None else _off_people(lines, seen.people))

@@ -19,14 +19,14 @@ from streamcorrect.media.decode.sampling import PLACES, Keyframes, sample_runs
 from streamcorrect.settings import Settings
 from streamcorrect.telemetry.cameras import camera_tags
 
-_PIECES, _PIECE = 16, 1 << 20  # of a file that are hashed, and their bytes
+_PIECES, _PIECE = 16, 1 << 20  # how many pieces of a file are hashed, and the bytes in each
 _AROUND_A_TRIM = 30.0  # seconds either side in which other shots may show the lens
 _SEEK_EARLY = 0.1  # seconds, since a trim begins at the nominal rate's next frame
 
 
 @dataclass(frozen=True)
 class Chapter:
-    """One file of a recording. It is known by its content, and not by its name."""
+    """One file of a recording, identified by its content and not by its name."""
 
     digest: str
     start: float  # seconds into the recording
@@ -34,7 +34,8 @@ class Chapter:
 
 
 class Recording:
-    """An open `clip`, and the files that come `before` and `after` it, of which a broken one is passed over.
+    """An open `clip`, with the files that come `before` and `after` it. Those that are broken, or have another frame
+    size, are passed over.
 
     The clock starts at 0 in the first file. If the settings trim the clip, only that part of it is observed."""
 
@@ -46,7 +47,7 @@ class Recording:
         self.starts: dict[Path, float] = {}
         self.duration = 0.0
         self._durations: dict[Path, float] = {}
-        self._sampled: Keyframes = {}  # of the clip, for its lens; they need not be decoded again
+        self._sampled: Keyframes = {}  # keyframes of the clip that were decoded to find its lens, kept for reuse
         for path in (*before, clip.path, *after):
             if path == clip.path:
                 self._append(clip)
@@ -59,7 +60,7 @@ class Recording:
 
     @property
     def footage(self) -> Footage:
-        """As the first file describes it, so that all chapters get one lens."""
+        """The footage as the first file describes it, so that all chapters get one lens."""
         return replace(self._facts, sample=self._sample, frames=self._around, weights=self._settings.weights)
 
     @cached_property
@@ -68,7 +69,7 @@ class Recording:
 
     @property
     def observed(self) -> tuple[float, float]:
-        """From when to when."""
+        """The start and end of the part that is observed, in seconds."""
         if not self.is_trimmed:
             return 0, self.duration or inf
         start, end = self.span_of(self.path)
@@ -106,7 +107,7 @@ class Recording:
             yield from sample_runs(path, self._sampled if path == self.path else None, -(-PLACES // len(self.starts)))
 
     def _around(self, time: float | None) -> Iterator[TimedPicture]:
-        """The frames that are observed, with any near a trim; or only those of them from `time` on."""
+        """Yield the frames that are observed, and those near a trim. Given a `time`, yield only those from then on."""
         first, last = self.observed if self.is_trimmed else (0, inf)
         first = first - _AROUND_A_TRIM if time is None else time - _SEEK_EARLY
         for path, start in self.starts.items():
@@ -116,7 +117,8 @@ class Recording:
                 yield from dropwhile(lambda frame: time is not None and frame.time < time - ROUNDING, frames)
 
     def _frames_of(self, path: Path, start: float | None, end: float | None) -> Iterator[TimedPicture]:
-        """Another chapter's damage is for the run that corrects it to report."""
+        """Yield one file's frames. Damage in another chapter is ignored, since the job that corrects it reports
+        that."""
         with suppress(*[MediaError] * (path != self.path)):
             yield from every_frame(path, start, end, self._settings.fps, self.starts[path])
 
@@ -129,7 +131,7 @@ def clip_footage(clip: Clip) -> Footage:
 
 
 def _digest(path: Path) -> str:
-    """Of its size and of pieces from all through it; a card would take minutes to give the whole."""
+    """Hash a file's size and pieces from all through it. Reading all of it from a card would take minutes."""
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:

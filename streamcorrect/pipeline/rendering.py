@@ -1,4 +1,4 @@
-"""A frame and its mesh become an output frame, wherever the frame already is."""
+"""Resamples a frame through its mesh into an output frame, on whichever device holds the frame."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ Resample = Callable[[Picture, Picture, Mesh, int | None], None]  # source, targe
 
 @dataclass(frozen=True, kw_only=True)
 class PlacedPicture(Picture):
-    """A picture that must stay where it is, such as a caller's tensor. It brings the back end that works there."""
+    """A picture that must stay on its device, such as a caller's tensor. It carries the resampler that works there."""
 
     resample: Resample
 

@@ -1,4 +1,4 @@
-"""Frames that cannot be analysed first: live video, pipes and a `Corrector`'s. One session owns all their state."""
+"""The causal session, for frames that cannot be analysed first: live video, pipes and those of a `Corrector`."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from streamcorrect.plan.camera.causal import CausalCamera
 
 STREAM_HORIZON = 0.95  # seconds
-_RESUMING = 1.0  # seconds in which correction begins or ends within a shot
+_RESUMING = 1.0  # seconds over which correction fades in or out within a shot
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class _Watched:
 
 @dataclass(frozen=True)
 class _Easing:
-    """What the warp has to make up after a change. It is added to each mesh, so the stabiliser goes on working."""
+    """The jump that a change would cause, as an offset that fades. It is added to each mesh, so the stabiliser goes on
+    working meanwhile."""
 
     start: float
     seconds: float
@@ -49,8 +50,10 @@ class _Easing:
 
 
 class Session:
-    """It reads `horizon` seconds ahead in `meshes`, and none in `mesh`. A `hurried` one never waits for an observation.
-    Where the lens is a guess, it `screens` each shot, and spares those that the lens would spoil."""
+    """Owns all the state of a stream's correction.
+
+    `meshes` reads `horizon` seconds ahead, and `mesh` reads none. A `hurried` session waits for no observation but the
+    first. With `screens`, which is for a guessed lens, shots that the lens would spoil are left uncorrected."""
 
     def __init__(
         self,
@@ -81,22 +84,23 @@ class Session:
 
     @property
     def planner(self) -> Planner:
-        """That of the mesh last returned."""
+        """The planner of the mesh last returned."""
         return self._watcher.planner
 
     @property
     def seen(self) -> Summary:
-        """Of the current shot."""
+        """The summary of the current shot so far."""
         return self._watcher.views.seen
 
     def mesh(self, picture: Picture, time: float) -> Mesh:
-        """From this frame and earlier ones."""
+        """Return the mesh for a frame, from that frame and earlier ones alone."""
         watched = self._watch(picture, time)
         self._watcher.wait_briefly(watched.time)
         return self._mesh(watched)
 
     def meshes(self, frames: Iterable[SourceFrame[Frame]]) -> Iterator[tuple[SourceFrame[Frame], Mesh]]:
-        """Each frame waits for those within the horizon, as far as memory allows."""
+        """Yield each frame with its mesh, once the frames within the horizon have been read, as far as memory
+        allows."""
         waiting: deque[tuple[SourceFrame[Frame], _Watched]] = deque()
         horizon = self._horizon if self._watcher.needs else 0
         for frame in frames:
@@ -110,9 +114,10 @@ class Session:
             yield oldest, self._mesh(watched)
 
     def change(self, planner: Planner, picture: Picture, ease: float, screens: bool = False) -> None:
-        """Go on with other settings or another lens, and keep the people seen and the camera's path.
+        """Switch to other settings or another lens, keeping the people seen and the camera's path.
 
-        The first view is fitted to a recent `picture` on the caller's thread, so frames keep flowing on theirs."""
+        The first view is fitted to a recent `picture` on the caller's thread, so that frames keep flowing on their
+        own."""
         watcher = self._watcher_for(planner, self.seen)
         watcher.watch(picture, max(self._time, 0), is_cut=False)
         self._changes.append((watcher, screens, ease))
@@ -146,7 +151,7 @@ class Session:
             self._camera = CausalCamera(composer, settings, lambda time: self._watcher.instruments.upright_lens(time))
 
     def _watch(self, picture: Picture, time: float) -> _Watched:
-        """The frames' clock going back is a cut."""
+        """Pass a frame to the cut detector, the tracker and the observer. A time that goes back counts as a cut."""
         if self._changes:
             self._adopt(*self._changes.pop())
         if went_back := time + self._clock_offset < self._time:

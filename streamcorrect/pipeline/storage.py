@@ -23,7 +23,7 @@ from streamcorrect.lens.projections import Projection
 
 ANALYSIS_VERSION = 1
 _INDEX, _ARRAYS = "analysis.json", "arrays.bin"
-_LARGEST = 2 << 30  # bytes, once inflated; days of footage
+_LARGEST = 2 << 30  # bytes, once inflated, which is enough for days of footage
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, TypeError, ExceptionGroup)
 
 Stored = TypeVar("Stored")
@@ -60,7 +60,7 @@ def load(kind: type[Stored], path: Path) -> Stored:
 
 
 def _converter(arrays: io.BytesIO) -> cattrs.Converter:
-    """Between the dataclasses and JSON's types. Bytes and arrays go to `arrays`, and come from there."""
+    """Return a converter between the dataclasses and JSON's types. It keeps bytes and arrays in `arrays`."""
     converter = cattrs.Converter()
 
     def write_bytes(content: bytes) -> list[int]:
@@ -71,7 +71,7 @@ def _converter(arrays: io.BytesIO) -> cattrs.Converter:
         return arrays.read(place[1])
 
     def write_array(array: Array) -> dict[str, Any]:
-        """The first bytes of all its numbers, then the second, and so on, which compresses far better."""
+        """Store the first byte of every number, then the second, and so on. That order compresses far better."""
         planes = np.ascontiguousarray(array).reshape(-1).view(np.uint8).reshape(-1, array.itemsize).T
         return {"type": array.dtype.str, "shape": array.shape, "at": write_bytes(planes.tobytes())}
 

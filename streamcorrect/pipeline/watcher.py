@@ -1,4 +1,4 @@
-"""Observing frames as they pass, on a thread beside the warp, and fitting views to what is seen."""
+"""Observes a stream's frames on a thread beside the warp, and fits views to what it sees."""
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -18,16 +18,16 @@ from streamcorrect.threads import give_way
 _WATCHFUL, _RELAXED = 1 / 3, 1.0  # seconds between observations, until the view is ready for people and afterwards
 # Seconds that an observation and its fit may take once the view only drifts, so that a fast caller need not wait.
 _UNHURRIED = (0.8, 2.0)
-# A caller that outruns the observations waits a little at each frame before one is due, and not all at once. Seconds.
+# Seconds. A caller that outruns the observations waits a little at each frame before one is due, not all at once.
 _NEARLY_DUE, _SHORT_WAIT = 0.17, 0.009
 
 Result = TypeVar("Result")
-Pending = deque[tuple[float, Future[Result]]]  # each with the time from which it counts
+Pending = deque[tuple[float, Future[Result]]]  # each result has the time from which it applies
 
 
 class Watcher:
-    """It waits for each observation that is due, so the same frames always give the same views. One that is `hurried`
-    waits only for the very first."""
+    """Runs a stream's observations and fits. It waits for each one that is due, so the same frames always give the same
+    views. A `hurried` watcher waits only for the very first."""
 
     def __init__(
         self, planner: Planner, instruments: Instruments, horizon: float, hurried: bool, seen: Summary | None
@@ -60,7 +60,7 @@ class Watcher:
             wait([work for due, work in pending if due <= time + _NEARLY_DUE], _SHORT_WAIT)
 
     def due(self, time: float) -> list[Observation]:
-        """Those that count from this frame on. By then their fits have reached the views."""
+        """Return the observations that take effect at this frame, once the fits that are due have reached the views."""
         self._due(self._fits, time)
         return self._due(self._observations, time)
 
@@ -83,6 +83,6 @@ class Watcher:
     def _due(self, pending: Pending[Result], time: float) -> list[Result]:
         if self._hurried:
             due = sum(work.done() for _, work in pending)
-        else:  # a shot's later observations may count before its first
+        else:  # a shot's later observations may be due before its first
             due = max((index + 1 for index, work in enumerate(pending) if work[0] <= time), default=0)
         return [pending.popleft()[1].result() for _ in range(due)]

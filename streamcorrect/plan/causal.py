@@ -12,7 +12,7 @@ from streamcorrect.plan.compose import Geometry
 from streamcorrect.plan.planner import NOTHING_SEEN, Planner, rays_of
 from streamcorrect.plan.summary import Summary
 
-LATENCY = 0.2  # seconds that an observation may take; it counts only then, so that a run repeats however fast it goes
+LATENCY = 0.2  # seconds after which an observation takes effect; fixed, so that a run repeats however fast it goes
 
 
 class _Shot(NamedTuple):
@@ -21,12 +21,14 @@ class _Shot(NamedTuple):
 
 
 class CausalViews:
-    """Times never go back. The `horizon` is how many seconds past a frame the records reach. It can start from what
-    another has `seen`, and observations may be added on another thread."""
+    """Fits views from past observations alone. Times never go back.
+
+    `horizon` is how many seconds past a frame the records reach, and `seen` is a summary to start from. Observations
+    may be added on another thread."""
 
     def __init__(self, planner: Planner, horizon: float, seen: Summary | None = None) -> None:
         self._planner, self._horizon = planner, horizon
-        self._shots: tuple[_Shot, ...] = (self._shot(-inf, seen),)  # replaced whole, for the other thread's sake
+        self._shots: tuple[_Shot, ...] = (self._shot(-inf, seen),)  # never changed in place, as two threads use it
 
     @property
     def seen(self) -> Summary:
@@ -45,11 +47,11 @@ class CausalViews:
             shots[index].views.add(record, lens, self.known_from(record.time, latency))
 
     def known_from(self, time: float, latency: float) -> float:
-        """The time of the first frame for which an observation made at `time` counts."""
+        """Return the time from which an observation made at `time` takes effect."""
         return time + latency - self._horizon
 
     def geometry(self, time: float) -> Geometry:
-        """Of a camera at rest."""
+        """Return the geometry at a time, without the virtual camera's pose."""
         index, choice, layout = _index_at(self._shots, time), self._planner.lens, self._planner.layout
         lens = choice.lens_at(time)
         rays = self._shots[index].views.rays(time, layout.upright(lens))

@@ -1,4 +1,4 @@
-"""A frame's geometry becomes its mesh."""
+"""Turns a frame's geometry into its mesh."""
 
 from dataclasses import dataclass
 
@@ -14,21 +14,22 @@ from streamcorrect.views.whole_frame import WholeFrame
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    rays: Rays  # at each node of the upright output, in the upright camera's frame
-    lens: Lens  # as stored
-    pose: Pose | None = None  # of a virtual camera that has left the real one
+    rays: Rays  # one at each node of the upright output, in the upright camera's frame
+    lens: Lens  # in the stored orientation
+    pose: Pose | None = None  # the virtual camera's pose, where it differs from the real one's
 
 
 def compose(geometry: Geometry, layout: Layout, strength: float) -> Mesh:
-    """Of a camera at rest. Rays are projected last."""
+    """Project the rays through the lens, and blend the mesh by strength. The geometry's pose is ignored."""
     mesh = geometry.lens.pixels(layout.footage.orientation.stored_flow(geometry.rays))
-    if not layout.shows_blank:  # the frame's edge is hollow among rays, so a blend of two views may just leave it
+    if not layout.shows_blank:  # among rays the frame's edge is concave, so a blend of two views may cross it
         mesh = mesh.clip(0, np.subtract(geometry.lens.size, 1))
     return mesh if strength == 1 else layout.unchanged + strength * (mesh - layout.unchanged)
 
 
 class Composer:
-    """Strength blends what a camera at rest would show, and the pose comes after: so it never brings shake back."""
+    """Makes meshes from geometry. Strength blends the view of a camera at rest and the pose is applied afterwards, so a
+    lower strength never brings shake back."""
 
     def __init__(self, layout: Layout, strength: float) -> None:
         self.layout, self._strength, self._grid = layout, strength, unit_grid(layout.nodes)
@@ -36,7 +37,7 @@ class Composer:
         self._blended: tuple[Geometry, Rays] | None = None
 
     def mesh(self, geometry: Geometry) -> Mesh:
-        """It is read-only, and the same array for as long as the geometry is the same."""
+        """Return a read-only mesh. It is the same array for as long as the geometry is the same."""
         last = self._composed
         if not last or not _rest_alike(last[0], geometry) or last[0].pose is not geometry.pose:
             last = self._composed = geometry, self._mesh(geometry)
@@ -44,7 +45,7 @@ class Composer:
         return last[1]
 
     def resting(self, geometry: Geometry) -> Rays:
-        """The upright view at this strength, before any pose."""
+        """Return the rays of the upright view at this strength, before any pose is applied."""
         if self._strength == 1:
             return geometry.rays
         last = self._blended
@@ -80,6 +81,6 @@ class ViewKept:
 
 
 def share_kept(mesh: Mesh, lens: Lens) -> float:
-    """Of the picture that the lens saw."""
+    """Return the share of the lens's picture that a mesh shows."""
     outline = border_of(mesh).clip(lens.bars, np.subtract(lens.size, 1) - lens.bars)
     return min(outlined_area(outline) / WholeFrame(lens).area, 1.0)

@@ -15,7 +15,7 @@ from streamcorrect.plan.offline import OfflineViews, ShotViews
 from streamcorrect.views.aiming import aimed, largest
 from streamcorrect.views.margins import margins
 
-_NEARLY_SIDEWAYS = 0.05  # a ray's z; one with less has no place in a plane
+_NEARLY_SIDEWAYS = 0.05  # a ray whose z is less than this cannot be projected onto the image plane
 _SPARE = 0.2  # pixels that may fall outside the frame, which composing clips
 
 
@@ -35,11 +35,13 @@ class KeyView:
 
 @dataclass(frozen=True, eq=False)
 class KeyedViews:
-    """Two keys' views are blended in their own image planes, and the blend is then aimed. Blending their meshes would
-    bend straight lines on the way. Strength is part of the rays, so they are composed at full strength."""
+    """The views between keys. Two keys' views are blended in their own image planes, and the blend is then aimed, since
+    blending their meshes would bend straight lines on the way.
+
+    Strength is already part of the rays, so they must be composed at full strength."""
 
     keys: tuple[KeyView, ...]
-    aims: tuple[tuple[float, tuple[float, float, float]], ...]  # times, and degrees
+    aims: tuple[tuple[float, tuple[float, float, float]], ...]  # each aim's time, and its angles in degrees
 
     def shot_at(self, time: float) -> ShotViews:
         return self._around(time)[0].views.shot_at(time)
@@ -75,7 +77,7 @@ def _in_one_plane(first: Rays, second: Rays) -> tuple[Rays, Rays]:
 
 
 def _largest_inside(border: Rays, aim: Array, lens: Lens) -> float:
-    """Return how far the view must shrink to show no blank. Both keys fit, but the way between them may not."""
+    """Return the largest scale at which the view shows no blank. Both keys fit, but the way between them may not."""
 
     def fits(scale: float) -> bool:
         return bool(margins(lens, border * (scale, scale, 1) @ aim.T).min() >= -_SPARE)

@@ -17,21 +17,21 @@ from streamcorrect.views.aiming import aimed, aimed_as_shot
 from streamcorrect.views.view import View
 
 _turned = lru_cache(maxsize=8)(Lens.turned)
-_LEAST_AIMED = 0.02  # of the area that the same view shows when it is not aimed
-_FEWEST_PIXELS = 24 * 24  # of the source, that a zoomed view shows
+_LEAST_AIMED = 0.02  # an aimed view must show this share of the area that it shows when not aimed
+_FEWEST_PIXELS = 24 * 24  # a zoomed view must show at least this many source pixels
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Sizes and meshes are in the stored orientation, and views upright."""
+    """The output's geometry. Sizes and meshes are in the stored orientation, and views are upright."""
 
     footage: Footage
     wanted: Size
-    size: Size  # once rounded for the encoder
+    size: Size  # `wanted`, rounded for the encoder
     pixel_aspect: float
     shows_blank: bool
-    unchanged: Mesh  # at strength 0
-    original: Mesh  # to compare with
+    unchanged: Mesh  # the mesh at strength 0
+    original: Mesh  # the mesh of the original's panel in a comparison
     compare: bool
     aim: tuple[float, float, float] | None = None  # radians
     zoom: float = 1
@@ -40,7 +40,7 @@ class Layout:
     def of(
         cls, lens: Lens, footage: Footage, settings: Settings, step: Size = (1, 1), like: "Layout | None" = None
     ) -> "Layout":
-        """Sides are rounded down to multiples of `step`. A layout that it must be `like` gives the size instead."""
+        """Lay out the output, with sides rounded down to multiples of `step`. Given `like`, copy its size instead."""
         wanted, pixel_aspect = footage.size, footage.pixel_aspect
         if like:
             wanted, pixel_aspect = like.wanted, like.pixel_aspect
@@ -78,7 +78,7 @@ class Layout:
         return replace(layout, unchanged=unchanged, zoom=settings.zoom)
 
     def can_aim(self, lens: Lens) -> bool:
-        """Whether an upright lens sees enough in the direction of the aim to make a view of."""
+        """Whether an upright lens sees enough in the direction of the aim to make a view."""
         if not self.aim:
             return True
         widest, unaimed = (replace(self, aim=aim, zoom=1).plain_view(lens) for aim in (self.aim, None))
@@ -86,21 +86,22 @@ class Layout:
 
     @cached_property
     def heading(self) -> Array:
-        """The aim without its roll, from the view's frame to the camera's."""
+        """The rotation of the aim without its roll, from the view's frame to the camera's."""
         return aimed(*(self.aim or (0, 0))[:2])
 
     @property
     def nodes(self) -> Size:
-        """Of an upright view."""
+        """The size of an upright view's mesh, in nodes."""
         return perspective.mesh_nodes(self.footage.orientation.pair(self.size))
 
     def upright(self, lens: Lens) -> Lens:
         return _turned(lens, self.footage.orientation)
 
     def plain_view(self, lens: Lens) -> View:
-        """The perspective view that fills the output, for an upright lens."""
-        turn = self.footage.orientation
-        size, pixel_aspect = turn.pair(self.size), 1 / self.pixel_aspect if turn.transpose else self.pixel_aspect
+        """Return the perspective view that fills the output, for an upright lens."""
+        orientation = self.footage.orientation
+        size = orientation.pair(self.size)
+        pixel_aspect = 1 / self.pixel_aspect if orientation.transpose else self.pixel_aspect
         if self.shows_blank:
             return perspective.full(lens, size, pixel_aspect)
         return perspective.crop(lens, size, pixel_aspect, aimed(*self.aim) if self.aim else None, self.zoom)
@@ -112,7 +113,7 @@ class Layout:
         return self.size[0] * across, self.size[1] * down
 
     def panels(self, mesh: Mesh) -> list[tuple[tuple[int, int], Mesh]]:
-        """Each panel's corner and mesh. Seen upright, the original is on the left."""
+        """Return each panel's corner and mesh. Seen upright, the original is on the left."""
         if not self.compare:
             return [((0, 0), mesh)]
         second = (0, self.size[1]) if self.footage.orientation.transpose else (self.size[0], 0)
@@ -121,12 +122,13 @@ class Layout:
 
 
 def _area(view: View, lens: Lens) -> float:
-    """Of the source that it shows, in pixels."""
+    """Return the area of the source that a view shows, in pixels."""
     return outlined_area(border_of(view.mesh(lens, (17, 17))))
 
 
 def _named_size(name: str, footage: Footage) -> Size:
-    """Upright. 1080p has the source's shape, and 9:16 is the largest of its shape that the source has pixels for."""
+    """Return the upright size that a name stands for. 1080p has the source's shape, and 9:16 is the largest size of
+    that shape that the source has pixels for."""
     source = np.array(footage.orientation.pair((footage.size[0] * footage.pixel_aspect, footage.size[1])))
     if name.endswith("p"):
         sides = source * int(name[:-1]) / source.min()

@@ -27,10 +27,10 @@ _NOT_AIMED = "the aim, which points outside what this shot's lens saw"
 @dataclass(frozen=True, eq=False)
 class ShotViews:
     start: float
-    focals: tuple[float, ...]  # rising; several if the lens zooms
-    fits: tuple[tuple[Fit, ...], ...]  # for each focal length, one for each view
+    focals: tuple[float, ...]  # in rising order; there are several if the lens zooms
+    fits: tuple[tuple[Fit, ...], ...]  # indexed by focal length, and then by view
     schedule: Schedule | None
-    is_aimed: bool = True  # graphics are not, nor is a shot whose lens is too narrow for the aim
+    is_aimed: bool = True  # false for graphics, and for a shot whose lens is too narrow for the aim
 
     def rays(self, time: float, lens: Lens, nodes: Size) -> Rays:
         first, second, share = self.schedule.blend(time) if self.schedule else (0, 0, 0)
@@ -50,7 +50,7 @@ class OfflineViews:
         return self.shots[max(bisect_right(self.shots, time + ROUNDING, key=lambda shot: shot.start) - 1, 0)]
 
     def geometry(self, time: float) -> Geometry:
-        """Of a camera at rest."""
+        """Return the geometry at a time, without the virtual camera's pose."""
         lens = self.lens.lens_at(time)
         return Geometry(self.shot_at(time).rays(time, lens, self.nodes), lens)
 
@@ -61,8 +61,8 @@ def plan_views(
     observations: Iterable[Observation],
     span: tuple[float, float] = (-inf, inf),
 ) -> OfflineViews:
-    """`cuts` are the times of shots' first frames, and the observations are in order. Only the shots that reach
-    into the `span` are planned."""
+    """Fit the views of each shot that reaches into `span`. `cuts` are the times of shots' first frames, and the
+    observations are in order of time."""
     lens, remaining = planner.lens, iter(observations)
     starts = distinct_times([-inf, *cuts, *(shot.start for shot in lens.shots[1:]), *_other_lenses(lens)])
     shots, observation = [], next(remaining, None)
@@ -88,13 +88,13 @@ def plan_views(
 
 
 def distinct_times(times: Iterable[float]) -> list[float]:
-    """In order, with each frame's time once."""
+    """Sort the times, and merge those that differ only by rounding."""
     ordered = sorted(times)
     return ordered[:1] + [later for earlier, later in pairwise(ordered) if later > earlier + ROUNDING]
 
 
 def _other_lenses(choice: LensChoice) -> Iterator[float]:
-    """The times at which the lens changes by more than a zoom."""
+    """Yield the times at which the lens changes by more than a zoom."""
     for (_, earlier), (time, later) in pairwise([(-inf, choice.lens), *choice.changes]):
         if earlier.zoomed(0) != later.zoomed(0):
             yield time

@@ -17,12 +17,12 @@ from streamcorrect.plan.ranges import Window
 from streamcorrect.plan.shots import Shot
 from streamcorrect.settings import Settings
 
-_UNSEEN = 0.05  # pixels
+_UNSEEN = 0.05  # pixels; a smaller movement counts as none
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Times are seconds from the start of the recording."""
+    """The warp of every frame of a recording. Times are seconds from its start."""
 
     settings: Settings
     composer: Composer
@@ -31,7 +31,7 @@ class Plan:
     camera: CameraPlan | None
     shots: tuple[Shot, ...]
     notes: tuple[str, ...] = ()  # for the user
-    ranges: "tuple[tuple[Window, Plan], ...]" = ()  # each with a plan of its own
+    ranges: "tuple[tuple[Window, Plan], ...]" = ()  # each range has a plan of its own
 
     @property
     def layout(self) -> Layout:
@@ -39,11 +39,11 @@ class Plan:
 
     @property
     def size(self) -> Size:
-        """Of the output, as stored."""
+        """The output's size, in the stored orientation."""
         return self.layout.size
 
     def mesh(self, seconds: float) -> Mesh:
-        """The source x, y that the frame at that time shows at each node (rows, cols, 2). It is read-only."""
+        """Return the source x, y at each node (rows, cols, 2) for the frame at that time. The array is read-only."""
         weights = [(weight, plan) for window, plan in self.ranges if (weight := window.weight(seconds))]
         if (total := sum(weight for weight, _ in weights)) < 1 - ROUNDING:
             weights, total = [*weights, (1 - total, self)], 1
@@ -52,7 +52,7 @@ class Plan:
         return np.sum([weight / total * plan._dissolved(seconds) for weight, plan in weights], axis=0)
 
     def shots_between(self, origin: float, start: float, end: float) -> list[Shot]:
-        """Those parts of them, on a clock that reads 0 at `origin`."""
+        """Return the shots, trimmed to run from `start` to `end` on a clock that reads 0 at `origin`."""
         shots = (
             replace(shot, start=max(shot.start - origin, start), end=min(shot.end - origin, end)) for shot in self.shots
         )
@@ -64,7 +64,7 @@ class Plan:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether one mesh plainly serves every frame."""
+        """Whether one mesh is known to serve every frame."""
         if self.ranges or not isinstance(self.views, OfflineViews):
             return False
         first, *later = self.views.shots

@@ -1,4 +1,4 @@
-"""What offline and causal planning share: the output's layout, and the one view that suits a summary."""
+"""What offline and causal planning share: the output's layout, and the view that is fitted to a shot's summary."""
 
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -18,13 +18,13 @@ from streamcorrect.plan.summary import Summary
 from streamcorrect.settings import Settings
 from streamcorrect.views.view import View
 
-NOTHING_SEEN = Summary()  # always this one, so that its fit is remembered from shot to shot
+NOTHING_SEEN = Summary()  # one shared object, so that its fit stays cached from shot to shot
 
 
 class Planner:
-    """For one kind of footage, one choice of lens and one set of settings.
+    """Fits views for one kind of footage, one choice of lens and one set of settings.
 
-    The output's sides are multiples of `size_step`. The student may use so many `threads`."""
+    The output's sides are multiples of `size_step`. The student network may use up to `threads` threads."""
 
     def __init__(
         self,
@@ -47,7 +47,8 @@ class Planner:
 
     @cached_property
     def angles(self) -> dict[str, tuple[float, ...]]:
-        """For aiming by hand: the tangents of half the view, and the degrees that the lens sees, across and down."""
+        """The angles for aiming by hand, each across and down. `reach` is the tangents of half the view, and `seen` is
+        the lens's field of view in degrees."""
         lens = self.layout.upright(self.lens.main)
         return {"reach": self.layout.plain_view(lens).reach, "seen": lens.field_of_view()[:2]}
 
@@ -71,12 +72,12 @@ class Planner:
 
 @lru_cache(maxsize=16)
 def rays_of(view: View, nodes: Size) -> Rays:
-    """The same array for the same view, which tells the composer that its mesh has not changed."""
+    """Return a view's rays. The same view gives the same array, which tells the composer that nothing has changed."""
     return view.rays(unit_grid(nodes))
 
 
 def import_solvers(settings: Settings) -> None:
-    """SciPy, for which the first fit would otherwise wait."""
+    """Import the solvers that need SciPy in advance, so that the first fit does not wait for them."""
     if settings.people != "off" or settings.frame == "rectangle":
         import_module("streamcorrect.plan.quasiconformal")
     if settings.moves_view:

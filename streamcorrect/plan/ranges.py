@@ -1,4 +1,4 @@
-"""When a range's own plan takes over from the rest, and how gently."""
+"""The weight of a range's own plan through time, which eases in and out at its edges."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _HALF_EASE = 0.25  # seconds on either side of an edge
 @dataclass(frozen=True)
 class Edge:
     time: float
-    half_ease: float  # 0 where it is sharp
+    half_ease: float  # seconds; 0 for a sharp edge
 
     def passed(self, time: float) -> float:
         """Return how much of the change has been made by then, from 0 to 1."""
@@ -29,7 +29,8 @@ class Window:
 
     @classmethod
     def of(cls, start: float, end: float, cuts: Sequence[float], span: tuple[float, float]) -> "Window":
-        """An edge that is near a cut moves onto it and is sharp. So is one at either end of the clip's `span`."""
+        """Make a range's window. An edge near a cut snaps onto it and is sharp. An edge at either end of the clip's
+        `span` is sharp too."""
         half_ease = min(_HALF_EASE, (end - start) / 2)
 
         def edge(time: float) -> Edge:
@@ -42,7 +43,7 @@ class Window:
 
     @property
     def span(self) -> tuple[float, float]:
-        """The first and last times at which it has any weight."""
+        """The first and last times at which the range has any weight."""
         return self.opening.time - self.opening.half_ease, self.closing.time + self.closing.half_ease
 
     def weight(self, time: float) -> float:

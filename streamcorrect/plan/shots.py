@@ -20,7 +20,7 @@ class Shot:
     done: tuple[str, ...] = ()  # empty if its geometry is left alone
     evidence: tuple[str, ...] = ()
     held_back: tuple[str, ...] = ()  # each stage that was weakened or dropped, and why
-    gyro: bool = False  # whether one was used
+    gyro: bool = False  # whether a gyro log was used
 
     @classmethod
     def of(

@@ -31,7 +31,7 @@ Entry = TypeVar("Entry", bound=Section)
 
 
 class Range(Section):
-    """From `start` to `end`, its other fields replace the settings of those names."""
+    """A span of time, from `start` to `end`, in which the range's other fields replace the settings of those names."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -79,7 +79,7 @@ class Key(Section):
 
 
 class EditSettings(Section):
-    """These have no flags. Times are seconds from the start of the clip."""
+    """The ranges and keys, which have no flags. Times are seconds from the start of the clip."""
 
     range: tuple[Range, ...] = ()
     key: tuple[Key, ...] = ()
@@ -89,7 +89,7 @@ class EditSettings(Section):
         return bool(self.range or self.key)
 
     def keys_of(self, name: str) -> list[tuple[float, Any]]:
-        """Return the time and value of each key that sets this, in order of time."""
+        """Return the time and value of each key that sets `name`, in order of time."""
         return sorted((key.time, getattr(key, name)) for key in self.key if getattr(key, name) is not None)
 
     @model_validator(mode="before")
@@ -117,7 +117,7 @@ class EditSettings(Section):
 
 
 def _entries(name: str, kind: type[Entry], entries: Any) -> list[Entry]:
-    """Check each entry, so that a message can say which is wrong. One table alone is one entry."""
+    """Validate each entry separately, so that a message can say which is wrong. A lone table counts as one entry."""
     entries = [entries] if isinstance(entries, Mapping) else entries
     if not isinstance(entries, list | tuple) or not all(isinstance(entry, Mapping | kind) for entry in entries):
         raise ValueError(f"{name} is a list of tables, each written [[{name}]] in a settings file")

@@ -1,4 +1,4 @@
-"""What is read, and what is written."""
+"""The settings for what is read and what is written."""
 
 from typing import Self
 

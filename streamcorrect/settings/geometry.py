@@ -1,4 +1,4 @@
-"""The lens, and what the output shows of what it saw."""
+"""The settings for the lens, and for how much of its picture the output shows."""
 
 import re
 from os import PathLike, fspath

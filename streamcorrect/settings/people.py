@@ -1,4 +1,4 @@
-"""How people are found, and given their shape back."""
+"""The settings for finding people and restoring their shape."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from streamcorrect.settings.values import AnyCase, Number, Section
 
-_MOST_LOOKS = 1000  # a second
+_MOST_LOOKS = 1000  # observations a second
 
 
 class PeopleSettings(Section):

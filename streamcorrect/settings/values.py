@@ -1,4 +1,4 @@
-"""Values as people type them."""
+"""Types that parse settings as people type them."""
 
 import re
 from typing import Annotated, Any

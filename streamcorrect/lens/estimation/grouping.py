@@ -1,7 +1,6 @@
-"""Telling which pictures, or shots, share a lens.
+"""Tells which pictures, or shots, share a lens.
 
-Each has a profile: the cost of its edges at every one of `BENDS`, which is low where they come out straight.
-"""
+Each has a profile: the cost of its edges at every one of `BENDS`, which is low where they come out straight."""
 
 import numpy as np
 
@@ -13,23 +12,24 @@ from streamcorrect.lens.model import Lens
 
 BENDS = np.array([-3.6, -3, -2.5, -2.1, -1.75, -1.45, -1.2, -1, -0.85, *np.arange(-0.72, 0.05, 0.04)])
 _NEW_LENS_GAIN, _SWITCH_COST = 14.0, 2.0
-_APART, _APART_SHARE = 0.04, 0.09  # bends closer than the first, plus the second's share of them, are one lens's
+_APART, _APART_SHARE = 0.04, 0.09  # two bends are of one lens if they differ by less than _APART plus this share
 _MOST_LENSES = 6
 
 
 def profiles(lines: Lines, count: int) -> Array:
-    """(count, bends), for each picture that the arcs came from."""
+    """Return the profiles (count, bends) of the pictures that the arcs came from."""
     lenses = map(Distortion.typical, BENDS)
     return np.stack([np.bincount(lines.arcs.frames, lines.costs(lens), count) for lens in lenses], axis=-1)
 
 
 def unzoomed(profiles: Array, zooms: Array) -> Array:
-    """The summed profile of pictures that were magnified by `zooms`, in the bends of the lens before that."""
+    """Sum the profiles of pictures that were magnified by `zooms`, in terms of the bends of the unzoomed lens."""
     return np.sum([np.interp(BENDS / zoom**2, BENDS, row) for row, zoom in zip(profiles, zooms, strict=True)], axis=0)
 
 
 def lens_numbers(profiles: Array) -> Array:
-    """For each profile, in time order, which lens is its. One that shows little goes with its neighbours."""
+    """Return the number of each profile's lens. The profiles are in time order, and one that shows little takes the
+    lens of its neighbours."""
     bends = [int(profiles.sum(axis=0).argmin())]
     numbers, total = _cheapest_path(profiles[:, bends])
     while len(bends) < _MOST_LENSES:
@@ -56,7 +56,7 @@ def is_mixed(evidence: Evidence, lens: Lens) -> bool:
 
 
 def _cheapest_path(costs: Array) -> tuple[Array, float]:
-    """Viterbi's, through (steps, states)."""
+    """Return the cheapest path through costs (steps, states) and its cost, by the Viterbi algorithm."""
     switching = _SWITCH_COST * (1 - np.eye(costs.shape[1]))
     totals, origins = np.zeros(costs.shape[1]), []
     for step in costs:
