@@ -1,13 +1,15 @@
 """What the shipped heads read from a frame, and the verdicts that rest on them."""
 
 from dataclasses import replace
+from threading import Event
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from streamcorrect import Lens
+from streamcorrect import Lens, Settings
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.cues import cell_centres, learned_down, patch_axes, stem_thumbnail
 from streamcorrect.lens.estimation.edges import find_arcs, inside_bars
@@ -16,6 +18,7 @@ from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.graphics import is_graphics, may_be_graphics
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.sphere import is_equirectangular
+from streamcorrect.live import lens_finder
 from streamcorrect.media.picture import from_array
 from streamcorrect.networks import runtime
 from streamcorrect.networks.student import Cues, Student
@@ -118,6 +121,14 @@ def test_a_charts_axes_are_evidence_and_a_captions_box_is_not():
     assert level_arcs(cv2.rectangle(plain(200), (40, 295), (600, 345), (0, 0, 0), -1)) == 0
 
 
+def test_photos_cut_to_a_circle_are_no_fisheyes(shared):
+    photos = [cv2.imread(str(path), cv2.IMREAD_COLOR_RGB) for path in sorted(shared.glob("eval/people/*.jpg"))[:12]]
+    for photo in photos:
+        height, width = photo.shape[:2]
+        circle = cv2.circle(np.zeros_like(photo), (width // 2, height // 2), min(width, height) // 2, (1, 1, 1), -1)
+        assert chosen([photo * circle]).lens.projection == Rectilinear()
+
+
 def test_bars_do_not_make_an_ordinary_view_wide():
     boxed = plain(0)
     boxed[:, 185:455] = Courtyard(Lens.rectilinear((270, 360), 72)).view(35, 12)
@@ -137,7 +148,7 @@ def unwrapped_courtyard():
 
 def test_untagged_360_footage_is_left_alone_and_named():
     choice = chosen([unwrapped_courtyard()])
-    assert choice.source == "none" and "360°" in choice.reason and not choice.restores_people
+    assert choice.source == "none" and "360°" in choice.reason and choice.is_spherical and not choice.restores_people
 
 
 def test_a_symmetrical_view_between_bars_is_no_sphere():
@@ -176,3 +187,15 @@ def test_people_and_cues_share_one_run_of_the_stem(monkeypatch):
     cues = Student().cues(thumbnail.copy())
     assert inputs == ["picture", "features"]
     assert np.linalg.norm(cues.down, axis=-1) == pytest.approx(np.ones((14, 25)), abs=1e-4)
+
+
+def test_a_live_source_is_watched_for_as_long_as_it_shows_a_title(monkeypatch):
+    views = iter([title()] * 3 + [filmed()])
+    monkeypatch.setattr(lens_finder, "_RETRIES", (0,))
+    monkeypatch.setattr(lens_finder, "_AFTER_GRAPHICS", 0)
+    monkeypatch.setattr(lens_finder, "_watch", lambda source, cancel: [cv2.cvtColor(next(views), cv2.COLOR_RGB2GRAY)])
+    monkeypatch.setattr(lens_finder, "run_apart", lambda work, cancel: work())
+    camera, verdicts = SimpleNamespace(input=SimpleNamespace(kind="camera")), []
+    lens_finder.find_live_lens(camera, Settings(), Event(), verdicts.append)
+    assert [choice.is_graphics for choice in verdicts] == [True, True, True, False]
+    assert distance(verdicts[-1].lens, WIDE) < 6

@@ -194,7 +194,7 @@ def test_linear_gets_no_lens_correction(clip):
 def test_our_output_is_not_corrected_twice(clip):
     straightened = correct(clip, **LENS_ONLY).output
     assert (find_lens(straightened).source, find_lens(straightened).reshaped) == ("mark", False)
-    assert find_lens(reshaped := correct(straightened).output).reshaped
+    assert find_lens(reshaped := correct(clip, clip.with_name("wide.mp4"), lens="fisheye:120").output).reshaped
     assert find_lens(correct(reshaped).output).reshaped
     assert "a second time" in correct(reshaped, clip.with_name("again.mp4"), **LENS_ONLY).notes[0]
 

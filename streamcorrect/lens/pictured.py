@@ -68,7 +68,7 @@ def _if_a_lens_made_it(footage: Footage, judge: Judge, straight: Lens | None = N
         return LensChoice(lens, "none", reason, restores_people=False, is_graphics=True)
     if is_equirectangular([segment.greys[0] for segment in filmed.segments]):
         reason = "left alone, since it is a 360° picture; export a flat view from the maker's app"
-        return LensChoice(lens, "none", reason, restores_people=False)
+        return LensChoice(lens, "none", reason, restores_people=False, is_spherical=True)
     return _judged(footage, sample, filmed, judge)
 
 

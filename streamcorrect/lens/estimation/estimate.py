@@ -29,7 +29,9 @@ _CIRCLE_BEND, _CIRCLE_SPREAD, _CIRCLE_OFFSETS = -0.93, 0.17, np.arange(-3, 3.1, 
 _CIRCLE_DOUBT = 5  # pixels; these lenses stray further from our model
 _NARROW_CIRCLE, _NARROW_SUPPORT = -0.65, 2.5
 _CUT_OUT_SUPPORT = 1.5  # for straightness, at which a circle is a straight picture cut round
-_FISHEYE_LOG_ODDS, _ROUND_LINES_WEIGHT = 2.0, 0.2  # round things in a straight picture give the lines false support
+_FISHEYE_LOG_ODDS = 3.0
+# Plates, bowls and wheels give a circle's lines false support, so that adds to the log-odds only this much.
+_ROUND_LINES_WEIGHT, _MOST_FROM_ROUND_LINES = 0.2, 2.0
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ def estimate(evidence: Evidence) -> Estimate:
         return Estimate("straight", straight, float(np.hypot(doubt, correction)), _basis(cues))
     gain, dissent = support(cues, best.distortion, Distortion())
     needed = float(np.interp(bend, *_NEEDED))
+    if evidence.circle:  # where the student sees a straight picture cut round, curved edges must outweigh it too
+        needed += max(-_fisheye_log_odds(evidence), 0) / _ROUND_LINES_WEIGHT
     if bend < ORDINARY_BEND and abs(gain - needed) < _MOST_FROM_DIRECTIONS:
         gain += _from_directions(evidence, canvas, best.distortion)
     margin = gain / needed
@@ -103,12 +107,17 @@ def _circular(evidence: Evidence, cues: list[Cue]) -> Estimate | None:
     gain = support(cues, best.distortion, Distortion())[0]
     if is_narrow and gain < _NARROW_SUPPORT:
         return None
-    probabilities = np.clip([learned.fisheye for learned in evidence.learned()], 1e-4, 1 - 1e-4)
-    if np.log(probabilities / (1 - probabilities)).mean() + _ROUND_LINES_WEIGHT * gain < _FISHEYE_LOG_ODDS:
+    if _fisheye_log_odds(evidence) + min(_ROUND_LINES_WEIGHT * gain, _MOST_FROM_ROUND_LINES) < _FISHEYE_LOG_ODDS:
         return None
     found = _bent(evidence, evidence.canvas, cues, best, np.inf)
     doubt = float(np.hypot(found.uncertainty or 0, _CIRCLE_DOUBT))
     return replace(found, uncertainty=doubt, basis=f"its rim and {found.basis}")
+
+
+def _fisheye_log_odds(evidence: Evidence) -> float:
+    """By the student, that a round picture is a fisheye's."""
+    probabilities = np.clip([learned.fisheye for learned in evidence.learned()], 1e-4, 1 - 1e-4)
+    return float(np.log(probabilities / (1 - probabilities)).mean())
 
 
 def _stretched(evidence: Evidence, cues: list[Cue], plain: Fit) -> Canvas | None:
