@@ -33,6 +33,19 @@ def drag(page, element, start, end):
     page.mouse.up()
 
 
+def swipe(page, element, by):
+    """Move a finger so many pixels from the element's right-hand part."""
+    box, devtools = element.bounding_box(), page.context.new_cdp_session(page)
+    x, y = box["x"] + 0.8 * box["width"], box["y"] + 0.8 * box["height"]
+    devtools.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    for step in range(9):
+        finger = {"x": x + by[0] * step / 8, "y": y + by[1] * step / 8}
+        devtools.send(
+            "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": [finger]}
+        )
+    devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
 def is_in_view(element):
     return element.evaluate(
         """element => {

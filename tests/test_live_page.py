@@ -3,11 +3,15 @@
 import os
 import re
 from contextlib import contextmanager
+from io import BytesIO
 
+import numpy as np
 import pytest
+from PIL import Image
 
+from streamcorrect.live.pictures import Pictures
 from streamcorrect.live.server import serving
-from tests.browsing import PHONE, drag, faint_texts, is_in_view, until
+from tests.browsing import PHONE, drag, faint_texts, is_in_view, swipe, until
 from tests.clips import difference, frames_of, rgb, write_clip
 from tests.scenes import selfie
 from tests.test_live import fresh_picture, live
@@ -139,8 +143,36 @@ def test_dragging_aims_the_view_and_the_divider_moves_alone(browser_page, source
         drag(page, page.locator("#stage"), (0.8, 0.4), (0.6, 0.6))
         expect(page.get_by_label("Aim")).to_have_value(re.compile(r"^[\d.]{2,},[\d.]+$"))  # to the right, and up
         until(page, lambda: session.switcher.settings.aim[0] > 10)
+        page.get_by_label("Aim").fill("40,0")
+        page.get_by_label("Aim").press("Enter")
+        expect(page.locator("#zoom-reading")).to_have_text(re.compile(r"^[3-9]\.\d+× with the aim"))
         page.get_by_role("button", name="Centre").click()
         becomes(page, session, aim=None)
+
+        page.get_by_label("Before and after").uncheck()
+        page.reload()
+        expect(page.get_by_label("Divider")).to_have_value("0.26")
+        expect(page.get_by_label("Before and after")).not_to_be_checked()
+
+
+def test_the_before_half_is_aimed_with_the_picture(source):
+    with live(source, lens="hero10", strength=0, aim="25,0", zoom=2) as session:
+        fresh_picture(session)
+        halves = (Pictures().jpeg(session.results.value, split) for split in (0, 1))
+        assert difference(*(np.array(Image.open(BytesIO(half))) for half in halves)) < 2
+
+
+def test_a_finger_that_scrolls_does_not_aim(browser_page, source):
+    page = browser_page
+    page.set_viewport_size(PHONE)
+    with running(source) as (session, address):
+        page.goto(address)
+        page.wait_for_selector(".aimable canvas[data-frame]")
+        swipe(page, page.locator("#stage"), (-10, -120))
+        page.wait_for_function("scrollY > 0")
+        assert session.switcher.settings.aim is None
+        swipe(page, page.locator("#stage"), (-80, 0))
+        until(page, lambda: session.switcher.settings.aim)
 
 
 def test_on_a_phone_the_picture_stays_in_view_and_a_recording_keeps_its_size(browser_page, source, tmp_path):

@@ -185,6 +185,11 @@ def test_a_camera_that_refuses_is_asked_for_something_else(devices, monkeypatch,
     assert [(options.get(key), options["video_size"]) for options in asked] == [(v, "1920x1080") for v in expected]
 
 
+def test_a_macs_camera_is_asked_for_1080p_and_then_720p(devices):
+    sizes = [options.get("video_size") for options in Input.parse("0", platform="darwin").attempts]
+    assert list(dict.fromkeys(sizes)) == ["1920x1080", "1280x720", None]
+
+
 def test_a_camera_that_says_try_again_between_frames_stays_open(tmp_path, monkeypatch):
     path, opened = write_clip(tmp_path / "in.mp4", [pattern()] * 30), []
 

@@ -46,8 +46,8 @@ def camera(text: str, capture: Size | None, platform: str) -> Device:
     if not named:
         name = shown(text).rpartition("@")[2]
         raise MediaError(f"{name} is no file, stream address or camera (cameras here: {_descriptions(known)})")
-    size = {"video_size": f"{capture[0]}x{capture[1]}"} if capture else {}
-    attempts = tuple(size | options for options in _camera_attempts(format_name, capture))
+    sizes = _size_attempts(format_name, capture)
+    attempts = tuple(size | options for size in sizes for options in _camera_attempts(format_name, capture))
     address = _ADDRESSES.get((format_name, "video"), "{}").format(named[0])
     return Device(known.get(named[0], f"camera {text}"), address, format_name, attempts)
 
@@ -75,6 +75,14 @@ def listed(format_name: str, medium: str) -> dict[str, str]:
         devices.sort(key=lambda device: [int(number) for number in re.findall(r"\d+", device.name)])
     of_medium = (device for device in devices if medium in (device.media_types or [medium]))
     return {device.name: " ".join(device.description.split()) for device in of_medium}
+
+
+def _size_attempts(format_name: str, capture: Size | None) -> tuple[Options, ...]:
+    if capture:
+        return ({"video_size": f"{capture[0]}x{capture[1]}"},)
+    if format_name == "avfoundation":  # asked for no size, it takes the camera's last format, which is square
+        return {"video_size": "1920x1080"}, {"video_size": "1280x720"}, {}
+    return ({},)
 
 
 def _camera_attempts(format_name: str, capture: Size | None) -> tuple[Options, ...]:

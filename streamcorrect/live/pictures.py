@@ -7,6 +7,9 @@ from av.video.reformatter import VideoReformatter
 
 from streamcorrect.arrays import Array
 from streamcorrect.live.session import Result
+from streamcorrect.media.frames import source_frame
+from streamcorrect.pipeline.devices import device_for
+from streamcorrect.pipeline.rendering import render
 
 
 class Pictures:
@@ -38,9 +41,6 @@ class Pictures:
         return picture
 
     def _original(self, result: Result) -> Array:
-        """At the output's size. For another shape it is cropped, since stretching would pass for the lens's doing."""
-        before, width, height = result.before, result.after.width, result.after.height
-        scale = max(width / before.width, height / before.height)
-        covering = self._before.reformat(before, round(scale * before.width), round(scale * before.height), "bgr24")
-        left, top = (covering.width - width) // 2, (covering.height - height) // 2
-        return covering.to_ndarray()[top : top + height, left : left + width]
+        """Return the uncorrected frame, with the output's shape, aim and zoom."""
+        before = render(source_frame(result.before, 0), result.layout.unchanged, result.layout, device_for("cpu"))
+        return self._before.reformat(before, result.after.width, result.after.height, "bgr24").to_ndarray()

@@ -21,6 +21,7 @@ from streamcorrect.live.microphone import Microphone
 from streamcorrect.live.sinks import PacketSink
 from streamcorrect.live.source import Source
 from streamcorrect.live.switcher import Switcher
+from streamcorrect.plan.layout import Layout
 from streamcorrect.settings import Settings
 
 VIRTUAL_CAMERA = "virtualcam"
@@ -34,6 +35,7 @@ _GOODBYE = 4.0  # seconds that a reader or a sender gets to end; a read from a p
 class Result:
     before: av.VideoFrame
     after: av.VideoFrame
+    layout: Layout
     time: float
     decoded_at: float | None  # None for a repeat
 
@@ -139,8 +141,9 @@ class Session:
                 if newest := self.source.frames.after(number, patience):
                     self._dropped += newest[0] - number - 1 if self.results.number > 1 else 0  # not while starting up
                     (number, arrival), patience = newest, _STALL
+                    after = self.switcher.correct(arrival)
                     self.results.put(
-                        Result(arrival.frame, self.switcher.correct(arrival), arrival.time, arrival.decoded_at)
+                        Result(arrival.frame, after, self.switcher.layout, arrival.time, arrival.decoded_at)
                     )
                     if not self.sinks:
                         self.meter.count(arrival.decoded_at)

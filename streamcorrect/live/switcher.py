@@ -18,6 +18,8 @@ from streamcorrect.media.frames import source_frame
 from streamcorrect.pipeline.devices import device_for
 from streamcorrect.pipeline.rendering import render, uploaded
 from streamcorrect.pipeline.session import Session
+from streamcorrect.plan.aim_zoom import aim_zoom
+from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.planner import Planner
 from streamcorrect.settings import Settings
 from streamcorrect.settings.camera import STABILISER_TUNING
@@ -50,8 +52,17 @@ class Switcher:
         self.has_corrected = False  # as the mark on a file means it
 
     @property
-    def angles(self) -> dict[str, tuple[float, ...]] | None:
-        return self._planner.angles if self._planner else None
+    def angles(self) -> dict[str, Any] | None:
+        """What the page needs to aim the view by dragging, and to say how much that magnifies."""
+        if not (planner := self._planner):
+            return None
+        return planner.angles | {"aim_zoom": aim_zoom(planner.layout, planner.lens.main)}
+
+    @property
+    def layout(self) -> Layout:
+        """The layout of the frame that was corrected last."""
+        assert self._session
+        return self._session.planner.layout
 
     def correct(self, arrival: Arrival) -> av.VideoFrame:
         size = (arrival.frame.width, arrival.frame.height)

@@ -92,10 +92,13 @@ form.addEventListener("change", ({ target }) => {
 form.addEventListener("focusout", () => (editing = null));
 form.addEventListener("pointerup", ({ target }) => target.type === "range" && (editing = null));
 element("centre").addEventListener("click", () => send({ aim: null }));
-element("compare").addEventListener("change", ({ target }) => (stage.comparing = target.checked));
+element("compare").addEventListener("change", ({ target }) => {
+  stage.comparing = target.checked;
+  localStorage.setItem("comparing", target.checked);
+});
 element("clean").textContent = element("clean").href;
 fetch("lenses")
   .then((response) => response.json())
   .then((names) => element("lenses").append(...names.map((name) => new Option(name))));
-stage.comparing = element("compare").checked;
+stage.comparing = element("compare").checked = localStorage.getItem("comparing") !== "false";
 poll();

@@ -1,4 +1,6 @@
 // Settings in and out of the controls.
+import { zoomWithAim } from "./wording.js";
+
 export const element = (id) => document.getElementById(id);
 export const form = element("controls");
 
@@ -16,12 +18,13 @@ export function read(control) {
 }
 
 // Controls that are `held` are left to whoever is changing them.
-export function fill({ settings, keeps_size }, held) {
+export function fill({ settings, angles, keeps_size }, held) {
   for (const [name, value] of Object.entries(settings)) if (!held(name)) write(name, value);
   for (const [name, reading] of Object.entries(READINGS)) {
     element(`${name}-reading`).textContent = reading(settings[name]);
     element(name).setAttribute("aria-valuetext", reading(settings[name]));
   }
+  if (angles?.aim_zoom > 1) element("zoom-reading").textContent = zoomWithAim(settings.zoom, angles.aim_zoom);
   const canAim = settings.frame === "crop";
   element("view").disabled = !canAim;
   element("view-hint").textContent = canAim

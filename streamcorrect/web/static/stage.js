@@ -1,9 +1,16 @@
 // The picture on both pages: a divider between before and after, and a view that is aimed by dragging.
 const EDGE = 8; // degrees short of the lens's edge at which a drag stops, so that there is still a view
 const SLACK = 4; // pixels that a tap may wander
+const SWIPE = 16; // pixels that a finger must go sideways before it aims
 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const degrees = (tangent) => (Math.atan(tangent) * 180) / Math.PI;
+
+// A finger that sets off up or down is scrolling the page.
+function isDrag(down, { clientX, clientY }) {
+  const [across, along] = [Math.abs(clientX - down.clientX), Math.abs(clientY - down.clientY)];
+  return down.pointerType === "touch" ? across > Math.max(SWIPE, 2 * along) : Math.hypot(across, along) > SLACK;
+}
 
 export class Stage {
   #element;
@@ -16,6 +23,7 @@ export class Stage {
     this.#element = element;
     this.#split = element.querySelector("input[type=range]");
     this.#onAim = onAim;
+    this.#split.value = localStorage.getItem("divider") ?? this.#split.value;
     this.#split.addEventListener("input", () => this.#placeDivider());
     element.addEventListener("pointerdown", (event) => event.button === 0 && this.#beginDrag(event));
     this.#placeDivider();
@@ -33,6 +41,7 @@ export class Stage {
   }
 
   #placeDivider() {
+    localStorage.setItem("divider", this.#split.value);
     this.#element.style.setProperty("--split", `${100 * this.#split.value}%`);
     this.#split.setAttribute("aria-valuetext", `${Math.round(100 * this.#split.value)}% before`);
   }
@@ -41,7 +50,9 @@ export class Stage {
     const aims = this.#view && !down.target.closest(".divider");
     if (!aims && this.#split.disabled) return;
     const drag = new AbortController();
-    const move = aims ? this.#aimer(down, this.#view) : (event) => this.#divideAt(event);
+    const follow = aims ? this.#aimer(down, this.#view) : (event) => this.#divideAt(event);
+    let hasBegun = false;
+    const move = (event) => (hasBegun ||= isDrag(down, event)) && follow(event);
     down.preventDefault();
     if (!aims) this.#split.focus({ preventScroll: true });
     this.#element.setPointerCapture(down.pointerId);
@@ -58,10 +69,7 @@ export class Stage {
   // The picture goes with the hand, so the view turns the other way.
   #aimer(down, { aim, reach, seen }) {
     const box = this.#element.getBoundingClientRect();
-    let hasMoved = false;
     return ({ clientX, clientY }) => {
-      hasMoved ||= Math.hypot(clientX - down.clientX, clientY - down.clientY) > SLACK;
-      if (!hasMoved) return;
       const shares = [(down.clientX - clientX) / box.width, (clientY - down.clientY) / box.height];
       const turned = shares.map((share, axis) => {
         const furthest = Math.max(seen[axis] / 2 - EDGE, 0);

@@ -25,6 +25,8 @@ const REWORDED = [
 
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+export const zoomWithAim = (zoom, aimZoom) => `${(zoom * aimZoom).toFixed(2)}× with the aim`;
+
 export function inPageWords(message) {
   const [fact, ...advice] = REWORDED.reduce((text, [pattern, words]) => text.replace(pattern, words), message)
     .replace(REFUSED_VALUE, (_, name) => `${CONTROLS[name]}: `)
