@@ -221,3 +221,23 @@ def test_what_cannot_be_analysed_is_named(cli, tmp_path):
     assert cli("analyse", tmp_path).refused("no videos")
     assert cli("analyse", tmp_path / "absent.mp4").refused("cannot read")
     assert list(tmp_path.iterdir()) == [photo] and "analyse" in dir(streamcorrect)
+
+
+def test_analysing_a_finished_card_outdates_it_only_if_the_flags_differ(cli, tmp_path):
+    (card := tmp_path / "card").mkdir()
+    write_clip(card / "a.mp4", count=3)
+
+    def status():
+        return next(correct_all(card, tmp_path / "out")).status
+
+    assert status() == "left_alone" and cli("analyse", card).status == 0
+    assert next(correct_all(card, tmp_path / "out")).report is None
+    assert cli("analyse", card, "--lens", "fisheye:120", "--overwrite").status == 0 and status() == "corrected"
+
+
+def test_namesakes_in_several_folders_each_get_their_own(cli, tmp_path):
+    for name in "abc":
+        (tmp_path / name).mkdir()
+        write_clip(tmp_path / name / "X.mp4", count=2)
+    assert cli("analyse", *(tmp_path / name for name in "abc"), "-o", tmp_path / "out").status == 0
+    assert len(list((tmp_path / "out").glob("?/X.analysis"))) == 3

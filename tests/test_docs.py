@@ -26,9 +26,10 @@ def test_python_examples(code, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out or names["corrected"].shape == (90, 160, 3)
 
 
-def test_the_settings_example_loads_and_every_setting_is_documented(tmp_path):
-    (tmp_path / "settings.toml").write_text(blocks("toml")[0])
-    assert Settings.from_toml(tmp_path / "settings.toml").frame == "rectangle"
+def test_the_settings_examples_load_and_every_setting_is_documented(tmp_path):
+    for example in blocks("toml"):
+        (tmp_path / "settings.toml").write_text(example)
+        assert Settings.from_toml(tmp_path / "settings.toml") != Settings()
     text = "".join(page.read_text("utf-8") for page in PAGES)
     assert [
         name for name in Settings.model_fields if not re.search(rf"(--(no-)?|\[\[){name.replace('_', '-')}", text)
@@ -40,4 +41,4 @@ def test_links(page):
     for target, anchor in re.findall(r"\]\(([^)#:]+)(?:#([^)]+))?\)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
         headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M) if anchor else [""]
-        assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from streamcorrect import Corrector, Settings, SettingsError, analyse, correct, correct_all
+from streamcorrect.jobs.clip_settings import with_clip_settings
 from streamcorrect.lens.profiles import profile_json
 from tests import shaky
 from tests.clips import LENS_FLAGS, LENS_ONLY, write_clip
-from tests.scenes import COURTYARD, LENS, TO_HD
+from tests.scenes import COURTYARD, LENS, TO_HD, selfie
 
 CUT, FPS = 3.0, 10
 KEYS = [{"time": 0.5, "aim": "-15,0", "zoom": 1.5}, {"time": "0:02.5", "aim": "15,5", "zoom": 2}]
@@ -173,3 +174,38 @@ def test_an_export_takes_them(clip, cli, tmp_path):
     assert cli("export", clip, "--stmap", *LENS_FLAGS, "-o", tmp_path / "map.exr").status == 0
     assert len(list(tmp_path.glob("map*.exr"))) == 12
     assert cli("export", clip, "--obs", *LENS_FLAGS, "-o", tmp_path / "obs.lua").refused("ranges or keys")
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ('stabilize = "smooth"', {"stabilise": "off"}),
+        ('stabilise = "smooth"\nsmoothness = 2', {"stabilise": "off"}),
+        ("crf = 18", {"bitrate": "12M"}),
+        ("zoom = 2", {"frame": "full"}),
+    ],
+)
+def test_a_flag_wins_over_whatever_in_a_file_contradicts_it(tmp_path, text, flags):
+    (tmp_path / "a.streamcorrect.toml").write_text(text)
+    assert with_clip_settings(tmp_path / "a.mp4", Settings.of(**flags)) == Settings.of(**flags)
+
+
+def test_an_analysis_is_measured_with_the_clips_own_settings(clip):
+    clip.with_suffix(".streamcorrect.toml").write_text('lens = "fisheye:120"\nsize = "1:1"\nfollow = true\nend = 0.2')
+    analysis = analyse(clip)
+    assert analysis.lens.reason == "fisheye:120" and correct(clip, analysis=analysis).frames == 6
+
+
+def test_a_range_after_the_end_is_mentioned(analysis):
+    assert analysis.plan(range=[{"start": "1:00", "zoom": 2}]).notes == ("Range 1 starts after the clip has ended",)
+
+
+def test_whom_to_follow_is_chosen_at_a_time_in_the_chapter(tmp_path):
+    def two(left, right):
+        return COURTYARD.with_person(selfie(left)[0], right)[0]
+
+    write_clip(tmp_path / "GX010001.MP4", [255 - COURTYARD.view(140, -20)] * 20, rate=FPS)
+    second = write_clip(tmp_path / "GX020001.MP4", [two(-30, 30)] * 10, rate=FPS)
+    for x, side in ((0.25, -1), (0.75, 1)):
+        correct(second, lens=LENS, size="9:16", follow_at=(0.5, x, 0.6), save_warp=tmp_path / "w.npy", overwrite=True)
+        assert side * (np.load(tmp_path / "w.npy")[-1, ..., 0].mean() - LENS.size[0] / 2) > 50

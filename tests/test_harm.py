@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from streamcorrect import Corrector, analyse, correct
+from streamcorrect import Corrector, Settings, analyse, correct
+from streamcorrect.export.warps import planned_warps
 from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.sample.courtyard import Courtyard
 from tests.clips import LENS_FLAGS, frames_of, packets_of, write_clip
@@ -140,3 +141,16 @@ def test_a_view_that_keeps_almost_nothing_is_refused(cli, clip, flags, words):
 def test_advice_is_never_something_that_would_be_refused(cli, clip, flags, advises):
     ran = cli("correct", clip, "--lens", "fisheye:170", "--people", "off", *flags)
     assert ran.status == 0 and ("--frame rectangle" in ran.err) == advises
+
+
+def test_another_cameras_shot_in_a_stream_is_steadied_but_not_straightened():
+    frames = [wide(2 * index) for index in range(10)] + [phone(40 + index % 2) for index in range(14)]
+    corrector = Corrector(LENS.size, people="off", stabilise="locked", fps=RATE)
+    *_, first, last = [corrector.mesh for _ in corrector.stream(frames)]
+    assert np.abs(last - first).max() > 1 and np.ptp(last[0, :, 1]) < 4  # it moves against the shake, and barely bows
+
+
+def test_an_obs_filter_is_made_from_an_edits_footage_and_not_from_its_title(tmp_path):
+    source = write_clip(tmp_path / "edit.mp4", [title()] * 9 + [wide(2 * i) for i in range(12)], rate=RATE)
+    with planned_warps(source, Settings(), lambda done, total: None, fixed=True) as warps:
+        assert np.abs(warps.stored[0] - IDENTITY).max() > 10

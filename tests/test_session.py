@@ -51,3 +51,14 @@ def test_the_stabiliser_can_be_turned_on_and_off_with_no_jump():
 def test_people_who_were_seen_are_remembered_through_a_change():
     frames = [selfie(40)[0]] * 3 + [COURTYARD.view(0, 5)] * 12
     assert stretch_of(meshes_of(frames, {"people": "student"}, {"looks": 2}, 6)[-1], selfie(40)[1]) < 1.15
+
+
+def test_a_change_after_an_idle_stretch_is_no_cut():
+    session, meshes = Session(planner(stabilise="smooth"), CPU), []
+    changes = {4: {}, 12: {"people": "student", "strength": 0.3}}
+    for index in range(16):
+        picture = from_array(COURTYARD.view(0, 5) if index < 8 else 255 - COURTYARD.view(140, -20))
+        if index in changes:
+            session.change(planner(**changes[index]), picture, 0.15)
+        meshes.append(session.mesh(picture, index / 30))
+    assert np.abs(meshes[12] - meshes[11]).max() < 1 < np.abs(meshes[15] - meshes[11]).max()

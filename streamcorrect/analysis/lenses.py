@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
+from typing import Literal
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from streamcorrect.lens.sample import sample_size
 from streamcorrect.media.picture import Picture
 
 Choose = Callable[[Footage], LensChoice]  # chooses the lens of footage that has only one
+Verdict = Literal["suits", "graphics", "another camera"]
 
 _PLACES, _RUN_LENGTH = 6, 16  # the runs that are sampled for each lens, and the frames in each
 _WIDEST_WITHIN = 1.02
@@ -67,24 +69,29 @@ class ShotScreen:
 
     def __init__(self, footage: Footage, choice: LensChoice) -> None:
         self._footage, self._choice, self._canvas = footage, choice, _canvas(footage, choice.lens)
-        self._is_spared, self._judged_at = False, -np.inf
+        self._verdict: Verdict = "suits"
+        self._judged_at = -np.inf
 
     @classmethod
     def of(cls, footage: Footage, choice: LensChoice) -> "ShotScreen | None":
         """Return a screen, or None for a lens that warps nothing."""
         return cls(footage, choice) if choice.restores_people else None
 
-    def spares(self, picture: Picture, time: float, is_cut: bool) -> bool:
-        """Whether to leave this frame uncorrected. A shot is judged by its first frame. One that is spared is judged
-        again every second, since a title may fade into footage."""
-        if is_cut or (self._is_spared and time - self._judged_at >= _REJUDGED):
-            needed = _REFUTED_BY_ONE_FRAME if is_cut else _SUPPORTED
-            self._judged_at = time
-            self._is_spared = (
-                is_graphics(picture, self._footage)
-                or _support(edge_profile(picture, self._canvas), self._choice, self._canvas) < needed
+    def verdict(self, picture: Picture, time: float, is_cut: bool) -> Verdict:
+        """Judge a shot by its first frame. One that is spared is judged again every second, since a title may fade into
+        footage."""
+        if is_cut or (self._verdict != "suits" and time - self._judged_at >= _REJUDGED):
+            self._verdict, self._judged_at = (
+                self._judged(picture, _REFUTED_BY_ONE_FRAME if is_cut else _SUPPORTED),
+                time,
             )
-        return self._is_spared
+        return self._verdict
+
+    def _judged(self, picture: Picture, needed: float) -> Verdict:
+        if is_graphics(picture, self._footage):
+            return "graphics"
+        support = _support(edge_profile(picture, self._canvas), self._choice, self._canvas)
+        return "another camera" if support < needed else "suits"
 
 
 def _canvas(footage: Footage, lens: Lens) -> Canvas:

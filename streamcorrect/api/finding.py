@@ -36,7 +36,7 @@ def analyse(
     Keywords are the fields of `Settings`. Only those that say how to measure have any effect.
     """
     path = Path(source)
-    settings = measuring_settings(settings, **changes, **lens_setting(lens))
+    settings = measuring_settings(path, settings, **changes, **lens_setting(lens))
     return analyse_file(path, settings, given_lens(lens, lambda: read_footage(path).size), progress)
 
 

@@ -42,7 +42,6 @@ def run(options: argparse.Namespace) -> int:
     from streamcorrect.jobs.analysing import analysis_outputs, measuring_settings  # here, so that help is quick
 
     given = given_settings(options, _SETTINGS)
-    settings = Settings.of(measuring_settings(**given), overwrite=given.get("overwrite", False))
     outputs = analysis_outputs(options.inputs, options.output)
     is_one = len(options.inputs) == 1 and not options.inputs[0].is_dir()
     if options.plot and not is_one:
@@ -50,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
     reports: list[dict[str, Any]] = []
     for clip, output in outputs.items():
         try:
-            reports.append(_analysed(clip, output, settings, options))
+            reports.append(_analysed(clip, output, measuring_settings(clip, **given), options))
         except StreamcorrectError as error:
             if is_one:
                 raise

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from streamcorrect.settings import Settings
 from streamcorrect.settings.camera import OTHER_SPELLINGS, CameraSettings
 from streamcorrect.settings.geometry import GeometrySettings
+from streamcorrect.settings.overriding import overridden
 from streamcorrect.settings.people import PeopleSettings
 
 WARP_SETTINGS = (*GeometrySettings.model_fields, *PeopleSettings.model_fields, *CameraSettings.model_fields, "device")
@@ -79,7 +80,7 @@ def given_settings(options: argparse.Namespace, names: Iterable[str]) -> dict[st
     stored = (
         Settings.from_toml(options.config).model_dump(include=set(names), exclude_unset=True) if options.config else {}
     )
-    return stored | given
+    return overridden(stored, given)
 
 
 def size_flag(text: str) -> tuple[int, int]:

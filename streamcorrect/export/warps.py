@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from streamcorrect.jobs.chapters import chapters_of
 from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.planning import planned_clip
 from streamcorrect.jobs.sources import still_footage
+from streamcorrect.lens.footage import ROUNDING
 from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.media.photos.stills import is_still, read_still
 from streamcorrect.media.picture import from_array
@@ -24,6 +26,7 @@ from streamcorrect.pipeline.passes import Progress
 from streamcorrect.pipeline.pictures import PicturePlanner, picture_planner
 from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.planner import Planner
+from streamcorrect.plan.shots import Shot
 from streamcorrect.settings import Settings
 from streamcorrect.warp.saved import recording
 
@@ -85,14 +88,23 @@ def planned_warps(
             recording(saved) as recorder,
         ):
             _tell(planned.notes)
+            begins = _first_corrected(planned.shots) if fixed else -inf
             for frame, mesh in planned.frames:
                 clip.packets.clear()
+                if frame.time + float(clip.skipped) + ROUNDING < begins:
+                    continue
                 recorder.add(mesh)
                 times.append(round(frame.time / clip.time_base))
                 progress(len(times), clip.expected_frames)
                 if fixed or (planned.plan and planned.plan.is_fixed):
                     break
         yield Warps(planned.planner.layout, np.load(saved, "r"), times, clip.time_base)
+
+
+def _first_corrected(shots: list[Shot]) -> float:
+    """Return a time in the first shot that is corrected, past any dissolve. An edit may open with a title."""
+    shot = next((shot for shot in shots if shot.done), None)
+    return -inf if not shot or shot is shots[0] else min(shot.start + 1, (shot.start + shot.end) / 2)
 
 
 def _tell(notes: Iterable[str]) -> None:

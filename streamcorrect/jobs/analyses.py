@@ -37,6 +37,13 @@ def saved_analyses(clips: list[Path], named: Path | None = None) -> list[Path]:
     return [path for clip, name in names if (path := clip.with_name(name)).is_file()]
 
 
+def other_flags(clips: list[Path], named: Path | None, settings: Settings) -> list[str]:
+    """Return the flags that these clips' saved analyses were measured with, where the settings have others."""
+    ours = Method.of(settings).flags.items()
+    saved = (Analysis.load(path).method.flags.items() for path in saved_analyses(clips, named))
+    return sorted(f"{name}={value}" for flags in saved for name, value in flags - ours)
+
+
 def analysis_for(job: Job, recording: Recording) -> tuple[Analysis, list[str]]:
     """Return the job's analysis, and a note on each saved one that was passed over. A named one that does not fit is an
     error."""

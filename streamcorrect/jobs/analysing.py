@@ -6,6 +6,7 @@ from typing import Any
 from streamcorrect.errors import MediaError, SettingsError, enough_memory
 from streamcorrect.jobs.analyses import ENDING, analysis_names, matching_analysis
 from streamcorrect.jobs.chapters import chapters_of
+from streamcorrect.jobs.clip_settings import with_clip_settings
 from streamcorrect.jobs.listing import list_folder, looks_still
 from streamcorrect.jobs.outputs import write_errors
 from streamcorrect.jobs.sources import read_footage
@@ -24,11 +25,13 @@ from streamcorrect.pipeline.recording import Recording
 from streamcorrect.settings import MEASURING, Settings
 
 
-def measuring_settings(settings: Settings | None = None, /, **changes: Any) -> Settings:
-    """Keep only the settings that say how to measure. The stabiliser is turned on, since --gyro and --readout are
-    refused without it."""
-    asked = Settings.of(settings, **changes | {"stabilise": "smooth"})
-    return Settings.of(**asked.model_dump(include={*MEASURING, "stabilise", "people", "device"}, exclude_unset=True))
+def measuring_settings(clip: Path, settings: Settings | None = None, /, **changes: Any) -> Settings:
+    """Keep only the settings that say how to measure, the clip's own among them. The stabiliser is turned on, since
+    --gyro and --readout are refused without it."""
+    asked = with_clip_settings(clip, Settings.of(settings, **changes | {"stabilise": "smooth"}))
+    return Settings.of(
+        **asked.model_dump(include={*MEASURING, "stabilise", "people", "device", "overwrite"}, exclude_unset=True)
+    )
 
 
 def analyse_file(path: Path, settings: Settings, lens: LensChoice | None, progress: Progress | None) -> Analysis:
@@ -49,8 +52,9 @@ def lens_of_file(path: Path, settings: Settings, on_disk: bool = True) -> LensCh
     path, as one that came from a web page must not be."""
     if is_stream(path) or is_still(path):
         return choose_lens(settings.lens, read_footage(path), settings.profiles, on_disk)
-    settings, chapters = Settings.of(lens=settings.lens, profiles=settings.profiles), chapters_of(path)
-    with open_clip(path) as clip:
+    chapters = chapters_of(path)
+    settings = Settings.of(**settings.model_dump(include={"lens", "profiles", "weights", "looks", "fps"}))
+    with open_clip(path, fps=settings.fps) as clip:
         recording = Recording(clip, settings, chapters.before, chapters.after)
     return analyse(recording, settings, needs=Needs(), on_disk=on_disk).lens.delayed(recording.origin)
 
@@ -65,7 +69,8 @@ def analysis_outputs(inputs: list[Path], output: str | None) -> dict[Path, Path]
         listing = list_folder(given, Path(output or given / STATE_FOLDER).resolve())
         if listing.unreadable:
             raise MediaError(next(iter(listing.unreadable.values())))
-        clips |= {path: path.parent.relative_to(given) for path in listing.media if not looks_still(path)}
+        root = Path(given.resolve().name if len(inputs) > 1 else "")
+        clips |= {path: root / path.parent.relative_to(given) for path in listing.media if not looks_still(path)}
     if not clips:
         raise MediaError(f"there are no videos in {', '.join(map(str, inputs))}")
     names_a_folder = output and (Path(output).is_dir() or output.endswith(("/", "\\")))
@@ -79,8 +84,10 @@ def analysis_outputs(inputs: list[Path], output: str | None) -> dict[Path, Path]
         first = (*chapters_of(clip).before, clip)[0]
         folder = Path(output) / inner if output else first.parent
         if first not in outputs:
-            usual, other = (folder / name for name in analysis_names(first))
-            outputs[first] = other if usual in outputs.values() else usual
+            names = (folder / name for name in analysis_names(first))
+            if not (free := next((path for path in names if path not in outputs.values()), None)):
+                raise SettingsError(f"several clips are named {first.name}; analyse them into different folders")
+            outputs[first] = free
         if output:
             with write_errors(folder):
                 folder.mkdir(parents=True, exist_ok=True)

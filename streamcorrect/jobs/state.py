@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from streamcorrect.atomic import atomic_path, rename
 from streamcorrect.errors import MediaError
-from streamcorrect.pipeline.gyros import gyro_files
+from streamcorrect.pipeline.method import logs_read
 from streamcorrect.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -29,13 +29,14 @@ def is_our_output(path: Path) -> bool:
     return Record(path).path.exists()
 
 
-def fingerprint(sources: Sequence[Path], settings: Settings) -> str:
+def fingerprint(sources: Sequence[Path], settings: Settings, measured: Sequence[str] = ()) -> str:
     """Hash everything that decides an output. Defaults are left out, so that a new setting does not outdate old work.
-    Inputs go by name and not by path, so that a card may be mounted elsewhere."""
+    Inputs go by name and not by path, so that a card may be mounted elsewhere. `measured` has the flags of a
+    saved analysis that differ from the settings."""
     lenses = dict.fromkeys(Path(each.lens).expanduser() for each in settings.at_any_time)
     named = (*lenses, settings.weights, settings.detector_weights, settings.lut)
-    read = [*(path for path in named if path and path.is_file()), *gyro_files(sources, settings)]
-    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in read]
+    read = [*(path for path in named if path and path.is_file()), *logs_read(sources, settings)]
+    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in read] + list(measured)
     inputs = [(path.name, path.stat().st_size, round(path.stat().st_mtime)) for path in sources if path.exists()]
     chosen = settings.model_dump(mode="json", exclude=_NO_EFFECT, exclude_defaults=True)
     return hashlib.sha256(json.dumps([inputs, contents, chosen], sort_keys=True).encode()).hexdigest()

@@ -1,21 +1,21 @@
 """One task of a batch: a clip or photo and its sidecars, each made unless an earlier run has made it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from streamcorrect.errors import MediaError, StreamcorrectError, UnsuitableError
-from streamcorrect.jobs.analyses import saved_analyses
+from streamcorrect.jobs.analyses import other_flags
 from streamcorrect.jobs.card import Task
 from streamcorrect.jobs.clip_settings import with_clip_settings
 from streamcorrect.jobs.files import correct_file, photo_left_alone
 from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.listing import OURS, looks_still
 from streamcorrect.jobs.outcome import Outcome
-from streamcorrect.jobs.outputs import write_errors
+from streamcorrect.jobs.outputs import is_renamed_heic, write_errors
 from streamcorrect.jobs.sidecars import Sidecar
 from streamcorrect.jobs.sources import is_marked
 from streamcorrect.jobs.state import STATE_FOLDER, Record, fingerprint, source_id
@@ -34,15 +34,15 @@ def unwatched(name: str) -> AbstractContextManager[None]:
 
 def run_task(task: Task, settings: Settings, watch: Watcher = unwatched) -> list[Outcome]:
     """Run a task. It is safe to run again after any interruption, and in two places at once."""
+    inputs = [*task.chapters.before, task.source, *task.chapters.after]
     try:
         settings = with_clip_settings(task.source, settings)
+        measured = [] if looks_still(task.source) else other_flags(inputs, task.analysis, settings)
     except StreamcorrectError as error:
         return failed(task, str(error))
     task, photo = _with_source_ending(task, settings)
     expected = Outcome(task.source, task.output, "corrected", joined=task.joined)
-    inputs = [*task.chapters.before, task.source, *task.chapters.after]
-    inputs += saved_analyses(inputs, task.analysis) if not looks_still(task.source) else []
-    outcome = _made(expected, inputs, settings, partial(_correct, task, settings, watch, photo))
+    outcome = _made(expected, inputs, settings, partial(_correct, task, settings, watch, photo), measured)
     if outcome.status in ("failed", "passed_over"):
         return [outcome, *_orphans(task)]
     return [outcome, *(_copied(sidecar, task, settings) for sidecar in task.sidecars)]
@@ -61,14 +61,24 @@ def tidy_up(task: Task) -> None:
 def _with_source_ending(task: Task, settings: Settings) -> tuple[Task, PlannedPhoto | None]:
     """Give the output the source's ending if it is a HEIC that needs no change. Errors are ignored here, since they are
     reported when the file is corrected."""
-    with suppress(StreamcorrectError, OSError):
+    if not is_renamed_heic(task.source, task.output.name):
+        return task, None
+    renamed = replace(task, output=task.output.with_suffix(task.source.suffix))
+    with suppress(Exception):
+        for done in (task, renamed):  # by an earlier run, so that the photo need not be planned again
+            if (Record(done.output).entry() or {}).get("fingerprint") == fingerprint([task.source], settings):
+                return done, None
         if photo := photo_left_alone(task.source, task.output.name, settings):
-            return replace(task, output=task.output.with_suffix(task.source.suffix)), photo
+            return renamed, photo
     return task, None
 
 
 def _made(
-    expected: Outcome, inputs: list[Path], settings: Settings, make: Callable[[Outcome, Path], Outcome]
+    expected: Outcome,
+    inputs: list[Path],
+    settings: Settings,
+    make: Callable[[Outcome, Path], Outcome],
+    measured: Sequence[str] = (),
 ) -> Outcome:
     """Make an output unless it is up to date. `make` writes it to the staged path, and returns the outcome."""
     source, output = expected.input, expected.output
@@ -77,7 +87,7 @@ def _made(
         with write_errors(output):
             if not source.is_file():
                 raise MediaError(f"cannot read {source}: no such file")
-            made_by, record = fingerprint(inputs, settings), Record(output)
+            made_by, record = fingerprint(inputs, settings, measured), Record(output)
             with record.staging() as staged:
                 if output.exists() and not settings.overwrite:
                     if not (entry := record.entry()) or entry["source"] != source_id(source):

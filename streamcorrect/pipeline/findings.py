@@ -10,7 +10,8 @@ import numpy as np
 
 from streamcorrect.analysis.motion.measured import ShotMotion
 from streamcorrect.analysis.packing import Unpacked
-from streamcorrect.analysis.vertical import Down
+from streamcorrect.analysis.vertical import typical_roll
+from streamcorrect.errors import SettingsError
 from streamcorrect.lens.footage import ROUNDING, LensChoice
 from streamcorrect.pipeline.analysis import Analysis, Observations
 from streamcorrect.plan.summary import People
@@ -43,7 +44,8 @@ class Findings:
 def findings_of(analysis: Analysis) -> list[Findings]:
     """Return the findings for each shot. The analysis must have every part."""
     dense = analysis.frame_pass
-    assert dense
+    if not dense:
+        raise SettingsError("this analysis has only some of its parts; streamcorrect analyse measures them all")
     last = analysis.span[1] if isfinite(analysis.span[1]) else float(dense.motion.shots[-1].times[-1])
     starts = [float(shot.times[0]) for shot in dense.motion.shots]
 
@@ -52,15 +54,10 @@ def findings_of(analysis: Analysis) -> list[Findings]:
         people = [People.of(seen) is not None for seen in Unpacked(_between(dense.subjects, start, end))]
         downs = [seen.down for seen in _between(dense.downs, start, end) if seen.down]
         is_graphics = lens.is_graphics or start in dense.graphics
-        tilt = None if is_graphics else _tilt(motion, downs)
+        tilt = None if is_graphics else typical_roll(motion, downs)
         return Findings(start, end, is_graphics, lens, float(np.mean(people or 0)), motion.shake, tilt, motion.gyro)
 
     return [findings(motion, *span) for motion, span in zip(dense.motion.shots, pairwise([*starts, last]), strict=True)]
-
-
-def _tilt(motion: ShotMotion, downs: list[Down]) -> float | None:
-    seen = [down.lines for down in downs if down.lines is not None] if motion.gravity is None else list(motion.gravity)
-    return float(np.degrees(np.median([np.arctan2(x, y) for x, y, _ in seen]))) if seen else None
 
 
 def _between(observations: Observations | None, start: float, end: float) -> Observations:

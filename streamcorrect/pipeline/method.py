@@ -1,7 +1,7 @@
 """How an analysis was measured: all the settings that it depends on."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +19,7 @@ class Method:
     logs: tuple[str, ...] = ()  # hashes of the gyro logs that were at hand for the clips
 
     @classmethod
-    def of(cls, settings: Settings, clips: Iterable[Path] = ()) -> "Method":
+    def of(cls, settings: Settings, clips: Collection[Path] = ()) -> "Method":
         values = {name: getattr(settings, name) for name in MEASURING} | {"detector": detector_of(settings)}
         if settings.lens.strip() and keyword(settings.lens) != "auto" and Path(settings.lens).expanduser().exists():
             values["lens"] = Path(settings.lens).expanduser()
@@ -33,18 +33,19 @@ class Method:
         for name in MEASURING:
             if name in asked and wanted[name] != self.flags.get(name):
                 return f"it was measured with another --{name.replace('_', '-')}"
-        if (
-            clips
-            and settings.tracks_camera
-            and self.flags.get("gyro") == "auto"
-            and _logs(settings, clips) != self.logs
-        ):
+        reads_logs = any(each.tracks_camera for each in settings.at_any_time) and self.flags.get("gyro") == "auto"
+        if clips and reads_logs and _logs(settings, clips) != self.logs:
             return "the gyro log beside the clip has changed since it was measured"
         return None
 
 
-def _logs(settings: Settings, clips: Iterable[Path]) -> tuple[str, ...]:
-    return tuple(map(_described, gyro_files(clips, settings)))
+def logs_read(clips: Collection[Path], settings: Settings) -> list[Path]:
+    """Return the gyro logs that these settings read, in any of their ranges too."""
+    return list(dict.fromkeys(path for each in settings.at_any_time for path in gyro_files(clips, each)))
+
+
+def _logs(settings: Settings, clips: Collection[Path]) -> tuple[str, ...]:
+    return tuple(map(_described, logs_read(clips, settings)))
 
 
 def _described(value: object) -> str:

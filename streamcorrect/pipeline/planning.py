@@ -51,7 +51,9 @@ def plan(planner: Planner, analysis: Analysis, clip: tuple[float, float] | None 
         with naming(f"range {number}"):
             lens = lens_of_range(own, analysis.footage) if own.lens != settings.lens else None
             ranges.append((window, _plan_of(planner.with_settings(own, lens), analysis, clip[0], window.span)))
-    return with_ranges(replace(whole, settings=settings), ranges) if ranges else whole
+    late = [number for number, span in enumerate(settings.range, 1) if clip[0] + span.start >= clip[1]]
+    notes = (*whole.notes, *(f"Range {number} starts after the clip has ended" for number in late))
+    return with_ranges(replace(whole, settings=settings, notes=notes), ranges) if ranges else whole
 
 
 def _plan_of(planner: Planner, analysis: Analysis, origin: float, span: tuple[float, float]) -> Plan:
@@ -79,7 +81,7 @@ def _plan_of(planner: Planner, analysis: Analysis, origin: float, span: tuple[fl
         views, planner = keyed_views(planner, origin, views_of)
     else:
         views = views_of(planner, span)
-    camera = _camera(moving, dense, needs, views, planner) if moving and dense else None
+    camera = _camera(moving, dense, needs, views, planner, origin) if moving and dense else None
 
     start, end = analysis.span
     later = [*sparse.cuts, *(shot.start for shot in planner.lens.shots), *(dense.cuts if dense and camera else ())]
@@ -115,13 +117,18 @@ def _moving_shots(dense: FramePass, needs: Needs, span: tuple[float, float]) -> 
     return replace(motion, shots=shots) if shots else None
 
 
-def _camera(motion: CameraMotion, dense: FramePass, needs: Needs, views: Views, planner: Planner) -> CameraPlan:
+def _camera(
+    motion: CameraMotion, dense: FramePass, needs: Needs, views: Views, planner: Planner, origin: float
+) -> CameraPlan:
     from streamcorrect.plan.camera.offline import plan_camera  # SciPy is slow to import
 
     first, last = motion.shots[0].times[0] - ROUNDING, motion.shots[-1].times[-1] + ROUNDING
     series = [(dense.subjects or ()) if needs.subjects else (), (dense.downs or ()) if needs.downs else ()]
     observations = [seen for seen in merge(*series, key=lambda seen: seen.time) if first <= seen.time <= last]
-    camera = plan_camera(motion, Unpacked(observations), views.geometry, planner.composer, planner.settings)
+    settings = planner.settings
+    if click := settings.follow_at:  # whose time is the clip's own
+        settings = settings.model_copy(update={"follow_at": (origin + click[0], *click[1:])})
+    camera = plan_camera(motion, Unpacked(observations), views.geometry, planner.composer, settings)
 
     def is_graphics(time: float) -> bool:
         return planner.lens.at(time).is_graphics or any(abs(time - start) < ROUNDING for start in dense.graphics)

@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streamcorrect.analysis.cuts import CutDetector
-from streamcorrect.analysis.lenses import ShotScreen
+from streamcorrect.analysis.lenses import ShotScreen, Verdict
 from streamcorrect.analysis.motion.record import Motion
 from streamcorrect.analysis.motion.tracker import Tracker
 from streamcorrect.analysis.records import Cut
 from streamcorrect.arrays import Mask, Mesh
 from streamcorrect.errors import SettingsError
 from streamcorrect.geometry.mesh import eased
+from streamcorrect.lens.model import Lens
 from streamcorrect.media.frames import MOST_WAITING, Frame, SourceFrame
 from streamcorrect.media.picture import Picture
 from streamcorrect.pipeline.devices import Device
 from streamcorrect.pipeline.instruments import Instruments
 from streamcorrect.pipeline.watcher import Watcher
+from streamcorrect.plan.compose import Geometry
 from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.pose import Pose
 from streamcorrect.plan.summary import Summary
@@ -36,7 +38,7 @@ _RESUMING = 1.0  # seconds over which correction fades in or out within a shot
 class _Watched:
     time: float  # on a clock that never goes back
     is_cut: bool = False
-    is_spared: bool = False  # graphics, or another camera's picture
+    verdict: Verdict = "suits"  # whether the lens suits this frame
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Session:
         self._camera: CausalCamera | None = None
         self._aim_camera()
         self._time, self._clock_offset = -inf, 0.0
-        self._shown: tuple[Mesh, Pose | None, bool] | None = None
+        self._shown: tuple[Mesh, Pose | None, Verdict] | None = None
         self._easing: _Easing | None = None
         self._ease_next: float | None = None
         #: The people last seen, in the upright frame.
@@ -135,7 +137,8 @@ class Session:
             self._screen = ShotScreen.of(footage, lens) if screens else None
         if lens.lens != self.planner.lens.lens or not self._watcher.needs.motion:
             self._tracker = Tracker(footage)
-        self._ease_next = ease if watcher.planner.layout.size == self.planner.layout.size else None
+        self._ease_next = ease
+        self._shown = self._shown if watcher.planner.layout.size == self.planner.layout.size else None
         self._watcher, self._easing = watcher, None
         self._aim_camera()
 
@@ -159,6 +162,7 @@ class Session:
         previous, time = self._time, time + self._clock_offset
         self._time, watcher = time, self._watcher
         if not watcher.needs and not self._screen:
+            self._cuts = CutDetector()  # or it would later compare with a stale frame
             return _Watched(time)
         if is_cut := self._cuts.is_cut(picture) or went_back:
             watcher.views.add(cut := Cut((previous + time) / 2))
@@ -169,7 +173,7 @@ class Session:
             tracks = watcher.needs.motion
             self._camera.add(self._tracker(picture, time, lens, self.people) if tracks else Motion(time, np.zeros(3)))
         watcher.watch(picture, time, is_cut)
-        return _Watched(time, is_cut, bool(self._screen and self._screen.spares(picture, time, is_cut)))
+        return _Watched(time, is_cut, self._screen.verdict(picture, time, is_cut) if self._screen else "suits")
 
     def _mesh(self, frame: _Watched) -> Mesh:
         for observation in self._watcher.due(frame.time):
@@ -177,18 +181,26 @@ class Session:
             if self._camera:
                 self._camera.add(observation)
         geometry, planner = self._watcher.views.geometry(frame.time), self.planner
+        if frame.verdict == "another camera":  # it is not straightened, but is still aimed and steadied
+            geometry = self._unbent(geometry.lens)
         pose = self._camera.pose(frame.time, geometry) if self._camera else None
 
         def mesh_at(pose: Pose | None) -> Mesh:
-            return planner.layout.original if frame.is_spared else planner.composer.mesh(replace(geometry, pose=pose))
+            is_graphics = frame.verdict == "graphics"
+            return planner.layout.original if is_graphics else planner.composer.mesh(replace(geometry, pose=pose))
 
         if self._shown and not frame.is_cut:
-            shown, shown_pose, was_spared = self._shown
-            if seconds := self._ease_next or (_RESUMING if was_spared != frame.is_spared else None):
+            shown, shown_pose, verdict = self._shown
+            if seconds := self._ease_next or (_RESUMING if verdict != frame.verdict else None):
                 self._easing = _Easing(frame.time, seconds, shown - mesh_at(pose and (shown_pose or pose)))
         mesh = self._eased(mesh_at(pose), frame)
-        self._shown, self._ease_next = (mesh, pose, frame.is_spared), None
+        self._shown, self._ease_next = (mesh, pose, frame.verdict), None
         return mesh
+
+    def _unbent(self, lens: Lens) -> Geometry:
+        """Return the geometry that keeps all of the lens's bend."""
+        layout = self.planner.layout
+        return Geometry(layout.footage.orientation.upright_flow(lens.rays(layout.unchanged)), lens)
 
     def _eased(self, mesh: Mesh, frame: _Watched) -> Mesh:
         easing, layout = self._easing, self.planner.layout

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from streamcorrect.errors import SettingsError
-from streamcorrect.settings.camera import STABILISER_TUNING, CameraSettings
+from streamcorrect.settings.camera import CameraSettings
 from streamcorrect.settings.edits import EditSettings, Range
 from streamcorrect.settings.encoding import EncodingSettings
 from streamcorrect.settings.files import FileSettings
 from streamcorrect.settings.geometry import GeometrySettings
+from streamcorrect.settings.overriding import displaced, overridden
 from streamcorrect.settings.people import PeopleSettings
 from streamcorrect.settings.values import AnyCase, keyword
 from streamcorrect.validation import read_toml, validated
@@ -84,17 +85,8 @@ class Settings(EditSettings, FileSettings, EncodingSettings, CameraSettings, Peo
     def within(self, span: Range) -> "Settings":
         """Return the settings that hold inside a range. Whatever its overrides leave no use for is dropped."""
         values, overrides = self.model_dump(exclude_unset=True, exclude={"range", "key"}), span.overrides
-        now = {name: keyword(overrides.get(name, getattr(self, name))) for name in ("frame", "stabilise", "horizon")}
-        dropped = set(overrides)
-        if now["frame"] != "crop":
-            dropped |= {"aim", "zoom", "follow", "follow_at"}
-        if now["stabilise"] == "off":
-            dropped |= {*STABILISER_TUNING, *(() if now["horizon"] is True else ("gyro",))}
-        if now["stabilise"] == "locked" or overrides.get("follow") is False:
-            dropped |= {"follow", "follow_at"}
-        keys = (key.model_dump(exclude_none=True, exclude=dropped) for key in self.key)
-        kept = {name: value for name, value in values.items() if name not in dropped}
-        return Settings.of(**kept | overrides, key=[key for key in keys if len(key) > 1])
+        keys = (key.model_dump(exclude_none=True, exclude=displaced(values, overrides)) for key in self.key)
+        return Settings.of(**overridden(values, overrides), key=[key for key in keys if len(key) > 1])
 
     @property
     def at_any_time(self) -> "list[Settings]":

@@ -8,7 +8,8 @@ from typing import Any, Self, TypeVar
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from streamcorrect.errors import SettingsError
-from streamcorrect.settings.camera import OTHER_SPELLINGS, CameraSettings
+from streamcorrect.settings.camera import CameraSettings
+from streamcorrect.settings.overriding import respelt
 from streamcorrect.settings.values import Number, Section, Time
 from streamcorrect.validation import did_you_mean, lowered, validated
 
@@ -44,8 +45,7 @@ class Range(Section):
 
     @property
     def overrides(self) -> dict[str, Any]:
-        usual = {other: name for name, other in OTHER_SPELLINGS.items()}
-        return {usual.get(name, name): value for name, value in (self.model_extra or {}).items()}
+        return respelt(self.model_extra or {})
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
