@@ -108,6 +108,13 @@ def test_stripping_takes_the_place_out_of_the_frames_too(tmp_path, ending):
     assert b"48.8577" not in output.read_bytes() and pictures(output) == pictures(source)
 
 
+def test_stripping_takes_free_text_out_of_hevcs_header(tmp_path):
+    source, output = write_clip(tmp_path / "in.mp4", codec="libx265"), tmp_path / "out.mp4"
+    assert b"x265 (build" in source.read_bytes()
+    assert copy_video(source, output, STRIP)
+    assert b"x265 (build" not in output.read_bytes() and pictures(output) == pictures(source)
+
+
 def test_a_lossless_trim_keeps_its_hidden_frames_hidden(tmp_path):
     whole = write_clip(tmp_path / "whole.mp4", count=24, options=REORDERED)
     source = ffmpeg("-ss 0.1 -i", whole, "-c copy", tmp_path / "in.mp4")

@@ -56,6 +56,8 @@ class Remuxer:
             self._track.codec_context.codec_tag = "hev1" if was_hev1 else "hvc1"
         elif clip.kind == "avi" == destination.container or clip.codec == "prores":
             self._track.codec_context.codec_tag = clip.video.codec_context.codec_tag
+        if destination.strip_location and clip.codec == "hevc" and extradata and extradata[0] == 1:  # hvcC's version
+            self._track.codec_context.extradata = sei.hevc_header_without_place(extradata)
         self._track.codec_context.framerate = clip.demuxer.rate
         muxer.begin(self._track, clip.demuxer.rate)
 

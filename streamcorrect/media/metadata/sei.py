@@ -1,6 +1,7 @@
 """What travels inside H.264 and HEVC frames, as SEI messages: captions, AVCHD's date, and our own comment."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 
@@ -14,6 +15,7 @@ _AVCHD = bytes.fromhex("17ee8c60f84d11d98cd60800200c9a66") + b"MDPM"
 _OUR_COMMENT = bytes.fromhex("6b1f3c52a7d94e08b5c1924de07a3f16")
 _CAPTIONS = b"\xb5\x00\x31GA94\x03"  # ATSC A/53
 _MOST_CAPTION_BYTES = 3 * 31
+_HVCC_FIELDS = 22  # bytes, before its arrays
 _HDR10_PLUS = b"\xb5\x00\x3c\x00\x01\x04"
 # These tell how to decode and show the picture: timing, field order, recovery points, film grain, hashes and HDR.
 _PICTURE_MESSAGES = {0, 1, 2, 6, 19, 37, 45, 47, 129, 132, 136, 137, 144, 147, 148, 165, 176}
@@ -60,13 +62,30 @@ def tags_in(side_data: SideData) -> dict[str, str]:
 
 def without_place(packet: bytes, framing: Framing) -> bytes:
     """Keep only the picture and what is needed to show it. Camcorders, drones and dashcams put GPS in the rest."""
-    kept = []
-    for unit in framing.units(packet):
+    return framing.packet(_harmless_units(framing.units(packet), framing))
+
+
+def hevc_header_without_place(header: bytes) -> bytes:
+    """Do the same to an `hvcC` record, whose arrays of units can hold messages beside the parameter sets."""
+    unread, arrays = io.BytesIO(header[_HVCC_FIELDS:]), []
+    framing = Framing("hevc", length_size=2)
+
+    def number(size: int) -> int:
+        return int.from_bytes(unread.read(size))
+
+    for _ in range(number(1)):
+        kind, units = unread.read(1), [unread.read(number(2)) for _ in range(number(2))]
+        if kept := list(_harmless_units(filter(None, units), framing)):
+            arrays.append(kind + len(kept).to_bytes(2) + framing.packet(kept))
+    return header[:_HVCC_FIELDS] + bytes([len(arrays)]) + b"".join(arrays)
+
+
+def _harmless_units(units: Iterable[bytes], framing: Framing) -> Iterator[bytes]:
+    for unit in units:
         if framing.is_picture_data(unit):
-            kept.append(unit)
+            yield unit
         elif framing.is_sei(unit) and (messages := list(filter(_is_about_picture, framing.messages(unit)))):
-            kept.append(sei_unit(framing.header(unit), messages))
-    return framing.packet(kept)
+            yield sei_unit(framing.header(unit), messages)
 
 
 def _is_about_picture(message: Message) -> bool:
