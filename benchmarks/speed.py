@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import av
@@ -15,6 +16,7 @@ import numpy as np
 from common import COMMAND, FOV, HD, UHD, milliseconds, selfie_views, show, write_selfie
 
 from streamcorrect import Corrector, Lens, LensChoice, Settings, find_lens
+from streamcorrect.analysis.records import Observation
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_frame
 from streamcorrect.networks.student import Student
@@ -185,14 +187,22 @@ def stages(options: argparse.Namespace, scratch: Path) -> None:
     cv2.setNumThreads(1)
     rgb = courtyard.with_person(courtyard.view(20, 5), 42)[0]
     observer = Instruments(Footage(HD), planner().lens, planner().settings).observer(Needs(people=True))
-    look = partial(observer, from_frame(av.VideoFrame.from_ndarray(rgb).reformat(format="yuv420p")), 0, True)
+    # Two pictures take turns, since the stem remembers its last.
+    pictures = cycle(
+        [from_frame(av.VideoFrame.from_ndarray(each).reformat(format="yuv420p")) for each in (rgb, rgb // 2)]
+    )
+    thumbnails = cycle([cv2.resize(each, student.input_size(16 / 9)) for each in (rgb, rgb // 2)])
+
+    def observe() -> Observation:
+        return observer(next(pictures), 0, True)
+
     fits = {"student": planner(), "teacher": planner(people="teacher", detector="builtin")}
     fits |= {"rectangle": planner(people="off", frame="rectangle")}
     work = {
-        "finding people: the network": partial(student.people, cv2.resize(rgb, student.input_size(16 / 9))),
-        "a whole observation at 1080p, with lines": look,
+        "finding people: the network": lambda: student.people(next(thumbnails)),
+        "a whole observation at 1080p, with lines": observe,
         **{
-            f"fitting a mesh: {name}": partial(one.fit.__wrapped__, Summary().plus(look()), LENS)
+            f"fitting a mesh: {name}": partial(one.fit.__wrapped__, Summary().plus(observe()), LENS)
             for name, one in fits.items()
         },
     }

@@ -10,7 +10,9 @@ from streamcorrect.settings.values import Rate, Section, Time
 class FileSettings(Section):
     start: Time | None = Field(None, description="where to begin, in seconds or as H:MM:SS")
     end: Time | None = Field(None, description="where to stop")
-    fps: Rate | None = Field(None, description="the frame rate of a bare stream, such as .h264, that states none")
+    fps: Rate | None = Field(
+        None, description="the frame rate of a bare stream, such as .h264, or of deinterlaced video"
+    )
     compare: bool = Field(False, description="show the original and the result side by side")
     join: bool = Field(False, description="make one file of a recording in several")
     strip_location: bool = Field(False, description="remove GPS, and every field that could name a place")
