@@ -1,14 +1,21 @@
 """The papers' measures, on shapes whose answers are known."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from streamcorrect.analysis.lines import NO_LINES
+from streamcorrect.geometry.mesh import slide_along_edges
 from streamcorrect.lens.profiles import profile_json
+from streamcorrect.networks.student import StudentFlow
+from streamcorrect.plan.restoring import Scene
 from streamcorrect.research.evaluation.accuracy import body_accuracy, face_accuracy, frechet_distance, line_accuracy
 from streamcorrect.research.evaluation.faces import LANDMARKS
+from streamcorrect.research.evaluation.people import _student
+from streamcorrect.views.view import View
 from tests.scenes import LENS, selfie
 
 ANGLES = np.linspace(0, 2 * np.pi, 800, endpoint=False)
@@ -68,3 +75,14 @@ def test_eval_writes_a_table_and_a_sheet(cli, tmp_path):
     )
     with Image.open(tmp_path / "out" / "people.jpg") as sheet:
         assert sheet.size == (4 * 480, 270)
+
+
+def test_a_one_stage_student_is_scored_on_the_flow_that_it_reads_off_the_picture():
+    flow = slide_along_edges(np.full((9, 16, 2), 0.01))
+    student = SimpleNamespace(
+        reads_pictures=True,
+        input_size=lambda aspect: (64, 36),
+        flow_of_picture=lambda rgb, reach: StudentFlow(flow * (rgb.shape == (36, 64, 3)), np.ones_like(flow), reach),
+    )
+    restore = _student(student, SimpleNamespace(rgb=selfie(38)[0], lens=LENS), refine=False, low_rank=False)
+    assert restore(Scene(View((1.2, 0.675)), np.ones((9, 16)), NO_LINES, np.zeros(0))).flow == pytest.approx(flow)

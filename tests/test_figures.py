@@ -35,6 +35,8 @@ PEOPLE = {
     "a head that grazes the top": person(64, -2, 90),
     "too near to fit": [((90, -9), (90, 140), 50)],
     "half hidden by the side": person(126, 30, 100),
+    "waving out of the frame": [*person(26, 20, 90), ((26, 50), (-4, 22), 7)],
+    "close, behind a table": [((64, 0), (64, 60), 64)],
     "lying down": [((30, 80), (90, 70), 16)],
 }
 

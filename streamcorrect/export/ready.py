@@ -29,7 +29,10 @@ def ready_warp(planner: Planner, pixels: Array | None = None) -> Warps:
 
 
 def _any_room(lens: Lens) -> Summary:
-    """People anywhere, before level and upright lines. With no lines to hold it, the mesh would bend every wall."""
+    """A summary with people anywhere, in front of level and upright lines.
+
+    With no lines to hold it, the mesh would bend every wall.
+    """
     everywhere = np.ones((128, 128), np.float32)
     curves, _ = curves_of(level_and_upright_lines(), lambda rays: to_units(lens.pixels(rays), lens.size))
     return Summary(People(bodies=everywhere, heads=0 * everywhere, largest=1.0), (curves[:, [0, -1]],))

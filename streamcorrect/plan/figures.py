@@ -13,12 +13,12 @@ _LEAST_WEIGHT = 0.1
 
 _OWN_LIMB_RISE = 0.29  # of the frame's height; the wearer's knees and hands seldom rise farther from its bottom edge
 _OWN_ARM_RISE = 0.7  # likewise, for an arm at full reach
-_LEAST_SUPPORT = 0.4  # the share of the space below a head that its body fills
+_LEAST_SUPPORT = 0.65  # the share of the fullest column below a head that its body fills
 _HEADLESS = 0.27  # the share of the outline of a region's top that lies on the frame's edge
 _WRIST = 0.45  # of a hand's width; a head that only grazes the top edge is cut more narrowly than this
 _FINGERTIPS = 0.3  # likewise; a body that runs out of the bottom edge is cut more widely than this
 _LEVEL = 1.3  # width over height; someone half hidden by the frame's side is narrower
-_LARGEST_ARM = 0.15  # of the frame
+_LARGEST_ARM, _LARGEST_HAND = 0.15, 0.25  # of the frame; a close-up shows a hand larger than any arm
 
 
 def weighted_figures(mask: Array, aspect: float) -> tuple[Mask, Mask]:
@@ -41,6 +41,8 @@ def weighted_figures(mask: Array, aspect: float) -> tuple[Mask, Mask]:
 def _is_limb(region: Array, cell_aspect: float) -> bool:
     widths, top = region.sum(axis=1), _top_part(region, _HEAD_SHARE)
     height = np.count_nonzero(widths)
+    if region.mean() > _LARGEST_HAND:
+        return False
     if widths[0]:
         is_headless = _cut_share(top) > _HEADLESS or widths[0] > _WRIST * widths.max()
         return bool(is_headless and widths[-1] < _FINGERTIPS * widths.max())
@@ -57,7 +59,7 @@ def _is_slanting_arm(region: Array) -> bool:
     """A head rests on its body, while the space below a hand is empty."""
     rows = np.flatnonzero(region.any(axis=1))
     top_columns = _top_part(region, _HEAD_SHARE / 2).any(axis=0)
-    support = region[rows[len(rows) // 3 :]][:, top_columns].mean()
+    support = region[rows[len(rows) // 3 :]][:, top_columns].mean(axis=0).max()
     return bool(support < _LEAST_SUPPORT and region.mean() < _LARGEST_ARM)
 
 

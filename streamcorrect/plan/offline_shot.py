@@ -60,7 +60,7 @@ class OfflineShot:
         if self._previous:
             self._end_segment()
         else:
-            is_short = self._segment.looks < _FEWEST_OBSERVATIONS
+            is_short = self._segment.observations < _FEWEST_OBSERVATIONS
             self._summaries = [self._segment.trusting() if is_short else self._segment]
         summaries = [replace(each, people=each.people and each.people.with_paths()) for each in self._summaries]
         schedule = Schedule(np.array(self._times), np.array(self._budgets), tuple(self._boundaries))

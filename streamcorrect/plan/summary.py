@@ -58,7 +58,7 @@ class People:
 class Summary:
     people: People | None = None
     line_sets: tuple[Units, ...] = ()  # from observations spread evenly in time
-    looks: int = 0
+    observations: int = 0
     text: TextTally = TextTally()  # noqa: RUF009 (frozen)
     _doubted: People | None = None  # the last observation's, until the next confirms them
     _line_observations: int = 0
@@ -70,7 +70,7 @@ class Summary:
         if seen and (self._doubted or _is_plain(observation)):
             people = _joined(_joined(people, self._doubted), seen)
         text = self.text.plus(observation.burnt_in)
-        summary = replace(self, people=people, looks=self.looks + 1, text=text, _doubted=seen)
+        summary = replace(self, people=people, observations=self.observations + 1, text=text, _doubted=seen)
         return summary if observation.lines is None else summary._plus_lines(observation.lines)
 
     def trusting(self) -> "Summary":
@@ -81,7 +81,7 @@ class Summary:
         sets = self.line_sets + other.line_sets
         kept = np.linspace(0, len(sets) - 1, min(len(sets), _MOST_LINE_SETS)).round().astype(int)
         people, text = _joined(self.people, other.people), self.text.merged(other.text)
-        return Summary(people, tuple(sets[i] for i in kept), self.looks + other.looks, text)
+        return Summary(people, tuple(sets[i] for i in kept), self.observations + other.observations, text)
 
     def _plus_lines(self, lines: Units) -> "Summary":
         sets, stride = self.line_sets, self._line_stride

@@ -22,18 +22,19 @@ from streamcorrect.pipeline.pictures import PicturePlanner
 from streamcorrect.plan.fit import Fitter, Restore
 from streamcorrect.plan.overlays import confidence_colours, flow_colours
 from streamcorrect.plan.planner import Planner
-from streamcorrect.plan.restoring import FINE_VERTICES, Restoring, by_student, by_teacher
+from streamcorrect.plan.restoring import FINE_VERTICES, Restoring, Scene, by_student, by_teacher, from_prediction
 from streamcorrect.plan.summary import Summary
 from streamcorrect.research.evaluation.cases import Case
 from streamcorrect.research.evaluation.measures import score
 from streamcorrect.research.evaluation.tables import Row, sheet_row
 from streamcorrect.settings import Settings
 from streamcorrect.views import perspective
+from streamcorrect.warp.thumbnail import Thumbnailer
 
 _TEACHERS: dict[str, Restore] = {
     "conformal": lambda scene: Restoring(scene.solved(FINE_VERTICES, rounds=1), np.ones((1, 1))),  # μ stays 0
     "teacher": by_teacher,
-    "teacher, no lines": lambda scene: by_teacher(replace(scene, shares=0 * scene.shares)),
+    "teacher, no lines": by_teacher,  # it is shown none, or the fit's check would weaken it
     "teacher, no bodies": lambda scene: by_teacher(replace(scene, people=0 * scene.people)),
     "teacher, coarse mesh": partial(by_teacher, fine=False),
 }
@@ -75,21 +76,30 @@ def mesh_of(method: str, case: Case, settings: Settings) -> tuple[Mesh, Restorin
     planner = Planner(Footage(lens.size), LensChoice(lens, "given", "as given"), settings)
     if method in _STUDENTS:
         observation = PicturePlanner(planner).observe(picture)
-        restore: Restore | None = partial(
-            by_student, student=Student(settings.weights), refine=refine, low_rank=low_rank
-        )
+        restore: Restore | None = _student(Student(settings.weights), case, refine, low_rank)
     else:
         people = (case.labels > 0).astype(np.float32)
-        observation, restore = (
-            Observation(0, 0, people, LineFinder(lens, FINE_LINES, corners=False)(picture, people)),
-            _TEACHERS.get(method),
-        )
+        lines = None if method == "teacher, no lines" else LineFinder(lens, FINE_LINES, corners=False)(picture, people)
+        observation, restore = Observation(0, 0, people, lines), _TEACHERS.get(method)
     fit = Fitter(planner.layout, settings, restore)(Summary().plus(observation).trusting(), lens)
     return fit.view.mesh(lens, planner.layout.nodes), fit.restoring
 
 
+def _student(student: Student, case: Case, refine: bool, low_rank: bool) -> Restore:
+    """A one-stage student is scored on its own flow, which it reads off the picture."""
+
+    def restore(scene: Scene) -> Restoring:
+        if not student.reads_pictures or scene.text or not scene.view.is_perspective:
+            return by_student(scene, student, refine, low_rank)
+        thumbnailer = Thumbnailer(scene.view.mesh(case.lens, (33, 33)), student.input_size(scene.view.aspect))
+        predicted = student.flow_of_picture(thumbnailer(from_array(case.rgb)), scene.view.reach)
+        return from_prediction(scene, predicted, refine, low_rank)
+
+    return restore
+
+
 def _stereographic(lens: Lens) -> Array:
-    """The widest such view with no blank."""
+    """The mesh of the widest stereographic view with no blank."""
     nodes, fits, fails = perspective.unchanged(lens.size, lens.size), 1.0, 250.0
     for _ in range(20):
         degrees = (fits + fails) / 2
