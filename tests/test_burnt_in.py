@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from streamcorrect import Lens
+from streamcorrect import Corrector, Lens
 from streamcorrect.analysis.burnt_in import find_burnt_in
 from streamcorrect.analysis.records import Observation
-from streamcorrect.geometry.mesh import nodes_of, unit_grid
+from streamcorrect.geometry.mesh import locate, nodes_of, to_pixels, unit_grid
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import from_array
@@ -171,3 +171,16 @@ def test_peoples_correction_is_weakened_before_it_makes_text_illegible():
 
     fit, _, _ = fitted(summary_of(figure(78), text=BOTTOM_LEFT[None]), crushing)
     assert KEPT in fit.done and "the burnt-in text" in fit.held_back[0]
+
+
+def test_text_in_one_corner_leaves_the_other_corners_in_place():
+    _, mesh, plain = fitted(summary_of(text=BOTTOM_LEFT[None]))
+    moved = np.linalg.norm(mesh - plain, axis=-1)[[0, 0, -1, -1], [0, -1, -1, 0]]
+    assert moved[:3].max() < 1 and moved[3] > 30
+
+
+def test_a_live_stream_keeps_its_date_from_the_first_frame():
+    pixels, box = stamped(scene((960, 540)))
+    corrector = Corrector((960, 540), lens="hero10", device="cpu")
+    corrector(pixels)
+    assert np.isfinite(locate(corrector.mesh, to_pixels(box, (960, 540)))).all()

@@ -15,6 +15,7 @@ _LEAST_REGAINED = 0.6  # of the part of a head that the crop cuts
 _MOST_PUSH = 2.0  # units
 _PUSHES = np.geomspace(0.004, 8, 66)  # that are tried
 _MOST_ROOM = 0.99  # the share of the way to the frame's edge that a push may be asked for
+_NEAR_A_CORNER = 0.33  # of a side's length
 _ROUNDS = 4  # a corner that has moved along one axis has more room along the other
 # A push fades out toward the middle of the view, as a power of the distance from this many units off centre.
 _UNMOVED, _FADE = 0.25, 2
@@ -89,12 +90,13 @@ class Border:
         room = self._room(side, outward)
         needed = np.minimum(needed, _MOST_ROOM * room)
 
-        straight = min(needed.max(), room.min())
-        push, spare = np.full(len(side), straight), room - straight
-        for half in np.split(np.arange(len(side)), [room.argmin()]):
-            if (needed[half] > straight).any():
+        slant = _slant(needed)
+        straight = slant * min((needed / slant).max(), (room / slant).min())
+        push, spare = straight.copy(), (room - straight).clip(0)
+        for half in np.split(np.arange(len(side)), [spare.argmin()]):
+            if (needed[half] > straight[half]).any():
                 bows = _soft_minimum(spare[half], _PUSHES[:, None])
-                enough = (straight + bows >= needed[half]).all(axis=1)
+                enough = (straight[half] + bows >= needed[half]).all(axis=1)
                 push[half] += bows[enough.argmax() if enough.any() else -1]
         nearness = ((sign * unit_grid(nodes_of(grid))[..., axis] - _UNMOVED) / (1 - _UNMOVED)).clip(0) ** _FADE
         return grid + (np.expand_dims(push, 1 - axis) * nearness)[..., None] * outward
@@ -105,6 +107,14 @@ class Border:
         for step in _MOST_PUSH / 2 ** np.arange(1, 14):
             room += step * self.reaches(side + (room + step)[:, None] * outward)
         return room
+
+
+def _slant(needed: Array) -> Array:
+    """The shape of a side's straight push. One that is needed only near a corner leaves the far corner in place."""
+    for share in (np.linspace(0, 1, len(needed)), np.linspace(1, 0, len(needed))):
+        if share[needed > 0].max(initial=0) < _NEAR_A_CORNER:
+            return np.maximum(1 - share, 1e-3)
+    return np.ones(len(needed))
 
 
 def _soft_minimum(first: Array, second: Array) -> Array:

@@ -122,7 +122,7 @@ def _scene(framing: Framing, people: People | None, lines: Lines, lens: Lens) ->
     text = None if framing.boxes is None else Text.of(framing.boxes, view, in_frame, lens)
     curves, shares = lines.curves(view.units, _PASSING)
     if text:
-        shares = np.where(text.covers(curves), 0, shares)
+        shares = shares * text.line_weights(curves)
     if not view.is_perspective or text:
         unseen = curves_of(level_and_upright_lines(), view.units)[0]
         curves, shares = np.concatenate([curves, unseen]), np.concatenate([shares, np.full(len(unseen), _UNSEEN)])

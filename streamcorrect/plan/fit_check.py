@@ -20,6 +20,7 @@ _HD_HALF_DIAGONAL = float(np.hypot(960, 540))
 
 # Ratios of a small circle's axes, in all but the worst hundredth of the picture.
 _MOST_SQUEEZE = 1.8  # that the flow adds away from people
+_MOST_SQUEEZE_FOR_TEXT = 2.4  # likewise, where the other choice is to lose a date
 _MOST_STRETCH = 2.0  # beyond what a perspective view gives the same ray
 _CELLS, _AROUND_TEXT = 600, 7  # in the picture, and across a square
 
@@ -65,7 +66,7 @@ class FitCheck:
         shown = _cell_edges((grid + sample(flow, grid)) * self._half)
         on_people = cv2.resize(scene.people, nodes_of(shown), interpolation=cv2.INTER_AREA) > 0.05
         squeeze = np.where(on_people, 1, _axis_ratios(_cell_edges(grid * self._half), shown))
-        limits = [(squeeze, _MOST_SQUEEZE)]
+        limits = [(squeeze, _MOST_SQUEEZE_FOR_TEXT if scene.text else _MOST_SQUEEZE)]
         if scene.view is not self._plain:  # an expanded border squeezes the scene before any flow does
             rays = scene.view.rays(grid)
             limits.append((_axis_ratios(_cell_edges(rays), shown) * rays[1:, 1:, 2], _MOST_STRETCH))

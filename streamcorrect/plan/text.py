@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array, ForwardFlow, Mask, Units
@@ -12,6 +13,8 @@ from streamcorrect.views.view import View
 
 _POINTS = 17  # along a box
 _INSIDE = 0.998  # units; text that touches the frame's edge is not cut by a view that ends there too
+_YIELDING_REACH = 0.3  # of the view's height; lines nearer than this to text have less weight
+_LEAST_LINE_WEIGHT = 3e-3
 _MARGINS = (0.03, 0.01)  # of the frame's height: beside a box, where a glyph may have been missed, and above and below
 
 
@@ -41,9 +44,15 @@ class Text:
         as_shot = in_frame * frame_centre(lens.size) / half_size_of(view, lens)
         return cls(np.asarray(mask, np.float32), as_shot, view.units(lens.rays(outlines_of(boxes, lens))))
 
-    def covers(self, curves: Units) -> Array:
-        """Whether most of each curve lies on the text, whose own edges are no lines of the scene."""
-        return sample(self.mask[..., None], curves).mean(axis=(1, 2)) > 0.5
+    def line_weights(self, curves: Units) -> Array:
+        """A factor on each line's weight. Text goes back to the source's shape, so the lines beside it must bend too.
+
+        A curve that lies mostly on the text is one of its own edges, and no line of the scene.
+        """
+        to_text = cv2.distanceTransform((self.mask == 0).astype(np.uint8), cv2.DIST_L2, 3) / len(self.mask)
+        distances = sample(to_text[..., None], curves)[..., 0]
+        weights = ((distances.min(axis=1) / _YIELDING_REACH) ** 4).clip(_LEAST_LINE_WEIGHT, 1)
+        return np.where(np.median(distances, axis=1) > 0, weights, 0)
 
     @property
     def share_in_view(self) -> float:
