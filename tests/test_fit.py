@@ -66,8 +66,8 @@ def test_a_fit_repeats_exactly():
 @pytest.mark.parametrize(
     ("restore", "words"),
     [
-        (flowing(0.018 * Y * (1 - X**2)), "was halved, since it tilted the middle of the picture by 1.7°"),
-        (flowing(-0.17 * X * (1 - X**2), -0.17 * Y * (1 - Y**2)), "cut by a quarter, since it scaled the middle"),
+        (flowing(0.018 * Y * (1 - X**2)), "was cut to a quarter, since it tilted the middle of the picture by 1.7°"),
+        (flowing(-0.17 * X * (1 - X**2), -0.17 * Y * (1 - Y**2)), "was halved, since it scaled the middle"),
         (flowing(0.12 * np.sin(2 * np.pi * X) * (X < -0.5)), "since it squeezed part of the scene"),
         (flowing(0.3 * Y * (1 - X**2)), "was dropped, since it tilted"),
     ],

@@ -18,7 +18,7 @@ _MOST_ROOM = 0.99  # the share of the way to the frame's edge that a push may be
 _NEAR_A_CORNER = 0.33  # of a side's length
 _ROUNDS = 4  # a corner that has moved along one axis has more room along the other
 # A push fades out toward the middle of the view, as a power of the distance from this many units off centre.
-_UNMOVED, _FADE = 0.25, 2
+_UNMOVED, _FADE = 0.2, 2
 
 
 def half_size_of(view: View, lens: Lens) -> Array:

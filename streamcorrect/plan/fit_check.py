@@ -19,7 +19,7 @@ _BEND_LEFT = 0.5  # any line may keep this share of the bend that it has in the 
 _HD_HALF_DIAGONAL = float(np.hypot(960, 540))
 
 # Ratios of a small circle's axes, in all but the worst hundredth of the picture.
-_MOST_SQUEEZE = 1.8  # that the flow adds away from people
+_MOST_SQUEEZE = 2.0  # that the flow adds away from people
 _MOST_SQUEEZE_FOR_TEXT = 2.4  # likewise, where the other choice is to lose a date
 _MOST_STRETCH = 2.0  # beyond what a perspective view gives the same ray
 _CELLS, _AROUND_TEXT = 600, 7  # in the picture, and across a square

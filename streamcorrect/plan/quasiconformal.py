@@ -16,9 +16,9 @@ from streamcorrect.views.view import View
 
 SIGMA = 0.16  # in half-diagonals
 # Weights, against the Beltrami energy's 1. The paper does not give its own.
-_BODIES, _LINES, _BENDING = 30.0, 1e5, 0.012
-_MIDDLE, _CENTRE, _TEXT = 1000.0, 20.0, 300.0
-_SQUEEZE = 0.3  # against a lean of the middle, which shows more
+_BODIES, _LINES, _BENDING = 40.0, 1e5, 0.012
+_MIDDLE, _CENTRE, _TEXT = 3000.0, 15.0, 300.0
+_SQUEEZE = 0.15  # against a lean of the middle, which shows more
 _MIDDLE_REACH = 0.32  # units
 
 

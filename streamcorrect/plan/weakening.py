@@ -12,6 +12,7 @@ from streamcorrect.plan.restoring import Restoring, Scene, by_teacher
 
 #: Each share of the correction that may be left, and the words for it.
 WEAKENINGS = {0.75: "cut by a quarter", 0.5: "halved", 0.25: "cut to a quarter", 0: "dropped"}
+_TO_SPARE = 0.125  # a share is taken only if this much more would pass too, since harm at a limit is plain to see
 
 
 class Outcome(NamedTuple):
@@ -34,6 +35,6 @@ def weakened(scene: Scene, restoring: Restoring | None, check: FitCheck) -> Outc
     if restoring:
         bare = regrid(bare, nodes_of(restoring.flow))
         for share in filter(None, WEAKENINGS):
-            if not check.fault(flow := bare + share * (restoring.flow - bare)):
-                return Outcome(flow, share, fault)
+            if not check.fault(bare + (share + _TO_SPARE) * (restoring.flow - bare)):
+                return Outcome(bare + share * (restoring.flow - bare), share, fault)
     return Outcome(bare, 0, fault)
