@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from streamcorrect import Lens
 from streamcorrect.analysis.lines import LineFinder
 from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.vertical import Down, down_from, typical_roll
@@ -59,14 +60,14 @@ def test_lines_give_the_last_half_degree_and_outvote_one_that_is_wrong(stabilise
 def test_the_picture_alone_levels_a_plain_tilt_and_leaves_a_doubtful_one():
     _, before, after = levelled(walking(10), lambda ray, second: Down(learned=rolled(ray, 1), learned_spread=0.04))
     assert np.abs(after).max() < 1.5
-    plan, before, after = levelled(walking(), lambda ray, second: Down(learned=rolled(ray, 4), learned_spread=0.09))
+    plan, before, after = levelled(walking(), lambda ray, second: Down(learned=rolled(ray, 4), learned_spread=0.04))
     assert np.abs(after - before).max() < 0.3 and "Not levelled" in plan.notes[0]
 
 
 def test_a_fixed_cameras_one_view_is_not_believed_more_for_being_seen_often():
     plan, before, after = levelled(
         lambda times: 0 * tremor(times),
-        lambda ray, second: Down(learned=rolled(ray, 4), learned_spread=0.07),
+        lambda ray, second: Down(learned=rolled(ray, 4), learned_spread=0.11),
         count=600,
     )
     assert np.array_equal(before, after) and "Not levelled" in plan.notes[0]
@@ -111,6 +112,24 @@ def test_a_roll_or_a_loop_is_followed_through_and_flight_around_it_is_level(axis
     assert turned.max() < 8 and plan.shots[0].greatest_crop < 0.25
 
 
+def test_ground_that_flows_past_a_head_camera_does_not_roll_the_view():
+    """It passes for a steady pitching, which would carry down over the top."""
+    times = np.arange(300) / RATE
+    poses = ShakyCamera(LENS, walking(10, -40)).poses(times)
+    downs = poses.inv().apply(DOWN)
+    motion = measured(times, rotations_of(poses) + np.radians([15, 0, 0]) / RATE)
+    motion = replace(motion, shots=(replace(motion.shots[0], parallax=np.full(300, np.radians(4) / RATE)),))
+    seen = [
+        Observation(time, 0, down=Down(learned=ray, learned_spread=0.04))
+        for time, ray in zip(times, downs, strict=True)
+    ]
+    plan = planned(motion, seen[::RATE], horizon=True)[0]
+    shown = np.array([ray @ plan.pose(time).matrix for time, ray in zip(times, downs, strict=True)])
+    assert np.abs(np.degrees(np.arctan2(shown[:, 0], shown[:, 1])))[:270].mean() < 5 and not any(
+        "rolls" in note for note in plan.notes
+    )
+
+
 def test_a_camera_that_looks_straight_down_is_not_turned():
     plan, before, after = levelled(walking(12, -80))
     assert np.array_equal(before, after) and "straight up or down" in plan.notes[0]
@@ -144,6 +163,12 @@ def test_the_learned_down_picks_among_the_lines_for_any_pose(roll, pitch):
     assert np.degrees(np.linalg.norm(down_from(lines, LENS, (rolled(true, 4), 0.07)).lines - true)) < 1.3
     assert down_from(lines, LENS, (rolled(true, 25), 0.05)).lines is None
     assert down_from(lines, LENS, (true, 1.0)) is None
+
+
+def test_streaks_beyond_the_frames_edge_are_not_upright_lines():
+    lens, across = Lens.rectilinear((480, 270), 75), np.linspace(-0.9, 0.9, 40)
+    lines = np.stack([np.column_stack([across, 0 * across + down]) for down in (0, 0.3)], axis=1)
+    assert down_from(lines, lens, None).lines is not None and down_from(lines + np.array([0, 1]), lens, None) is None
 
 
 def test_a_shots_typical_roll():

@@ -17,9 +17,15 @@ from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import Picture
 from streamcorrect.networks.student import Student
 
+LEARNED = "the student"
+SLOPE = np.radians(2.5)  # by which a hillside misleads the student, however often it is seen
+OF_ROLL = 0.5  # the share of a learned down's spread that is in its roll
+
 _UNAIDED = np.radians([35, 45])  # a roll and a pitch; past these, level lines could pass for upright ones
-_VOUCHES = np.radians(14)  # the spread of a learned down that can tell upright lines from others
-_USELESS = np.radians(25)  # and of one that shows a picture to have no down that can be trusted
+_TRUSTED = np.radians(8)  # the spread beyond which a learned down is too often far out to be used alone
+_VOUCHES = np.radians(14)  # that of one which can still tell upright lines from others
+_USELESS = np.radians(25)  # and that of one which shows a picture to have no down that can be trusted
+_INSIDE = 0.98
 _AGREES = 2.5  # spreads
 _SLACK = np.radians(1)
 _MOST_DOUBT = np.radians(0.5)  # of the roll
@@ -41,8 +47,8 @@ class Down:
     @property
     def sightings(self) -> list[tuple[str, Rays, float]]:
         """Each kind of evidence that there is, with its ray and its spread."""
-        kinds = ("lines", self.lines, self.lines_spread), ("the picture", self.learned, self.learned_spread)
-        return [(name, ray, spread) for name, ray, spread in kinds if ray is not None]
+        kinds = ("lines", self.lines, self.lines_spread), (LEARNED, self.learned, self.learned_spread)
+        return [(name, ray, spread) for name, ray, spread in kinds if ray is not None and spread < _TRUSTED]
 
 
 class DownFinder:
@@ -62,7 +68,9 @@ def down_from(lines: Units | None, lens: Lens, learned: tuple[Rays, float] | Non
     """Lines count only where they agree with the `learned` ray, given its spread."""
     if learned and learned[1] > _USELESS:
         return None
-    ends = lens.rays(to_pixels(np.zeros((0, 2, 2)) if lines is None else lines, lens.size))
+    lines = np.zeros((0, 2, 2)) if lines is None else lines
+    is_inside = (np.abs(lines.mean(axis=1)) < _INSIDE).all(axis=1)  # the frame's edge and its streaks are no evidence
+    ends = lens.rays(to_pixels(lines[is_inside], lens.size))
     ends, prior = ends[(ends[..., 2] > 0.1).all(axis=1)], _Prior(*learned or (np.array([0.0, 1, 0]), None))
     found = (_by_vanishing_points(ends, lens, prior) or _by_horizon(ends, lens, prior)) if len(ends) else None
     down = Down(learned=learned[0].astype(np.float32), learned_spread=learned[1]) if learned else None

@@ -29,6 +29,7 @@ class ShotMotion:
     gain: float = 1.0  # the true pitch and yaw, over those in `rotations`
     gyro: str | None = None  # the name of the log that matched
     shake: float = 0.0  # the RMS second difference of the picture's path, in pixels of a 1080p frame
+    parallax: Array | None = None  # (n,): radians that the typical point moved beyond what the rotation explains
 
     @property
     def true_rotations(self) -> Array:

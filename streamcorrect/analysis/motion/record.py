@@ -20,6 +20,7 @@ class Motion:
     accelerations: Rays = field(default_factory=lambda: np.zeros((0, 3)))
     # The share of the change in rotation, since the frame before, that the typical point really made.
     support: float = 1.0
+    parallax: float = 0.0  # radians that the typical point moved otherwise, by about which the rotation may be off
     # If the camera was taken to rest though many points moved together, their rotation. Later frames may bear it out.
     rival: Array | None = None
 

@@ -33,6 +33,7 @@ FRAME = np.dtype(
         ("rival", np.float32, 3),
         ("centre", np.float16, 2),
         ("support", np.float32),
+        ("parallax", np.float32),
         ("field", np.float32, (len(POWERS), 3)),
         ("coverage", np.float16, (len(POWERS), len(POWERS))),
     ]
@@ -49,7 +50,7 @@ _HD_DIAGONAL = float(np.hypot(1920, 1080))
 def frame_record(motion: Motion) -> bytes:
     rotations = (np.full(3, np.nan) if each is None else each for each in (motion.rotation, motion.rival))
     fitted = residual.fitted_field(motion.places, motion.accelerations)
-    return np.array((motion.time, *rotations, motion.centre, motion.support, *fitted), FRAME).tobytes()
+    return np.array((motion.time, *rotations, motion.centre, motion.support, motion.parallax, *fitted), FRAME).tobytes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +116,7 @@ def shot_motion(start: float, frames: Array, seen: Seen, sensed: Sensed, lens_at
         keystone.gain,
         sensed.name,
         float(np.sqrt(np.square(jolts).sum() / max(len(jolts), 1))),
+        frames["parallax"].astype(np.float16),
     )
 
 

@@ -108,6 +108,7 @@ class Tracker:
             places[telling],
             accelerations[telling],
             _support(seen.accelerations[telling], accelerations[telling], pixel),
+            max(float(np.median(lengths(unexplained[telling]))) - _FINEST * pixel / 2, 0) if telling.any() else 0.0,
             None if self._scene.rival is None else cv2.Rodrigues(self._scene.rival)[0][:, 0],
         )
         return motion, _Tracks(points, after, moves, unexplained @ rotation, drifts, carried, standing)

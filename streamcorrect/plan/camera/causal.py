@@ -110,14 +110,14 @@ class _CausalShot:
             if motion.rotation is not None:
                 rotation = rotation + confidence_of(motion.support) * (motion.rotation - rotation)
             frame = _Frame(motion, step, rotation, self._recent[-1].real * Rotation.from_rotvec(rotation))
-            self._level.drift(rotation, step, motion.rotation is not None)
+            self._level.drift(rotation, step, motion.rotation is not None, motion.parallax)
         self._recent.append(frame)
         self.waiting.append(frame)
         while self._recent[0].motion.time < motion.time - _REMEMBERED:
             self._recent.popleft()
 
     def see(self, observation: Observation, lens: Lens) -> None:
-        if observation.down and self._recent:
+        if observation.down and observation.down.sightings and self._recent:
             frame = min(self._recent, key=lambda frame: abs(frame.motion.time - observation.time))
             self._level.see(observation.down, frame.real)
         if self._settings.follows and (sighting := self.subject.sighting(observation, lens)):

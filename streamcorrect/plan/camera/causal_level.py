@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from streamcorrect.analysis.vertical import Down
+from streamcorrect.analysis.vertical import LEARNED, OF_ROLL, SLOPE, Down
 from streamcorrect.arrays import Array
 from streamcorrect.plan.camera.down import OUTLIER, drift_rate, unit
 from streamcorrect.plan.camera.level import is_unrolled, is_upright, sureness, tilt, within, wrapped
@@ -25,16 +25,19 @@ class CausalLevel:
         self._share, self._typical = Spring(np.zeros(1)), 0.0
         self._correction = self._most = 0.0  # radians
 
-    def drift(self, rotation: Array, step: float, is_seen: bool) -> None:
+    def drift(self, rotation: Array, step: float, is_seen: bool, parallax: float) -> None:
         if rotation.any():
-            self._variance += step * float(drift_rate(np.linalg.norm(rotation) / step, float(is_seen), False))
+            self._variance += step * float(drift_rate(np.linalg.norm(rotation) / step, float(is_seen), parallax / step))
             self._has_moved = True
 
     def see(self, down: Down, real: Rotation) -> None:
         """Only the surest of a picture's evidence counts, since the rest has already vouched for it."""
-        _, ray, spread = min(down.sightings, key=lambda sighting: sighting[2])
-        ray = real.apply(ray.astype(float))
-        miss = float(np.linalg.norm(ray - self._down))
+        kind, ray, spread = min(down.sightings, key=lambda sighting: sighting[2])
+        ray, spread = real.apply(ray.astype(float)), np.hypot(OF_ROLL * spread, SLOPE) if kind == LEARNED else spread
+        across = unit(np.cross(ray, real.apply([0, 0, 1])))
+        if self._has_moved:  # pitch drifts far more than roll, so it is taken as it is seen
+            self._down = unit(ray + (self._down @ across) * across)
+        miss = float(abs(self._down @ across))
         if not np.isfinite(self._variance):
             self._down, self._variance = ray, spread**2
         elif spread**2 < self._variance / 4 or (self._has_moved and spread**2 < 25 * self._variance):
@@ -43,7 +46,7 @@ class CausalLevel:
                 spread = max(spread, miss / 3)
             gain = self._variance / (self._variance + spread**2)
             self._down = unit(self._down + gain * (ray - self._down))
-            self._variance = max((1 - gain) * self._variance, min(self._variance, spread**2 / 2))
+            self._variance = max((1 - gain) * self._variance, min(self._variance, spread**2))
         elif miss > max(_STRAY, OUTLIER * spread):
             self._variance += (miss / 8) ** 2
         self._has_moved = False

@@ -2,6 +2,9 @@
 
 Down is fixed in the world. But the world's frame, which comes from adding up rotations, drifts, so down is taken to
 wander in it by as much as those rotations may be wrong. A fixed camera gets one answer.
+
+Walking makes the ground flow past, which looks like pitching, so pitch drifts far more than roll. Down is therefore
+found roughly first, and its roll is then found exactly.
 """
 
 from collections.abc import Sequence
@@ -9,27 +12,28 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solveh_banded
 from scipy.ndimage import median_filter
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.analysis.motion.measured import ShotMotion
 from streamcorrect.analysis.motion.rotation import lengths
 from streamcorrect.analysis.records import Observation
+from streamcorrect.analysis.vertical import LEARNED, OF_ROLL, SLOPE
 from streamcorrect.arrays import Array, Rays
+from streamcorrect.plan.camera.chain import Chain
 from streamcorrect.plan.camera.curves import smoothed
 from streamcorrect.plan.camera.planned import nearest
 from streamcorrect.telemetry.gyro.log import resampled
 
 _KNOT = 0.25  # seconds
-# The drift in a second, of a gyro and of the pictures: in radians, and as a share of the rotation.
-_GYRO_DRIFT, _PICTURE_DRIFT = (np.radians(0.15), 0.01), (np.radians(0.3), 0.03)
-_UNSEEN_DRIFT = np.radians(20)
+_GYRO_DRIFT, _PICTURE_DRIFT, _UNSEEN_DRIFT = np.radians([0.15, 0.3, 20])  # in a second
+_GYRO_SHARE, _PICTURE_SHARE = 0.01, 0.02  # further drift, as a share of the rotation
+_ROLL_SHARE, _STEEP_SHARE, _PITCH_SHARE = 0.3, 0.8, 4.0  # and of the parallax: in roll, more looking down, and in pitch
 _NEW_VIEW, _NEW_PLACE = np.radians(35), 6.0  # radians and seconds of motion, after which a picture errs in a new way
 _FELT_FOR = 1.0  # seconds over which an accelerometer is averaged
 _FELT_SPREAD, _MISCALIBRATED = np.radians(1), 0.03
 _SWERVE = 5.0  # seconds; a felt down that moves in the world is taken to be off by as far as it moves in these
-_LINE_DOUBTS = np.radians([3, 1.5, 0.7, 0])  # added to lines in turn, since they may be precise and yet wrong
+_LINE_DOUBTS = np.radians([2.5, 1.2, 0.6, 0])  # added to lines in turn, since they may be precise and yet wrong
 OUTLIER = 3.0  # spreads
 _VOTERS = 7  # observations of lines
 
@@ -37,7 +41,7 @@ _VOTERS = 7  # observations of lines
 @dataclass(frozen=True, eq=False)
 class Downs:
     rays: Rays  # in the world, at each frame
-    spreads: Array  # radians
+    spreads: Array  # radians, across the view
     evidence: tuple[str, ...]
 
 
@@ -62,30 +66,69 @@ def fuse_downs(motion: ShotMotion, observations: Sequence[Observation], poses: R
         return None
 
     by_gyro = False if motion.by_gyro is None else motion.by_gyro
-    drift = np.cumsum(steps * is_moving * drift_rate(turned / period, motion.confidence.astype(float), by_gyro))
+    parallax = 0 if motion.parallax is None else motion.parallax.astype(float) / period
     knots = np.arange(0, clock[-1] + _KNOT, _KNOT)
-    links = 1 / (np.diff(np.interp(knots, clock, drift)) + 1e-11)
 
-    frames, rays, spreads, repeats = map(np.concatenate, zip(*sources.values(), strict=True))
-    is_line = np.concatenate([np.full(len(each.frames), name == "lines") for name, each in sources.items()])
-    at, trust = (clock[frames] / _KNOT).round().astype(int), np.ones(len(frames))
+    def chain(share: Array | float) -> Chain:
+        rates = drift_rate(turned / period, motion.confidence.astype(float), share * parallax, by_gyro)
+        links = 1 / (np.diff(np.interp(knots, clock, np.cumsum(steps * is_moving * rates))) + 1e-11)
+        return Chain(links, (clock[seen.frames] / _KNOT).round().astype(int))
+
+    def at_frames(values: Array) -> Array:
+        return smoothed(resampled(clock, knots, values), 2 * _KNOT / period)
+
+    seen = _Sightings(*map(np.concatenate, zip(*sources.values(), strict=True)))
+    kinds = np.concatenate([np.full(len(each.frames), name) for name, each in sources.items()])
+    rough = unit(at_frames(_roughly(chain(_PITCH_SHARE), seen)))
+    forward = poses.apply([0, 0, 1])
+    across = unit(np.cross(rough, forward))  # the way that down goes as the camera rolls
+    wandered = np.cumsum((np.diff(rough, axis=0, prepend=rough[:1]) * across).sum(axis=1))
+    offsets = (
+        np.arctan2(*((seen.rays * each[seen.frames]).sum(axis=1) for each in (across, rough))) + wandered[seen.frames]
+    )
+    steepness = np.square((rough * forward).sum(axis=1))
+    rolls, variances = _exactly(chain(_ROLL_SHARE + _STEEP_SHARE * steepness), offsets, seen, kinds)
+    rolls, spreads = at_frames(np.column_stack([rolls, np.sqrt(variances)])).T
+    return Downs(unit(rough + (rolls - wandered)[:, None] * across), spreads, tuple(sources))
+
+
+def drift_rate(
+    speeds: Array | float, confidence: Array | float, biases: Array | float, by_gyro: Array | bool = False
+) -> Array:
+    """The variance that down gains in a second, while the camera turns at these `speeds`. The pictures may misread
+    them by about these `biases`."""
+    floors = np.where(by_gyro, _GYRO_DRIFT, np.hypot(_PICTURE_DRIFT, biases))
+    shares = np.where(by_gyro, _GYRO_SHARE, _PICTURE_SHARE)
+    return floors**2 + (shares * speeds) ** 2 + ((1 - confidence) ** 2 * _UNSEEN_DRIFT) ** 2
+
+
+def _roughly(chain: Chain, seen: _Sightings) -> Rays:
+    """Down at each knot."""
+    variances, trust = seen.spreads**2 + _LINE_DOUBTS[1] ** 2, np.ones(len(seen.frames))
+    for _ in range(3):
+        downs = unit(chain.likeliest(seen.rays, trust / variances / seen.repeats))
+        trust = _trust(lengths(seen.rays - downs[chain.at]), variances)
+    return downs
+
+
+def _exactly(chain: Chain, offsets: Array, seen: _Sightings, kinds: Array) -> tuple[Array, Array]:
+    """The offset at each knot, and its variance."""
+    is_line, trust = kinds == "lines", np.ones(len(offsets))
+    variances = np.where(kinds == LEARNED, OF_ROLL * seen.spreads, seen.spreads) ** 2
     for doubt in _LINE_DOUBTS:
-        weights = trust / (spreads**2 + is_line * doubt**2) / repeats
-        downs, information = _smoothed_along(links, at, rays, weights)
-        misses = lengths(rays - downs[at])
-        trust = 1 / (1 + misses**2 / (OUTLIER**2 * (spreads**2 + is_line * (doubt**2 / 4 + 1e-5)))) ** 2
-    variances = _variances(links, information)
+        weights = trust / (variances + is_line * doubt**2) / seen.repeats
+        found = chain.likeliest(offsets[:, None], weights)[:, 0]
+        misses = np.abs(offsets - found[chain.at])
+        trust = _trust(misses, variances + is_line * (doubt**2 / 4 + 1e-5))
+    variances = np.minimum(chain.variances(weights) + SLOPE**2, chain.variances(weights * (kinds != LEARNED)))
     if is_line.any():  # lines that go on disagreeing cast doubt on whatever outvoted them
         dissent = median_filter(misses[is_line], min(_VOTERS, int(is_line.sum())))
-        variances += np.interp(knots, clock[frames[is_line]], dissent / 2) ** 2
-    at_frames = smoothed(resampled(clock, knots, np.column_stack([downs, np.sqrt(variances)])), 2 * _KNOT / period)
-    return Downs(unit(at_frames[:, :3]), at_frames[:, 3], tuple(sources))
+        variances += np.interp(np.arange(len(found)), chain.at[is_line], dissent / 2) ** 2
+    return found, variances
 
 
-def drift_rate(speeds: Array | float, confidence: Array | float, by_gyro: Array | bool) -> Array:
-    """The variance that down gains in a second, while the camera turns at these `speeds`."""
-    floors, shares = (np.where(by_gyro, *pair) for pair in zip(_GYRO_DRIFT, _PICTURE_DRIFT, strict=True))
-    return floors**2 + (shares * speeds) ** 2 + ((1 - confidence) ** 2 * _UNSEEN_DRIFT) ** 2
+def _trust(misses: Array, variances: Array) -> Array:
+    return 1 / (1 + misses**2 / (OUTLIER**2 * variances)) ** 2
 
 
 def unit(vectors: Rays) -> Rays:
@@ -122,24 +165,3 @@ def _felt(gravity: Array, poses: Rotation, period: float, pictured: Sequence[_Si
     frames = np.flatnonzero(known)[:: max(1, round(_KNOT / period))]
     repeats = np.full(len(frames), min(2 * _FELT_FOR / _KNOT, len(frames)))
     return _Sightings(frames, sign * unit(felt[frames]), spreads[frames], repeats)
-
-
-def _smoothed_along(links: Array, at: Array, rays: Rays, weights: Array) -> tuple[Rays, Array]:
-    """The likeliest down at each knot of a chain with such stiff `links`, and the weight that each knot was given."""
-    count = len(links) + 1
-    information = np.bincount(at, weights + 1e-3, count)
-    sums = np.column_stack([np.bincount(at, (weights + 1e-3) * axis, count) for axis in rays.T])
-    bands = np.stack([information + np.append(0, links) + np.append(links, 0), np.append(-links, 0)])
-    return unit(solveh_banded(bands[:count], sums, lower=True)), information
-
-
-def _variances(links: Array, information: Array) -> Array:
-    """At each knot, from what reaches it along the chain from either side."""
-
-    def carried(links: Array, information: Array) -> Array:
-        reached = [0.0]
-        for link, own in zip(links.tolist(), information.tolist(), strict=False):
-            reached.append((reached[-1] + own) * link / (reached[-1] + own + link))
-        return np.array(reached)
-
-    return 1 / (information + carried(links, information) + carried(links[::-1], information[::-1])[::-1])

@@ -12,6 +12,7 @@ from streamcorrect.plan.camera.down import Downs, unit
 _STEEP = np.radians([58, 75])  # between these pitches, level loses its meaning
 _DELIBERATE = np.radians([32, 45])  # and between these rolls, the camera is taken to be rolled on purpose
 _SURE, _HOPELESS = np.radians([0.6, 1.2]), np.radians([5, 8])  # spreads of the roll
+_NEARLY = np.radians(1.5)  # a view that is level to within this needs no note
 _SIGNIFICANT = (1.5, 3.0)  # spreads; a roll that is no larger may be only an error
 _MOUNTED = np.radians(20)  # within which a camera is taken to be mounted on its side, or upside down
 _EASING, _TYPICAL = 1.2, 1.5  # seconds
@@ -72,7 +73,7 @@ def plan_level(
     excess = slow - within(slow, most)
 
     reasons = {
-        NOT_LEVELLED: (sure < 0.5) & ((meaningful > 0.5) | (downs.spreads > _HOPELESS[0])),
+        NOT_LEVELLED: (sure < 0.5) & (downs.spreads > np.where(meaningful > 0.5, _NEARLY, _HOPELESS[0])),
         _LOOKS_STEEPLY: (upright < 0.5) & (downs.spreads < 2 * _HOPELESS[1]),
         _CROP_BOUND: shares * np.abs(excess) > np.radians(1),
     }
@@ -80,7 +81,7 @@ def plan_level(
     if ((unrolled < 0.5) & (upright > 0.5) & (spreads < 2 * _HOPELESS[1])).any():
         notes.append(_ROLLED)
     if shares.max() < 0.02:
-        return None, notes or [NOT_LEVELLED]
+        return None, notes
     if quarters and np.cos(aimed_roll + quarters * np.pi / 2) < 0.5:
         notes.append(_MOUNTS[quarters])
     wanted = quarters * np.pi / 2 + (1 - shares) * slow + shares * excess

@@ -109,20 +109,22 @@ class Subject:
         if same and (self.is_picked or figures[0].worth < _RIVAL * same.worth):
             self._led_at = time
         elif not self.is_picked and abs(time - self._led_at) > _PATIENCE:
-            same, self._led_at, self._velocity = figures[0], time, 0.0
+            same, self._led_at = figures[0], time
         if same:
             self._main, self._seen_at = same, time
         return same
 
     def _same(self, figures: list[_Figure], time: float) -> _Figure | None:
-        """The subject, where they would be by now. While another's outline merges with theirs, they keep their pace."""
+        """One who was picked is sought where they would be by now, and keeps their pace while another passes them."""
         if not self._main:
             return None
+        if not self.is_picked:
+            return _successor(figures, self._main)
         elapsed = float(np.clip(time - self._seen_at, -_PATIENCE, _PATIENCE))
         expected = self._main.shifted(self._velocity * elapsed)
         if not (found := _nearest(figures, expected.middle, _STRIDE + expected.width / 2)):
             return None
-        if found.width > _MERGED * expected.width and self.is_picked:
+        if found.width > _MERGED * expected.width:
             half = _GROWTH * expected.width / 2
             right = float(np.clip(expected.middle[0], found.low[0] + half, found.high[0] - half))
             low, high = np.array([[right - half, found.low[1]], [right + half, found.high[1]]])
@@ -165,6 +167,14 @@ def sightings_of(
     if not all(subject.pick(looked[at], lens_of(looked[at]), x, y) for subject in (forward, backward)):
         return followed(Subject(layout), looked), [_NOBODY_THERE]
     return followed(backward, looked[:at][::-1])[::-1] + followed(forward, looked[at:]), []
+
+
+def _successor(figures: list[_Figure], last: _Figure) -> _Figure | None:
+    """Where an outline has parted in two, it is the worthier part, and the one that has its head."""
+    near = [figure for figure in figures if figure.distance(last.middle) < _STRIDE + last.width / 2]
+    return max(
+        near, key=lambda figure: figure.worth / (1 + (2 * (figure.head - last.head) / _STRIDE) ** 2), default=None
+    )
 
 
 def _nearest(figures: list[_Figure], gaze: Array, most: float) -> _Figure | None:
