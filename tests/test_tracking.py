@@ -146,6 +146,16 @@ def test_a_longer_lens_than_was_assumed_shows_in_the_motion():
     assert np.linalg.norm(rays - rays.mean(axis=0), axis=-1).mean() * true.focal[0] < 0.4
 
 
+def test_a_stated_readout_counts_only_where_the_pictures_cannot_tell():
+    def readout(pictures):
+        meter = MotionMeter(Footage(LENS.size), lambda time: LENS, stated=(0.02, (0, 1)))
+        for index, picture in enumerate(pictures):
+            meter.add(from_array(picture), index / RATE)
+        return meter.result().shots[0].readout
+
+    assert readout(frames(HANDHELD, COUNT)[:6]) == 0.02 and readout(frames(HANDHELD, COUNT)) == 0
+
+
 def test_timestamps_are_believed_only_where_the_pictures_bear_them_out():
     even, pan = np.arange(40) / RATE, np.tile([0, 0.01, 0], (40, 1))
     disordered = even + np.isin(np.arange(40), [3, 4, 20]) * 0.03

@@ -23,16 +23,23 @@ _LIVELIEST = 250  # frames of a shot whose points are kept, to find the readout 
 
 
 class MotionMeter:
-    """`lens_at` gives the upright lens, and `readout` is the setting of that name, in milliseconds.
+    """`lens_at` gives the upright lens, and `readout` is the setting of that name, in milliseconds. A lens profile
+    may have `stated` one, as seconds and a direction in the stored frame. That counts where the pictures cannot tell.
 
     It keeps some 400 bytes of each frame.
     """
 
     def __init__(
-        self, footage: Footage, lens_at: LensAt, readout: Literal["auto"] | float = "auto", logs: Sequence[Logged] = ()
+        self,
+        footage: Footage,
+        lens_at: LensAt,
+        readout: Literal["auto"] | float = "auto",
+        logs: Sequence[Logged] = (),
+        stated: tuple[float, tuple[float, float]] | None = None,
     ) -> None:
         self._footage, self._lens_at, self._logs = footage, lens_at, logs
         self._readout = Readout.given(readout, footage.orientation)
+        self._stated = stated and Readout(stated[0], footage.orientation.upright_vectors(np.array(stated[1], float)))
         self._tracker = Tracker(footage)
         self._records, self._count = bytearray(), 0
         self._firsts, self._ended = [0], list[Seen]()  # each shot's first frame, and what those before this one showed
@@ -71,6 +78,7 @@ class MotionMeter:
         confidence = np.concatenate([part.confidence for part in parts])
         timely = np.append(False, is_timely(times, steps))
         sensed, notes = sense(self._logs, times, rotations, confidence, timely, self._footage.orientation)
+        sensed.readout = sensed.readout or self._stated
 
         # Where one stretch of a log matches on both sides of a cut, it was only a flash or sudden darkness.
         firsts = [first for first in self._firsts if not first or not sensed.is_one_take[first]]

@@ -15,6 +15,7 @@ from streamcorrect.media.orientation import Orientation
 
 _MOST_FRAMES, _FEWEST_FRAMES, _FEWEST_POINTS = 150, 8, 24
 _SIGNIFICANT = 4  # standard errors
+_NEGLIGIBLE = 0.1  # of a frame's time
 _LEAST_NOISE = 7e-5  # radians
 
 
@@ -55,7 +56,9 @@ def find_readout(
 
     found = [_agreed(estimates[:, axis], weights[:, axis]) for axis in range(2)]
     axis = int(found[1][1] * 2 >= found[0][1])
-    seconds, significance = found[axis]
+    seconds, significance, _ = found[axis]
+    if all(abs(seconds) + _SIGNIFICANT * error < _NEGLIGIBLE * period for seconds, _, error in found):
+        return Readout(0, np.eye(2)[1])  # the camera has corrected its own shutter, whatever a log or a profile states
     if significance < _SIGNIFICANT or abs(seconds) > 1.3 * period:
         return None
     return Readout(float(np.clip(seconds, -period, period)), np.eye(2)[axis])
@@ -82,10 +85,11 @@ def _turning(rays: Rays) -> Array:
     return np.cross(np.eye(3), rays[:, None]).swapaxes(1, 2)
 
 
-def _agreed(estimates: Array, weights: Array) -> tuple[float, float]:
-    """Their weighted median, and its size in standard errors."""
+def _agreed(estimates: Array, weights: Array) -> tuple[float, float, float]:
+    """Their weighted median, its size in standard errors, and its standard error."""
     weights = np.minimum(weights, np.percentile(weights, 75))  # a few wild frames must not outvote the rest
     middle = float(np.quantile(estimates, 0.5, weights=weights, method="inverted_cdf"))
     spread = float(np.quantile(np.abs(estimates - middle), 0.5, weights=weights, method="inverted_cdf"))
     count = weights.sum() ** 2 / np.square(weights).sum()
-    return middle, abs(middle) * np.sqrt(count) / (1.9 * spread + 1e-9)
+    error = float(1.9 * spread / np.sqrt(count)) + 1e-9
+    return middle, abs(middle) / error, error

@@ -74,8 +74,8 @@ class Seen:
             rates = _rates(_interpolated(centred, clock), clock)
             if is_sought and attempt < 2:
                 readout = find_readout(lively, rates, float(np.median(steps)), lens_at)
-            if not readout:
-                return cls(steps, rotations, confidence, None)
+            if not readout or not readout.seconds:
+                return cls(steps, rotations, confidence, readout)
             delays = readout.seconds * frames["centre"].astype(float) @ readout.direction / 2
             centred = rotations - (delays * rotations.any(axis=1))[:, None] * np.diff(rates, axis=0, prepend=rates[:1])
         centred[0] = 0
