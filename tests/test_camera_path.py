@@ -15,7 +15,8 @@ from streamcorrect.plan.camera.checks import checked
 from streamcorrect.plan.camera.offline import plan_camera
 from streamcorrect.plan.camera.rig import Rig
 from streamcorrect.plan.compose import share_kept
-from streamcorrect.sample.shaky import RATE, tremor
+from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
+from tests.scenes import LENS
 from tests.shaky import composing, eased, is_sound, kept, measured, planned, rotations_of, shake_left, steadied, yaws
 
 STRAIGHT = Lens.rectilinear((480, 270), 75)
@@ -78,6 +79,27 @@ def test_one_violent_moment_does_not_cost_the_shot_its_view(way):
 
     camera, meshes = steadied(angles, 180, stabilise=way)
     assert kept(meshes)[120:].min() > 0.7 and shake_left(camera, meshes, 120) < 0.05 and shake_left(camera, meshes) < 1
+
+
+@pytest.mark.parametrize("settings", [{}, {"smoothness": 3}, {"stabilise": "locked"}], ids=str)
+def test_nothing_moves_while_a_tripod_rests_before_and_after_it_is_handled(settings):
+    def angles(times):
+        handled = eased(times, 3, 3.2) * (1 - eased(times, 6.8, 7))
+        return tremor(times) * handled[:, None] + np.outer(eased(times, 3, 7), [0, 0, 20])
+
+    times = np.arange(300) / RATE
+    rotations = rotations_of(Rotation.from_euler("zxy", angles(times), degrees=True)).round(12)
+    meshes = planned(measured(times, rotations), **{"stabilise": "smooth"} | settings)[1]
+    assert max(np.ptp(part, axis=0).max() for part in (meshes[:60], meshes[-60:])) < 0.1
+    assert shake_left(ShakyCamera(LENS, angles), meshes) < 0.12
+
+
+@pytest.mark.parametrize("rate", [5, 240])
+def test_any_frame_rate(rate):
+    camera = ShakyCamera(LENS, lambda times: tremor(times * min(1, RATE / rate)))
+    motion = measured(np.arange(240) / rate, rotations_of(camera.poses(np.arange(240) / RATE)))
+    meshes = planned(motion, stabilise="smooth")[1]
+    assert np.ptp(yaws(camera, meshes)) < 1 and shake_left(camera, meshes) < 0.15 and is_sound(meshes)
 
 
 def test_a_long_shot_has_no_seam_between_its_segments(monkeypatch):

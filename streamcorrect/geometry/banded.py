@@ -140,7 +140,7 @@ class PathProblem:
             forces += step * more_force
             duals += step * more_duals
             parts += step * more_parts
-            centring = min(max((1 - step) ** 2, 0.05), 0.5)
+            centring = min(max((1 - step) ** 2, 0.02), 0.5)
         return x
 
     def _solution(self, bands: Array, gradient: Array) -> Array:

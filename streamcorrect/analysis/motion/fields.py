@@ -21,11 +21,14 @@ class Shutter:
 
     def rotations_at(self, places: Units) -> Array:
         """For several frames, `places` are (frames, points, 2)."""
-        moments, known = places @ self.direction / 2, MOMENTS
+        moments = (places @ self.direction / 2 - MOMENTS[0]) / (MOMENTS[1] - MOMENTS[0])
+        earlier = moments.astype(np.intp).clip(0, len(MOMENTS) - 2)
+        shares = (moments - earlier)[..., None]
         if self.rotations.ndim > 2:  # the frames are laid end to end
-            starts = 2 * np.arange(len(self.rotations))[:, None]
-            moments, known = moments + starts, (known + starts).ravel()
-        return np.stack([np.interp(moments, known, axis) for axis in self.rotations.reshape(-1, 3).T], axis=-1)
+            earlier += len(MOMENTS) * np.arange(len(self.rotations))[:, None]
+        rows = self.rotations.reshape(-1, 3)
+        before = rows.take(earlier, axis=0)
+        return before + shares * (rows.take(earlier + 1, axis=0) - before)
 
 
 def residual_terms(places: Units) -> Array:

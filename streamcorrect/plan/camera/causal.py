@@ -8,6 +8,7 @@ from math import inf
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from streamcorrect.analysis.motion.fields import Shutter
 from streamcorrect.analysis.motion.pace import Pace
 from streamcorrect.analysis.motion.readout import Readout
 from streamcorrect.analysis.motion.record import Motion, confidence_of
@@ -32,6 +33,8 @@ _WOBBLE_CROP = 0.04  # that leaves room for the shutter and the residual
 _FOR_LEVEL = {False: 0.9, True: 0.65}  # the share of the crop that it may take alone, and beside the stabiliser
 _HEADROOM = 2.6  # times the crop that shake has lately needed
 _ATTACK, _RELEASE = 0.1, 12.0  # seconds in which that rises and falls
+_BLANK = 2e-3  # of the view; composing clips so little
+_AHEAD = np.eye(3)
 _LONGEST_STEP = 0.25  # seconds
 _REMEMBERED = 5.0  # seconds after which no observation of a frame will come
 
@@ -42,6 +45,26 @@ class _Frame:
     step: float  # seconds since the one before
     rotation: Array  # in the upright camera's axes
     real: Rotation  # from the upright camera to the world
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    """Of one frame."""
+
+    outline: Outline
+    heading: Array
+    real: Rotation  # from the camera's heading to the world
+    gaze: Array
+
+    def posed(
+        self, virtual: Rotation, crop: float, shutter: Shutter | None = None, residual: Array | None = None
+    ) -> tuple[Pose, Room]:
+        axes = self.heading @ (self.real.inv() * virtual).as_matrix()
+        pose = Pose(axes @ self.gaze @ self.heading.T, crop, shutter, residual)
+        room = self.outline.room(
+            replace(pose, matrix=pose.matrix[None]), np.array([crop]), axes[None], np.zeros(1, int)
+        )
+        return pose, Room(room.spare[0], room.slopes[0])
 
 
 class CausalCamera:
@@ -128,46 +151,44 @@ class _CausalShot:
         rate = sum(frame.rotation for frame in self.waiting) @ heading / np.sum([frame.step for frame in self.waiting])
         frame = self.waiting.popleft()
         step, real = min(frame.step, _LONGEST_STEP), frame.real * Rotation.from_matrix(heading)
-        most = crop_of(settings.max_crop) * settings.tracks_camera
-        gaze = sight = np.eye(3)
-        if (looking := self._gaze.advance(step)).any():
-            reach = Reach.of(self._composer.layout, lens)
-            gaze = reach.matrices(looking[None])[0]
-            sight = sight if reach.slides else gaze
-
-        def posed(virtual: Rotation, like: Pose) -> tuple[Pose, Room]:
-            axes = heading @ (real.inv() * virtual).as_matrix()
-            pose = replace(like, matrix=axes @ gaze @ heading.T)
-            batch = replace(pose, matrix=pose.matrix[None])
-            room = self._outline(geometry).room(batch, np.array([pose.crop]), axes[None], np.zeros(1, int))
-            return pose, Room(room.spare[0], room.slopes[0])
+        outline, (gaze, sight) = self._outline(geometry), self._looking(lens, step)
+        view = _View(outline, heading, real, gaze)
+        can_crop, most = not self._composer.layout.shows_blank, crop_of(settings.max_crop) * settings.tracks_camera
 
         if self._most_roll is None:
-            self._most_roll = self._outline(geometry).most_roll(_FOR_LEVEL[settings.stabilises] * most, heading)
+            self._most_roll = outline.most_roll(_FOR_LEVEL[settings.stabilises] * most, heading)
         self._level.advance(real, sight, step, self._most_roll * settings.levels)
         plain = self._level.levelled(real, sight)
-        pose, room = posed(plain, Pose(np.eye(3), crop))
+        pose, room = view.posed(plain, crop)
         needed = bare = max(crop + float(room.shortfall), 0)
-        for_gaze = max(crop + float(posed(real, pose)[1].shortfall), 0) if looking.any() else 0
-        limit = 0 if self._composer.layout.shows_blank else min(1 - (1 - for_gaze) * (1 - most), MOST_CROP)
-        for_shake = _SHAKE_CROP if self._composer.layout.shows_blank else float(np.clip(limit - bare, 0, _SHAKE_CROP))
+        for_gaze = 0 if gaze is _AHEAD else max(crop + float(view.posed(real, crop)[1].shortfall), 0)
+        limit = can_crop * min(1 - (1 - for_gaze) * (1 - most), MOST_CROP)
+
         if settings.stabilises:
             self._swing.move(plain, rate, step, settings)
             self._swing.pose = self._level.drawn(self._swing.pose, plain, sight, step)
-            share = 1 if self._composer.layout.shows_blank else float(np.clip((crop - bare) / _WOBBLE_CROP, 0, 1))
-            pose, room = posed(
-                self._swing.pose, Pose(pose.matrix, crop, *self._wobble.next(frame.motion, frame.step, lens, share))
-            )
-            needed = crop + float(room.shortfall)
-            pose, room = posed(self._swing.confined(plain, room, crop - bare, for_shake), pose)
-            if crop + room.shortfall > max(limit, crop) + 2e-3:  # a jolt that the crop has no room to undo
-                pose, room = posed(plain, Pose(pose.matrix, crop))
+            share = float(np.clip((crop - bare) / _WOBBLE_CROP, 0, 1)) if can_crop else 1
+            wobble = self._wobble.next(frame.motion, frame.step, lens, share)
+            wanted = view.posed(self._swing.pose, crop, *wobble)[1]
+            needed = crop + float(wanted.shortfall)
+            for_shake = float(np.clip(limit - bare, 0, _SHAKE_CROP)) if can_crop else _SHAKE_CROP
+            steadied = view.posed(self._swing.confined(plain, wanted, crop - bare, for_shake), crop, *wobble)
+            if crop + steadied[1].shortfall < max(limit, crop) + _BLANK:  # or the crop has no room to undo this jolt
+                pose, room = steadied
         else:
             self._swing.rest(plain)
         shown = float(np.clip(crop + room.shortfall, crop, max(limit, crop)))
-        pose = replace(pose, crop=shown) if shown > crop + 2e-4 else pose
+        pose = replace(pose, crop=shown) if shown > crop + _BLANK / 10 else pose
         self._recrop(pose.crop, bare, needed, limit, step)
         return pose
+
+    def _looking(self, lens: Lens, step: float) -> tuple[Array, Array]:
+        """From the view to the virtual camera: the whole matrix, and the part of it that is a rotation."""
+        if not (looking := self._gaze.advance(step)).any():
+            return _AHEAD, _AHEAD
+        reach = Reach.of(self._composer.layout, lens)
+        gaze = reach.matrices(looking[None])[0]
+        return gaze, _AHEAD if reach.slides else gaze
 
     def _outline(self, geometry: Geometry) -> Outline:
         last = self._outlined

@@ -7,15 +7,15 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.analysis.motion.rotation import lengths
 from streamcorrect.arrays import Array
-from streamcorrect.plan.camera.curves import envelope, floor, smoothed
+from streamcorrect.plan.camera.curves import floor, smoothed
 from streamcorrect.plan.camera.level import Level, tilt, wrapped
 from streamcorrect.plan.camera.rig import Rig
 
 _BLANK = 5e-4  # of the view; composing clips so little unseen
-_FURTHER_CROP = 0.015  # that may make up for what the path missed
+_FURTHER_CROP = 0.01  # that may make up for what the path missed
 _SHAKIER, _UNSEEN_SHAKE = 1.1, 3e-4  # times the real camera's second difference, and radians of it
 _FARTHER = np.radians(1)
-_STRETCH, _EASING, _RECROPPING = 0.5, 1.0, 5.0  # seconds
+_STRETCH, _EASING = 0.5, 1.0  # seconds
 _SHARES = (0.85, 0.7, 0.5, 0.5, 0.3, 0)  # of what is left, at each try
 
 _TOO_TIGHT = "Corrected less where more would have needed too much crop"
@@ -52,7 +52,7 @@ def checked(rig: Rig, turns: Rotation, crops: Array, limits: Array, level: Level
             replace(rig, wobble=rig.wobble.scaled(shares)),
             Rotation.from_rotvec(turns.as_rotvec() * shares[:, None]),
         )
-    crops = np.minimum(crops + envelope(shortfall.clip(0), _RECROPPING / rig.period), limits)
+    crops = np.minimum(crops + max(shortfall.max(), 0), limits)  # all alike, or a camera at rest would seem to zoom
     return Checked(rig, turns, crops, tuple(dict.fromkeys(notes)))
 
 

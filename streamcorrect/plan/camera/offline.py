@@ -15,6 +15,7 @@ from streamcorrect.plan.camera.checks import Checked, checked
 from streamcorrect.plan.camera.curves import envelope
 from streamcorrect.plan.camera.down import fuse_downs
 from streamcorrect.plan.camera.gaze import gaze_path
+from streamcorrect.plan.camera.goal import Goal
 from streamcorrect.plan.camera.level import NOT_LEVELLED, Level, plan_level
 from streamcorrect.plan.camera.outline import MOST_CROP, crop_of
 from streamcorrect.plan.camera.path import plan_path
@@ -143,7 +144,7 @@ def _steadied(rig: Rig, level: Level | None, limits: Array, settings: Settings) 
         for _ in range(3):
             crops = np.minimum((crops + rig.shortfall(turns, crops)).max().clip(0), limits)
         return checked(rig, turns, crops, limits, level)
-    return checked(rig, *plan_path(rig, level, limits, settings), limits, level)
+    return checked(rig, *plan_path(Goal(rig, level, limits, settings)), limits, level)
 
 
 def _crops_for_gaze(rig: Rig) -> Array:

@@ -24,6 +24,7 @@ _HEADLESS = 0.1  # the worth of a figure whose head is above the frame, against 
 _CUT_OFF = (0.1, 0.4)  # of a figure's width; the frame's top crosses so little of a scalp, and so much of a neck
 _PATIENCE = 1.5  # seconds for which the subject may be missed or outdone
 _STRIDE = np.radians(12)  # between two observations
+_FRAME = 0.02  # seconds by which a pick may lie outside its shot's frames
 _MERGED, _GROWTH = 1.35, 1.03  # times the subject's width: that shows a second figure, and that they may grow by
 _LEAST_SLACK, _MOST_SLACK = 0.06, 0.3  # of the view's half-angles
 
@@ -155,18 +156,20 @@ def sightings_of(
     def lens_of(observation: Observation) -> Lens:
         return layout.upright(geometry_at(observation.time).lens)
 
-    def followed(subject: Subject, seen: Sequence[Observation]) -> list[Sighting]:
+    def followed(subject: Subject, indices: range) -> list[Sighting]:
+        seen = (observations[index] for index in indices)  # one at a time, since an hour's masks are large
         return [sighting for each in seen if (sighting := subject.sighting(each, lens_of(each)))]
 
-    looked = [observation for observation in observations if observation.people is not None]
-    if not (looked and settings.follow_at and times[0] - 0.02 <= settings.follow_at[0] <= times[-1] + 0.02):
-        return followed(Subject(layout), looked), []
-    time, x, y = settings.follow_at
-    at = int(np.argmin([abs(observation.time - time) for observation in looked]))
-    forward, backward = Subject(layout), Subject(layout)
-    if not all(subject.pick(looked[at], lens_of(looked[at]), x, y) for subject in (forward, backward)):
-        return followed(Subject(layout), looked), [_NOBODY_THERE]
-    return followed(backward, looked[:at][::-1])[::-1] + followed(forward, looked[at:]), []
+    count, pick = len(observations), settings.follow_at
+    if not (pick and times[0] - _FRAME <= pick[0] <= times[-1] + _FRAME):
+        return followed(Subject(layout), range(count)), []
+    delays = [inf if seen.people is None else abs(seen.time - pick[0]) for seen in observations]
+    at, forward, backward = int(np.argmin(delays or [0])), Subject(layout), Subject(layout)
+    if not (
+        count and all(each.pick(observations[at], lens_of(observations[at]), *pick[1:]) for each in (forward, backward))
+    ):
+        return followed(Subject(layout), range(count)), [_NOBODY_THERE]
+    return followed(backward, range(at - 1, -1, -1))[::-1] + followed(forward, range(at, count)), []
 
 
 def _successor(figures: list[_Figure], last: _Figure) -> _Figure | None:
