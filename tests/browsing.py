@@ -1,12 +1,53 @@
 """Helpers for tests of the two web pages."""
 
-from contextlib import suppress
+import os
+import subprocess
+from base64 import b64decode
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
+import numpy as np
 import psutil
+from PIL import Image
 
-from tests.waiting import eventually
+from tests.conftest import COMMAND
+from tests.waiting import eventually, free_port, is_listening
 
 PHONE = {"width": 390, "height": 700}
+
+
+@contextmanager
+def running_demo(scratch, *flags):
+    """It finds no ffmpeg program, and keeps its files in `scratch`."""
+    port, environment = free_port(), os.environ | {"PATH": str(scratch), "TMPDIR": str(scratch)}
+    with subprocess.Popen([*COMMAND, "demo", "--port", str(port), *map(str, flags)], env=environment) as process:
+        try:
+            eventually(lambda: is_listening(port) or process.poll() is not None)
+            yield SimpleNamespace(address=f"http://127.0.0.1:{port}", pid=process.pid)
+        finally:
+            process.terminate()
+
+
+def opened(page, address):
+    """Return the demo's page once its scripts have heard from the server."""
+    page.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), lambda route: route.abort())
+    page.goto(address)
+    page.locator("#stage .caption :not(:empty)").first.wait_for()
+    return page
+
+
+def command(page):
+    return page.locator("#command textarea")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def from_data_url(url):
+    return np.array(Image.open(BytesIO(b64decode(url.partition(",")[2]))).convert("RGB"))
 
 
 def until(page, condition):
@@ -15,7 +56,7 @@ def until(page, condition):
 
 
 def jobs_apart(parent=None):
-    """The lens searches and renders of a process, or of this one."""
+    """The analyses and renders of a process, or of this one."""
     jobs = []
     for child in psutil.Process(parent).children():
         with suppress(psutil.NoSuchProcess):

@@ -102,9 +102,10 @@ def shared():
 def browser_page():
     playwright = pytest.importorskip("playwright.sync_api")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
+    software_webgl = ["--enable-unsafe-swiftshader"]
     playwright.expect.set_options(timeout=60_000)
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program("chromium"), args=quiet)
+        browser = driver.chromium.launch(executable_path=program("chromium"), args=quiet + software_webgl)
         context = browser.new_context(viewport={"width": 1400, "height": 1000})
         context.set_default_timeout(60_000)
         yield context.new_page()

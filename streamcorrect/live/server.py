@@ -1,6 +1,5 @@
 """The preview page. Viewers fetch one frame at a time, always the newest, so none of them can fall behind."""
 
-import ipaddress
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterator
@@ -17,6 +16,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from streamcorrect.errors import StreamcorrectError
+from streamcorrect.hosts import refusal
 from streamcorrect.lens import catalogue
 from streamcorrect.live.pictures import Pictures
 from streamcorrect.live.session import Session
@@ -72,15 +72,11 @@ def serving(session: Session, host: str, port: int) -> Iterator[str]:
 
 
 def _application(session: Session, host: str) -> Starlette:
-    names = {"localhost", host.lower(), socket.gethostname().lower(), f"{socket.gethostname().lower()}.local"}
     pictures = Pictures()
 
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-        # A name that is not ours is a site that has pointed its DNS at this machine.
-        if not _is_address(request.url.hostname or "") and request.url.hostname not in names:
-            return PlainTextResponse("unknown host", 403)
-        if request.method not in ("GET", "HEAD") and request.headers.get("origin") != f"http://{request.url.netloc}":
-            return PlainTextResponse("controls work only from the preview page", 403)
+        if reason := refusal(request, host):
+            return PlainTextResponse(reason, 403)
         response = await answer(request)
         response.headers.update(_HEADERS)
         return response
@@ -134,11 +130,3 @@ def _application(session: Session, host: str) -> Starlette:
         Route("/settings", settings, methods=["POST"]),
     ]
     return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])
-
-
-def _is_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True

@@ -31,3 +31,7 @@ def example_clip(folder: Path) -> Path:
 def example_photo(folder: Path) -> Path:
     Image.fromarray(next(sample_frames([_PHOTO_AT], (1280, 720)))).save(path := folder / "courtyard.jpg", quality=92)
     return path
+
+
+#: Each example's file, and the settings that show it off.
+EXAMPLES = {"clip": (example_clip, {"stabilise": "smooth", "horizon": True}), "photo": (example_photo, {})}

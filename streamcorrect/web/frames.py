@@ -8,6 +8,7 @@ import av
 import cv2
 
 from streamcorrect.arrays import Array
+from streamcorrect.errors import MediaError
 from streamcorrect.media.decode.opening import open_video
 from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.media.photos.stills import is_still, read_still
@@ -22,12 +23,17 @@ def upright_frame(path: Path, time: float = 0) -> Array:
     if is_still(path):
         still = read_still(path)
         return as_shown(from_array(still.pixels), still.orientation, 1, _LONG_SIDE)
-    with open_clip(path, start=time) as clip:
-        return as_shown(from_frame(clip.first, clip.siting), clip.orientation, float(clip.pixel_aspect), _LONG_SIDE)
+    try:
+        with open_clip(path, start=time) as clip:
+            return as_shown(from_frame(clip.first, clip.siting), clip.orientation, float(clip.pixel_aspect), _LONG_SIDE)
+    except MediaError:
+        if not time:
+            raise
+        return upright_frame(path, max(time / 2, time - 1) if time > 0.1 else 0)  # it ends before its stated length
 
 
 def last_time(path: Path) -> float:
-    """In seconds, at which a clip surely has a frame."""
+    """Return a time near the end of a clip, at which it should have a frame."""
     with open_clip(path) as clip:
         if clip.duration:
             return max(clip.duration - float(2 / clip.rate), 0)
@@ -45,5 +51,5 @@ def as_jpeg(rgb: Array) -> bytes:
 
 
 def as_address(rgb: Array) -> str:
-    """It travels with the answer, and leaves no file behind."""
+    """Return a data URL, which leaves no file behind."""
     return "data:image/jpeg;base64," + b64encode(as_jpeg(rgb)).decode()

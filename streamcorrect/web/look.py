@@ -1,15 +1,16 @@
-"""How the page is dressed, with nothing fetched from elsewhere."""
+"""The page's theme, styles and scripts. Nothing is fetched from elsewhere."""
 
 from importlib.resources import files
 from typing import Any
 
 import gradio as gr
+from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 
-def look() -> dict[str, Any]:
-    """Keywords for `Blocks.launch`."""
+def look(visits: Starlette) -> dict[str, Any]:
+    """Return keywords for `Blocks.launch`. The scripts talk to the `visits` application."""
     fonts = ["system-ui", "sans-serif"]
     theme = gr.themes.Default(primary_hue="sky", neutral_hue="slate", font=fonts, font_mono=["monospace"])
     # All text has a contrast of 4.5:1 or more.
@@ -24,5 +25,11 @@ def look() -> dict[str, Any]:
         setattr(theme, f"{name}_dark", dark)
     static = files(__package__).joinpath("static")
     scripts = Mount("/page", StaticFiles(packages=[(__package__, "static")]))
-    styles = "".join(f"<style>{static.joinpath(name).read_text('utf-8')}</style>" for name in ("stage.css", "demo.css"))
-    return {"theme": theme, "head": styles, "footer_links": [], "app_kwargs": {"routes": [scripts]}}
+    sheets = ("stage.css", "demo.css", "timeline.css")
+    styles = "".join(f"<style>{static.joinpath(name).read_text('utf-8')}</style>" for name in sheets)
+    return {
+        "theme": theme,
+        "head": styles,
+        "footer_links": [],
+        "app_kwargs": {"routes": [scripts, Mount("/visits", visits)]},
+    }

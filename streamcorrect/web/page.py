@@ -1,59 +1,97 @@
-"""The page's wiring. One event writes all that is shown, so the parts always agree."""
+"""The Gradio page. Its components pass what the visitor does to static/demo.js, and show what that tells them.
 
-import time
+static/demo.css arranges them."""
+
+import html
+import json
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from streamcorrect.web.answers import answer, updates_of, wishes_of
-from streamcorrect.web.examples import example_clip, example_photo
-from streamcorrect.web.layout import Layout
-from streamcorrect.web.screen import Screen, Wishes
+from streamcorrect.plan.overlays import OVERLAYS
+from streamcorrect.web import widgets
+from streamcorrect.web.controls import add_controls
 from streamcorrect.web.visitors import Visitors
 
-_PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
-# Unqueued, one visitor never waits for another. Unprocessed, a value just out of a new range is no error.
-_DIRECT: dict[str, Any] = _PRIVATE | {"queue": False, "preprocess": False}
+_HEADING = "# streamcorrect\nStraight lines, natural people and a steady view from any wide lens, with no calibration."
+_EVENT: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden", "trigger_mode": "multiple"}
 
 
 def build_page(visitors: Visitors, limit_mb: int) -> gr.Blocks:
     sweep = (max(round(visitors.nap), 1), round(visitors.kept_for))
     with gr.Blocks(title="streamcorrect", analytics_enabled=False, delete_cache=sweep, fill_width=True) as page:
-        parts = Layout(limit_mb, visitors.kept_for)
-        chosen_by_hand: list[Any] = [parts.files, parts.chosen, parts.time, parts.overlays, *parts.controls.inputs]
-        inputs = {*chosen_by_hand, parts.receipt}
-
-        def show(values: dict[Any, Any], request: gr.Request) -> dict[Any, Any]:
-            updates = answer(parts, visitors[str(request.session_hash)], values, visitors.nap)
-            return {part: gr.update(**update) for part, update in updates.items()}
-
-        def render(values: dict[Any, Any], request: gr.Request) -> float:
-            visitors[str(request.session_hash)].render(wishes_of(parts, values))
-            return time.time()
-
-        def cancel(request: gr.Request) -> float:
-            visitors[str(request.session_hash)].cancel()
-            return time.time()
-
-        outputs = [parts.files, parts.receipt, parts.clock, *updates_of(parts, Wishes(), Screen())]
-        triggers = [page.load, parts.clock.tick, parts.nudge.change, *(part.change for part in chosen_by_hand)]
-        gr.on(triggers, show, inputs, outputs, trigger_mode="always_last", **_DIRECT)
-        parts.render.click(render, inputs, parts.nudge, **_DIRECT)
-        parts.cancel.click(cancel, None, parts.nudge, **_DIRECT)
-        _wire_shortcuts(parts, visitors.root)
+        gr.Markdown(_HEADING)
+        with gr.Row(elem_id="page"):
+            with gr.Column(elem_id="left"):
+                with gr.Column(elem_id="sources"):
+                    parts = _add_sources(visitors, limit_mb)
+                with gr.Column(elem_id="controls"):
+                    parts |= add_controls()
+            with gr.Column(elem_id="right"):
+                stage = widgets.from_template("stage")
+                with gr.Column(elem_id="viewing"):
+                    widgets.from_template("timeline")
+                    parts["overlays"] = gr.CheckboxGroup([(name.title(), name) for name in OVERLAYS], label="Overlays")
+                with gr.Column(elem_id="results"):
+                    parts |= _add_results()
+        _wire(parts, stage)
     return page
 
 
-def _wire_shortcuts(parts: Layout, root: Path) -> None:
-    """These only set controls, as the visitor could. So every file goes through the one box, which names it."""
-    controls = parts.controls
-    example = [parts.files, controls.lens, controls.stabilise, controls.horizon]
-    waiting: dict[str, Any] = _PRIVATE | {"show_progress": "full", "show_progress_on": parts.files}
-    parts.example_clip.click(lambda: ([str(example_clip(root))], "", "smooth", True), None, example, **waiting)
-    parts.example_photo.click(lambda: ([str(example_photo(root))], "", "off", False), None, example, **waiting)
-    # In the browser alone: on its way to Python, Gradio would run an ffmpeg program on a recording.
-    parts.webcam.stop_recording(None, parts.webcam, [parts.files, parts.webcam], js="(clip) => [[clip], null]")
-    parts.files.change(None, None, parts.tabs, js="() => ({ __type__: 'update', selected: 'files' })")
-    dragged = "() => JSON.parse(document.querySelector('#stage .stage').dataset.aim)"
-    parts.stage.input(None, None, [controls.yaw, controls.pitch], js=dragged)
+def _add_sources(visitors: Visitors, limit_mb: int) -> dict[str, Any]:
+    if visitors.local:
+        widgets.from_template("files")
+        gr.HTML(f"Edits and renders go to {html.escape(str(visitors.local.output))}", padding=False, elem_id="output")
+        return {}
+    _add_upload(visitors)
+    widgets.from_template("files")
+    minutes = visitors.kept_for / 60
+    gr.Markdown(f"Up to {limit_mb} MB each. Deleted {minutes:g} minutes after your last upload, change or render.")
+    with gr.Row():
+        labels = {"example_clip": "Example clip", "example_photo": "Example photo", "webcam": "Webcam"}
+        return {name: gr.Button(label, size="md", min_width=120) for name, label in labels.items()}
+
+
+def _add_upload(visitors: Visitors) -> None:
+    """The box hands its files to the visit and is emptied, so it is always ready for more."""
+    # gr.Video might re-encode them, and lose their lens tags.
+    box = gr.File(label="Clips and photos", file_count="multiple", elem_id="upload")
+    secret, added = gr.Textbox(visible="hidden"), gr.Textbox(visible="hidden")
+
+    def take(files: list[str] | None, tab: str) -> tuple[None, str]:
+        benches = [visitors[tab].add(Path(file)) for file in files or ()]
+        return None, benches[0].id if benches else ""
+
+    with_secret = _script("[value, demo.TAB]")
+    taken = box.upload(take, [box, secret], [box, added], js=with_secret, queue=False, **_EVENT)
+    taken.then(None, added, None, js=_script("void demo.act('added', value)"), **_EVENT)
+
+
+def _add_results() -> dict[str, Any]:
+    with gr.Row():
+        parts: dict[str, Any] = {
+            "render": gr.Button("Render", variant="primary", interactive=False, min_width=100),
+            "render_all": gr.Button("Render all", visible=False, min_width=100),
+            "cancel": gr.Button("Cancel", interactive=False, min_width=100),
+        }
+    widgets.from_template("rendered")
+    label = "The same on the command line"
+    return parts | {"command": gr.Textbox(label=label, interactive=False, buttons=["copy"], elem_id="command")}
+
+
+def _wire(parts: dict[str, Any], stage: gr.HTML) -> None:
+    """These events run in the browser alone. The stage's `change` means that the components need updating."""
+    for name, part in parts.items():
+        script = _script(f"void demo.act('{name}', value)")
+        if isinstance(part, gr.Button):
+            part.click(None, None, None, js=script, **_EVENT)
+        elif isinstance(part, gr.Slider):  # its reset button fires only `release`
+            gr.on([part.input, part.release], None, part, None, js=script, **_EVENT)
+        elif name != "command":
+            part.input(None, part, None, js=script, **_EVENT)
+    stage.change(None, None, list(parts.values()), js=_script(f"demo.updates({json.dumps(list(parts))})"), **_EVENT)
+
+
+def _script(expression: str) -> str:
+    return f"(value) => {widgets.IMPORT}.then((demo) => {expression})"

@@ -1,70 +1,85 @@
-"""One file's render, with copies that a browser shows. It runs in a process of its own, so Cancel is prompt."""
+"""One file's render, with a copy that a browser shows."""
 
+import shutil
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
+from threading import Event, Semaphore
 
+from streamcorrect.atomic import rename
+from streamcorrect.jobs.apart import run_apart
 from streamcorrect.jobs.files import correct
 from streamcorrect.jobs.report import Report
-from streamcorrect.lens.footage import LensChoice
 from streamcorrect.media.encode.preview import write_preview
 from streamcorrect.media.photos.stills import is_still
-from streamcorrect.pipeline.passes import Progress
 from streamcorrect.settings import Settings
 from streamcorrect.web.frames import as_jpeg, upright_frame
-from streamcorrect.web.workbench import lens_of
+from streamcorrect.web.measuring import Measure, Measured
+from streamcorrect.web.tasks import Tally
 
-_CORRECTING = 0.8  # of the progress; the rest is the browser's copies
-_UNKNOWN_LEFT = 100  # frames
+_CORRECTING = 0.8  # the share of the progress; the rest is for the browser's copy
+_POLL = 0.1  # seconds
 
 
 @dataclass(frozen=True)
 class Rendered:
+    settings: Settings
     report: Report
-    photo: Path | None = None
-    clip: Path | None = None
-    original: Path | None = None  # to play beside a stabilised clip
+    copy: Path
 
 
 @dataclass(frozen=True)
 class Render:
-    """All that it writes is beside its `output`."""
+    """It writes in a `staging` folder on the output's disk, so a render that is killed leaves nothing half done."""
 
-    source: Path
+    measure: Measure
+    measured: Measured | None
     output: Path
-    settings: Settings
-    lens: LensChoice | None = None
+    staging: Path
+    copy: Path
+    tally: Tally
+    outdated: tuple[Path, ...] = ()  # our own files, which go once this render has finished
 
-    def __call__(self) -> Rendered:
-        lens = self.lens or lens_of(self.source, self.settings.lens)
-        report = correct(self.source, self.output, self.settings, lens=lens, progress=self._stage(0, _CORRECTING))
-        if is_still(self.source):
-            photo = self.output.with_name("after.jpg")
-            photo.write_bytes(as_jpeg(upright_frame(self.output)))
-            return Rendered(report, photo=photo)
-        copies = {self.output: self.output.with_name("after.mp4")}
-        if self.settings.stabilise != "off":
-            copies[self.source] = self.output.with_name("before.mp4")
-        share = (1 - _CORRECTING) / len(copies)
-        for index, (clip, copy) in enumerate(copies.items()):
-            write_preview(clip, copy, self._stage(_CORRECTING + index * share, share))
-        return Rendered(report, clip=copies[self.output], original=copies.get(self.source))
+    def __call__(self) -> Report:
+        source, settings, staged = self.measure.source, self.measure.settings, self.staging / self.output.name
+        if is_still(source):
+            report = correct(source, staged, settings)
+            self.copy.write_bytes(as_jpeg(upright_frame(staged)))
+            return report
+        # Without an analysis, a trimmed render would measure only its own part, and differ from the player.
+        measured = self.measured or (self.measure() if settings.start or settings.end else None)
+        analysis = measured.analysis if measured else None
+        report = correct(source, staged, settings, analysis=analysis, progress=self.tally.stage(0, _CORRECTING))
+        write_preview(staged, self.copy, self.tally.stage(_CORRECTING, 1 - _CORRECTING))
+        return report
 
-    @property
-    def percent_done(self) -> int:
-        with suppress(OSError):
-            return self._tally.stat().st_size
-        return 0
+    def run(self, turns: Semaphore, cancel: Event) -> Rendered | None:
+        """Wait for one of the `turns`, and render in another process."""
+        while not turns.acquire(timeout=_POLL):
+            if cancel.is_set():
+                return None
+        try:
+            self.staging.mkdir(parents=True)
+            report = run_apart(self, cancel)
+            return Rendered(self.measure.settings, self._published(report), self.copy) if report else None
+        finally:
+            turns.release()
+            shutil.rmtree(self.staging, ignore_errors=True)
 
-    @property
-    def _tally(self) -> Path:
-        """It grows by a byte for each percent, so another process never reads half a number."""
-        return self.output.with_name("progress")
+    def _published(self, report: Report) -> Report:
+        """Move the output and its sidecars into place. No file of the user's is ever replaced."""
+        for path in self.outdated:
+            with suppress(OSError):  # Windows keeps a file that is being downloaded
+                path.unlink()
+        output = free_name(self.output)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        for staged in list(self.staging.iterdir()):
+            name = output.stem + staged.name.removeprefix(self.output.stem)
+            rename(staged, free_name(output.with_name(name)), overwrite=False)
+        return replace(report, output=output)
 
-    def _stage(self, start: float, share: float) -> Progress:
-        def step(done: int, total: int | None) -> None:
-            percent = int(100 * (start + share * min(done / (total or done + _UNKNOWN_LEFT), 1)))
-            with self._tally.open("ab") as tally:
-                tally.write(bytes(max(percent - tally.tell(), 0)))
 
-        return step
+def free_name(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(each for each in chain([path], numbered) if not each.exists())

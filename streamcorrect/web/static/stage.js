@@ -16,13 +16,16 @@ export class Stage {
   #element;
   #split;
   #onAim;
+  #onDivide;
   #view = null;
 
   // `element` holds a .divider and its range input, which is what the keyboard and screen readers use.
-  constructor(element, onAim) {
+  // `onDivide` is told the share of the picture that shows the original.
+  constructor(element, onAim, onDivide = () => {}) {
     this.#element = element;
     this.#split = element.querySelector("input[type=range]");
     this.#onAim = onAim;
+    this.#onDivide = onDivide;
     this.#split.value = localStorage.getItem("divider") ?? this.#split.value;
     this.#split.addEventListener("input", () => this.#placeDivider());
     element.addEventListener("pointerdown", (event) => event.button === 0 && this.#beginDrag(event));
@@ -30,8 +33,10 @@ export class Stage {
   }
 
   set comparing(isOn) {
+    if (isOn === this.#element.classList.contains("comparing") && isOn !== this.#split.disabled) return;
     this.#split.disabled = !isOn;
     this.#element.classList.toggle("comparing", isOn);
+    this.#placeDivider();
   }
 
   // { aim: [right, up], reach: tangents of half the view, seen: the lens's degrees }, or null if it cannot be aimed.
@@ -44,6 +49,7 @@ export class Stage {
     localStorage.setItem("divider", this.#split.value);
     this.#element.style.setProperty("--split", `${100 * this.#split.value}%`);
     this.#split.setAttribute("aria-valuetext", `${Math.round(100 * this.#split.value)}% before`);
+    this.#onDivide(this.#split.disabled ? 0 : Number(this.#split.value));
   }
 
   #beginDrag(down) {

@@ -11,6 +11,8 @@ const CONTROLS = {
   aim: "Aim",
   zoom: "Zoom",
   follow: "Follow people",
+  start: "In",
+  end: "Out",
 };
 const CHOICES = "crop|rectangle|full|smooth|locked|off";
 const FLAG = new RegExp(`(?<!\\S)--(${Object.keys(CONTROLS).join("|")})(?![\\w-]|\\.\\w)(?: (${CHOICES})\\b)?`, "g");
@@ -20,6 +22,7 @@ const REWORDED = [
   [/pass --lens with a camera's name, a profile or/, "type in Lens a camera's name, or"],
   [/, and no file\b/, "; pick one from the list under Lens"],
   [/--stabilise and --gyro do\b/, "--stabilise does"],
+  [/--follow-at\b/g, "Pick someone"],
   [/\bpass (?=--)/, "choose "],
 ];
 
