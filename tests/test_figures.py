@@ -37,6 +37,7 @@ PEOPLE = {
     "half hidden by the side": person(126, 30, 100),
     "waving out of the frame": [*person(26, 20, 90), ((26, 50), (-4, 22), 7)],
     "close, behind a table": [((64, 0), (64, 60), 64)],
+    "a selfie in a corner": [((9, 103), (9, 108), 13), ((4, 127), (18, 127), 22)],
     "lying down": [((30, 80), (90, 70), 16)],
 }
 

@@ -18,6 +18,11 @@ _HEADLESS = 0.27  # the share of the outline of a region's top that lies on the 
 _WRIST = 0.45  # of a hand's width; a head that only grazes the top edge is cut more narrowly than this
 _FINGERTIPS = 0.3  # likewise; a body that runs out of the bottom edge is cut more widely than this
 _LEVEL = 1.3  # width over height; someone half hidden by the frame's side is narrower
+_SMALLEST_HEAD = 0.09  # of the frame's height, that an outline can tell from a limb
+_ROUND_HEAD, _SHOULDERS = (
+    0.7,
+    1.35,
+)  # the least of a head's width over its height, and of the shoulders' over the head's
 _LARGEST_ARM, _LARGEST_HAND = 0.15, 0.25  # of the frame; a close-up shows a hand larger than any arm
 
 
@@ -48,7 +53,8 @@ def _is_limb(region: Array, cell_aspect: float) -> bool:
         return bool(is_headless and widths[-1] < _FINGERTIPS * widths.max())
     if widths[-1]:
         rise = height / len(region)
-        return bool(rise < _OWN_LIMB_RISE or (rise < _OWN_ARM_RISE and _is_slanting_arm(region)))
+        is_own = rise < _OWN_LIMB_RISE or (rise < _OWN_ARM_RISE and _is_slanting_arm(region))
+        return bool(is_own and not _is_head_and_shoulders(widths[-height:] * cell_aspect, len(region)))
     if not region[:, [0, -1]].any():
         return False
     is_level = top[:, [0, -1]].any() and widths.max() * cell_aspect > _LEVEL * height
@@ -61,6 +67,17 @@ def _is_slanting_arm(region: Array) -> bool:
     top_columns = _top_part(region, _HEAD_SHARE / 2).any(axis=0)
     support = region[rows[len(rows) // 3 :]][:, top_columns].mean(axis=0).max()
     return bool(support < _LEAST_SUPPORT and region.mean() < _LARGEST_ARM)
+
+
+def _is_head_and_shoulders(widths: Array, frame_height: int) -> bool:
+    """By a region's `widths` from its top down: a round head stops widening at the chin, and shoulders follow.
+
+    A knee goes on widening, and a finger is too narrow.
+    """
+    chins = np.arange(max(1, round(_SMALLEST_HEAD * frame_height)), len(widths))
+    heads, shoulders = np.maximum.accumulate(widths)[chins], np.maximum.accumulate(widths[::-1])[::-1][chins]
+    has_chin = widths[chins] <= widths[2 * chins // 3]
+    return bool((has_chin & (heads >= _ROUND_HEAD * chins) & (shoulders >= _SHOULDERS * heads)).any())
 
 
 def _top_part(region: Array, share: float) -> Array:
