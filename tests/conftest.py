@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from streamcorrect.cli.main import main
 from tests.clips import write_clip
-from tests.waiting import program
+from tests.waiting import free_port, program
 
 if not shutil.which("nvidia-smi"):  # on a GPU, the compiled kernel is what must be tested
     os.environ["TRITON_INTERPRET"] = "1"
@@ -110,3 +110,20 @@ def browser_page():
         context.set_default_timeout(60_000)
         yield context.new_page()
         browser.close()
+
+
+@pytest.fixture
+def firefox(spawn):
+    """Debian's Firefox, which Playwright cannot drive. It has WebGL only with a display."""
+    webdriver = pytest.importorskip("selenium.webdriver")
+    options = webdriver.FirefoxOptions()
+    options.binary_location, driver = program("firefox-esr"), program("geckodriver")
+    options.set_preference("webgl.force-enabled", True)
+    for name in ("media.navigator.streams.fake", "media.navigator.permission.disabled"):
+        options.set_preference(name, True)
+    screen = spawn(program("Xvfb"), "-displayfd", "1", "-screen", "0", "1400x1200x24", stdout=subprocess.PIPE)
+    environment = os.environ | {"DISPLAY": f":{int(screen.stdout.readline())}"}
+    service = webdriver.FirefoxService(driver, port=free_port(), env=environment)
+    with webdriver.Firefox(options, service) as browser:
+        browser.implicitly_wait(90)
+        yield browser

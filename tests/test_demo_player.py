@@ -1,9 +1,7 @@
 """The demo's player and timeline on a folder that is opened in place, in Chromium and in Firefox."""
 
-import os
 import re
 import shutil
-import subprocess
 import tomllib
 
 import numpy as np
@@ -14,7 +12,7 @@ from tests import shaky
 from tests.browsing import button, command, drag, faint_texts, from_data_url, opened, running_demo, until
 from tests.clips import difference, frames_of, rgb, write_clip
 from tests.scenes import selfie
-from tests.waiting import eventually, free_port, program
+from tests.waiting import eventually
 
 pytest.importorskip("gradio")
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -136,6 +134,8 @@ def test_keys_are_set_moved_and_deleted_and_a_settings_file_brings_them_back(bro
     page.keyboard.press("Shift+ArrowRight")
     zoom.fill("2")
     until(page, lambda: keys() == [(0, 1), (10, 2)])
+    page.get_by_label("Time", exact=True).fill("0")  # leaving the box sets no key
+    expect(zoom).to_have_value("1")
     drag(page, page.locator(".track.keys"), (0.2, 0.5), (0.41, 0.5))
     until(page, lambda: keys() == [(0, 1), (20, 2)])
     page.keyboard.press("Shift+ArrowLeft")
@@ -176,21 +176,6 @@ def test_without_webgl_a_paused_frame_is_corrected_by_the_server(browser_page, d
     first = after.get_attribute("src")
     browser_page.keyboard.press("Shift+ArrowRight")
     expect(after).not_to_have_attribute("src", first)
-
-
-@pytest.fixture
-def firefox(spawn):
-    """It has WebGL only with a display."""
-    webdriver = pytest.importorskip("selenium.webdriver")
-    options = webdriver.FirefoxOptions()
-    options.binary_location, driver = program("firefox-esr"), program("geckodriver")
-    options.set_preference("webgl.force-enabled", True)
-    screen = spawn(program("Xvfb"), "-displayfd", "1", "-screen", "0", "1400x1200x24", stdout=subprocess.PIPE)
-    environment = os.environ | {"DISPLAY": f":{int(screen.stdout.readline())}"}
-    service = webdriver.FirefoxService(driver, port=free_port(), env=environment)
-    with webdriver.Firefox(options, service) as browser:
-        browser.implicitly_wait(90)
-        yield browser
 
 
 def test_firefox_plays_pauses_on_the_rendered_frame_and_mends_a_shot(firefox, demo, renders):

@@ -171,8 +171,8 @@ def test_a_finger_that_scrolls_does_not_aim(browser_page, source):
         swipe(page, page.locator("#stage"), (-10, -120))
         page.wait_for_function("scrollY > 0")
         assert session.switcher.settings.aim is None
-        swipe(page, page.locator("#stage"), (-80, 0))
-        until(page, lambda: session.switcher.settings.aim)
+        # A touch while the page is still gliding only stops it.
+        until(page, lambda: session.switcher.settings.aim or swipe(page, page.locator("#stage"), (-80, 0)))
 
 
 def test_on_a_phone_the_picture_stays_in_view_and_a_recording_keeps_its_size(browser_page, source, tmp_path):

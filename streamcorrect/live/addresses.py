@@ -8,12 +8,12 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
 
 
 def scheme(address: str) -> str:
-    """Empty for anything that is not an address."""
+    """Return the scheme, or an empty string if the text is not an address."""
     return found[1].lower() if (found := re.match(r"\s*([A-Za-z][\w+.-]+)://", address)) else ""
 
 
 def shown(address: str) -> str:
-    """Only the scheme, host and port. Passwords and stream keys turn up in the user part, the path and the query."""
+    """Return only the scheme, host and port, since any other part may hold a password or a stream key."""
     if not (kind := scheme(address)):
         return address
     rest = address.split("://", 1)[1]
@@ -24,7 +24,7 @@ def shown(address: str) -> str:
 
 
 def back_off() -> Iterator[float]:
-    """Seconds to wait before each new attempt."""
+    """Give the seconds to wait before each new attempt."""
     pause = _FIRST_PAUSE
     while True:
         yield pause

@@ -1,4 +1,4 @@
-"""Cameras and microphones: which one a name means, and what each system's part of FFmpeg must be asked."""
+"""Cameras and microphones: which one a name means, and the FFmpeg options that each system needs."""
 
 import os
 import re
@@ -32,7 +32,7 @@ class Device(NamedTuple):
     name: str
     address: str
     format: str
-    attempts: tuple[Options, ...]  # what to ask of it, in turn
+    attempts: tuple[Options, ...]  # the options to open it with, in turn
 
 
 def camera(text: str, capture: Size | None, platform: str) -> Device:
@@ -57,7 +57,7 @@ def microphone(text: str, platform: str) -> Device:
     if format_name == "alsa":  # the copy in PyAV's wheel looks for its settings where it was built
         os.environ.setdefault("ALSA_CONFIG_DIR", "/usr/share/alsa")
     known = listed(format_name, "audio")
-    # ALSA lists each card several times, and only this way in converts its format, and shares it with other programs.
+    # ALSA lists each card several times. Only its sysdefault entry converts formats and shares it with other programs.
     named = sorted(_named(text, known), key=lambda name: name != text and not name.startswith("sysdefault"))
     if not named:
         raise MediaError(f"no microphone is called {text} (microphones here: {_descriptions(known)})")
@@ -66,7 +66,7 @@ def microphone(text: str, platform: str) -> Device:
 
 
 def listed(format_name: str, medium: str) -> dict[str, str]:
-    """Each device's description, by the name that FFmpeg opens."""
+    """Return each device's description, by the name that FFmpeg opens."""
     try:
         devices = av.enumerate_input_devices(format_name)
     except (av.FFmpegError, ValueError):
@@ -86,13 +86,13 @@ def _size_attempts(format_name: str, capture: Size | None) -> tuple[Options, ...
 
 
 def _camera_attempts(format_name: str, capture: Size | None) -> tuple[Options, ...]:
-    """Uncompressed, USB 2 carries large frames only slowly; but some grabbers offer nothing else."""
+    """Prefer compressed modes, since USB 2 is too slow for large raw frames. Some grabbers offer only raw ones."""
     if format_name == "v4l2":
         return ({"input_format": "mjpeg"}, {}) if capture and capture[0] > 640 else ({},)
     if format_name == "dshow":
-        # PyAV cannot name a codec to it, but a rate passes over the slow modes. Its own buffer holds no 1080p frame.
+        # PyAV cannot choose a codec here, but a frame rate rules out slow modes. The default buffer is below 1080p.
         return tuple(rate | {"rtbufsize": "64M"} for rate in _RATES)
-    return _RATES  # its default, 29.97, is refused by most cameras
+    return _RATES  # most cameras refuse AVFoundation's default of 29.97
 
 
 def _named(text: str, known: dict[str, str]) -> list[str]:

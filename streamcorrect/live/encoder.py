@@ -50,7 +50,7 @@ class Encoder:
         options = quality(settings) | {"tune": "zerolatency", "forced-idr": "1"}
         options["x264-params"] = "repeat-headers=1:scenecut=0"
         if settings.bitrate:
-            # Constant, by the frames' own times, since they may not come at the stated rate. That holds one frame back.
+            # The bitrate goes by timestamps, since frames may not come at the stated rate. This delays one frame.
             options |= {"maxrate": str(settings.bitrate), "bufsize": str(round(_BUFFER * settings.bitrate))}
             options["x264-params"] += ":filler=1:force-cfr=0"
         else:
@@ -69,10 +69,10 @@ class Encoder:
         self._period, self._last_pts, self._keyframe_at = 1 / rate, -1, -np.inf
         self._reformatter, self._samples = VideoReformatter(), av.AudioFifo()
         self._resampler: tuple[object, av.AudioResampler] | None = None
-        self._next_sample: int | None = None  # the time of the first in `_samples`
+        self._next_sample: int | None = None  # the time of the first sample in `_samples`
 
     def encode(self, frame: av.VideoFrame, time: float, sounds: deque[tuple[av.AudioFrame, float]]) -> list[Coded]:
-        """A picture, and the sounds heard since the last."""
+        """Encode a picture, and the sound that has arrived since the last one."""
         frame = for_encoder(frame, self._video.codec_context, self._reformatter)
         frame.time_base = CLOCK
         frame.pts = self._last_pts = max(round(time / CLOCK), self._last_pts + 100)
@@ -91,7 +91,7 @@ class Encoder:
         return coded
 
     def flush(self) -> list[Coded]:
-        """Any picture that was held back."""
+        """Flush any picture that the encoder still holds."""
         return self._pictures(None)
 
     def _pictures(self, frame: av.VideoFrame | None) -> list[Coded]:

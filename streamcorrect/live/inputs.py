@@ -62,7 +62,7 @@ class Input:
         return cls("camera", *devices.camera(text, capture, platform))
 
     def microphone(self, text: str, platform: str = sys.platform) -> "Input":
-        """The one of that name, or with none, this camera's own."""
+        """Return the microphone of that name, or this camera's own if the name is empty."""
         if not text and self.kind != "camera":
             raise SettingsError(f"{self.name} is not a camera on this machine, so give --microphone a name")
         return Input("microphone", *devices.microphone(text or self.name.partition(":")[0], platform))
@@ -80,7 +80,7 @@ class Input:
         return open_video(Path(self.address)) if self.is_paced else self._with_video()
 
     def connect(self) -> InputContainer:
-        """To a device or an address."""
+        """Open a device or an address, trying each set of options in turn."""
         for options in self.attempts[:-1]:
             with suppress(av.FFmpegError):
                 return self._connect(options)
@@ -97,7 +97,7 @@ class Input:
 
 
 def packets_of(container: InputContainer, streams: list[Stream]) -> Iterator[Packet]:
-    """Between two frames, a device on macOS says "try again"."""
+    """Yield packets, and retry when a macOS device says "try again" between two frames."""
     heard_at = time.monotonic()
     while time.monotonic() - heard_at < _READ_TIMEOUT:
         with suppress(av.BlockingIOError):
@@ -110,7 +110,7 @@ def packets_of(container: InputContainer, streams: list[Stream]) -> Iterator[Pac
 
 
 def reason_for(error: av.FFmpegError | MediaError) -> str:
-    """FFmpeg's own text for an error holds the whole address."""
+    """Describe an error without FFmpeg's own text, which holds the whole address."""
     return str(error) if isinstance(error, MediaError) else str(error.strerror).lower()
 
 

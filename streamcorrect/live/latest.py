@@ -20,7 +20,7 @@ class Latest(Generic[Value]):
             self._changed.notify_all()
 
     def after(self, number: int, timeout: float) -> tuple[int, Value] | None:
-        """The newest value and its number, once that is not `number`; None if that takes too long."""
+        """Wait for a value newer than `number`, and return its number and itself, or None on a timeout."""
         with self._changed:
             if not self._changed.wait_for(lambda: self.value is not None and self.number != number, timeout):
                 return None

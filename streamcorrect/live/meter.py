@@ -16,7 +16,7 @@ class Meter:
         self._delays = np.zeros(_MILLISECONDS + 1, np.int64)
 
     def count(self, decoded_at: float) -> None:
-        """A frame has reached the last stage."""
+        """Count a frame that has reached the last stage."""
         now = time.monotonic()
         self.frames += 1
         self._recent.append((now, now - decoded_at))

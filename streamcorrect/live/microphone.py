@@ -31,7 +31,7 @@ class Microphone:
         self._pieces = 0
 
     def run(self) -> None:
-        """Until told to stop. One that never opens ends the run, and one that is lost is opened again."""
+        """Read until told to stop. A microphone that never opens ends the run, and a lost one is opened again."""
         pauses = back_off()
         while not self._stop.is_set():
             before, reason = self._pieces, "it ended"

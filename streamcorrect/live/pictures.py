@@ -34,7 +34,7 @@ class Pictures:
         return cv2.imencode(".png", picture)[1].tobytes()
 
     def _bgr(self, result: Result, split: float) -> Array:
-        """The original on the left of `split`, a share of the width."""
+        """Return the result, with the original left of `split`, which is a share of the width."""
         picture = self._after.reformat(result.after, format="bgr24").to_ndarray()
         if edge := round(split * picture.shape[1]):
             picture[:, :edge] = self._original(result)[:, :edge]

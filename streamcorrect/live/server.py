@@ -53,7 +53,7 @@ _HEADERS = {
 
 @contextmanager
 def serving(session: Session, host: str, port: int) -> Iterator[str]:
-    """The page's address, for as long as the block lasts. Port 0 is any free one."""
+    """Serve the page while the block lasts, and give its address. Port 0 is any free one."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:

@@ -37,7 +37,7 @@ class Result:
     after: av.VideoFrame
     layout: Layout
     time: float
-    decoded_at: float | None  # None for a repeat
+    decoded_at: float | None  # None for a repeated frame
 
 
 class Session:
@@ -60,7 +60,7 @@ class Session:
         self.sinks = [PacketSink(target) for target in targets if target != VIRTUAL_CAMERA]
         read = [Path(given.address)] if given.kind == "file" else []
         check_outputs(read, [sink.path for sink in self.sinks if sink.path], settings.overwrite)
-        quality(settings)  # so that a bad one is refused before anything is recorded
+        quality(settings)  # so that a bad quality setting is refused before anything is recorded
         self._dropped, self._errors = 0, list[BaseException]()
         work: list[Callable[[], None]] = [self._warp, *(sink.run for sink in self.sinks if sink.path)]
         waiting: list[Callable[[], None]] = [self._read, *(sink.run for sink in self.sinks if not sink.path)]
@@ -94,13 +94,13 @@ class Session:
             raise self._errors[0]
 
     def wait(self, seconds: float | None = None) -> None:
-        """Until the source ends, something fails, or the time is up."""
+        """Wait until the source ends, something fails, or the time is up."""
         deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
         while not self._warp_ended.wait(_POLL) and time.monotonic() < deadline:
             pass
 
     def check_delivered(self) -> None:
-        """Once it has ended: a run that gave nothing has failed, however patiently it waited."""
+        """Raise an error if the run has ended without giving anything."""
         if not self.results.number:
             raise MediaError(f"no picture came from {self.source.input.name}{_last_reason(self.source.status)}")
         if idle := [sink.name + _last_reason(sink.status) for sink in self.sinks if not sink.has_sent]:

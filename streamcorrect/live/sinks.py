@@ -59,10 +59,10 @@ class PacketSink:
         self._broken_off, self._ended = False, threading.Event()
         self.streams: list[av.stream.Stream] = []
         self.comment = ""
-        self.has_corrected = True  # any frame so far
+        self.has_corrected = True  # whether any frame so far was corrected
 
     def offer(self, packet: Coded) -> None:
-        """Never waits. After an overflow nothing can be decoded until the next keyframe, so nothing is queued."""
+        """Queue a packet without waiting. After an overflow, packets are dropped until the next keyframe."""
         self._broken_off = self._broken_off and not packet.starts_picture
         try:
             if not self._broken_off:
@@ -73,7 +73,7 @@ class PacketSink:
                 self._discard()
 
     def end(self) -> None:
-        """No more packets will come; `run` returns once it has written those that it has."""
+        """Say that no more packets will come. `run` returns once it has written those in the queue."""
         self._ended.set()
 
     def run(self) -> None:
@@ -95,7 +95,7 @@ class PacketSink:
             self._unmark(self.path)
 
     def _unmark(self, recording: Path) -> None:
-        """Its comment was written first, while the lens might yet have been found."""
+        """Remove the mark from a recording that was never corrected. It was written before that could be known."""
         with recording.open("r+b") as file:
             for found in re.finditer(re.escape(self.comment.encode()), file.read(_HEADER)):
                 file.seek(found.start())
@@ -123,7 +123,7 @@ class PacketSink:
         output.close()
 
     def _claim_a_name(self, wanted: Path) -> None:
-        """The first picture may come long after the name was found free. Neither file is worth losing."""
+        """Take another name if a file has appeared under this one while we waited for the first picture."""
         for path in chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2))):
             with suppress(FileExistsError):
                 path.touch(exist_ok=False)

@@ -53,7 +53,7 @@ class Source:
         return time.monotonic() - self._began
 
     def run(self) -> None:
-        """Until told to stop, or a file, a pipe or a recording on the web ends."""
+        """Read until told to stop, or until a file, a pipe or a recording on the web ends."""
         pauses, was_live = back_off(), False
         while not self._stop.is_set():
             before, reason, tried_at = self.frames.number, "it ended", self.now()
@@ -127,7 +127,7 @@ class Source:
 
 
 def _only(container: InputContainer, video: av.VideoStream, with_sound: bool) -> list[Stream]:
-    """The picture and the first sound. The rest, such as a playlist's other sizes, are then not fetched."""
+    """Choose the video and the first sound. Other streams, such as a playlist's other sizes, are not fetched."""
     sounds = [stream for stream in container.streams.audio if with_sound and stream.codec_context is not None]
     wanted: list[Stream] = [video, *sounds[:1]]
     for stream in container.streams:
@@ -137,7 +137,7 @@ def _only(container: InputContainer, video: av.VideoStream, with_sound: bool) ->
 
 
 def _timed(packets: Iterator[Packet]) -> Iterator[tuple[Packet, bool]]:
-    """Each packet, and whether the source has just kept us waiting."""
+    """Yield each packet, and whether reading it had to wait for the source."""
     asked, waited_at = time.monotonic(), -inf
     for packet in packets:
         if (now := time.monotonic()) - asked > _BLOCKED:

@@ -33,9 +33,9 @@ _EVEN = (2, 2)
 
 
 class Switcher:
-    """It hands each change to the session, which keeps its state and eases over. Only a new frame size starts another.
+    """Hands each change to the session, which keeps its state and eases over. Only a new frame size restarts it.
 
-    A sink cannot change its size, so for one the output `keeps_size`."""
+    A sink cannot change its size, so the output `keeps_size` whenever there is a sink."""
 
     def __init__(self, source: Source, settings: Settings, keeps_size: bool) -> None:
         self.keeps_size = keeps_size
@@ -49,7 +49,7 @@ class Switcher:
         self._searches: list[threading.Thread] = []
         self._found: dict[str, LensChoice] = {}
         self._output_size: Size | None = None
-        self.has_corrected = False  # as the mark on a file means it
+        self.has_corrected = False  # whether any frame so far would earn a file the corrected mark
 
     @property
     def angles(self) -> dict[str, Any] | None:
@@ -74,7 +74,7 @@ class Switcher:
         return render(frame, mesh, session.planner.layout, self._device)
 
     def update(self, **changes: Any) -> None:
-        """Nothing changes if this raises. A lens is looked for on disk only if it is the one that we started with."""
+        """Apply changes, or raise and change nothing. Only the lens that the run began with may be a path."""
         with self._lock:
             # The stabiliser's tuning is put aside while it is off.
             is_off = keyword(changes.get("stabilise", self.settings.stabilise)) == "off"

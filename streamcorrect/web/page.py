@@ -84,10 +84,10 @@ def _wire(parts: dict[str, Any], stage: gr.HTML) -> None:
     """These events run in the browser alone. The stage's `change` means that the components need updating."""
     for name, part in parts.items():
         script = _script(f"void demo.act('{name}', value)")
+        if isinstance(part, gr.Slider):
+            part.elem_id = f"slider-{name}"
         if isinstance(part, gr.Button):
             part.click(None, None, None, js=script, **_EVENT)
-        elif isinstance(part, gr.Slider):  # its reset button fires only `release`
-            gr.on([part.input, part.release], None, part, None, js=script, **_EVENT)
         elif name != "command":
             part.input(None, part, None, js=script, **_EVENT)
     stage.change(None, None, list(parts.values()), js=_script(f"demo.updates({json.dumps(list(parts))})"), **_EVENT)

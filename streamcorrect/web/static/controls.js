@@ -2,11 +2,26 @@
 import { zoomWithAim } from "./wording.js";
 
 const PLAIN = ["people", "frame", "strength", "stabilise", "smoothness", "horizon", "zoom"];
-const LIMITS = { strength: [0, 1], smoothness: [0.05, 10], zoom: [1, 100], yaw: [-180, 180], pitch: [-180, 180] };
+export const SLIDERS = { strength: 1, smoothness: 1, zoom: 1, yaw: 0, pitch: 0 }; // with their defaults
 
-// The settings that a control's new value means. A number that is only half typed means none.
+// A slider's reset button fires only `release`. So does leaving its box, which is no change and must set no key.
+export function listenForResets(act) {
+  addEventListener("click", ({ target }) => {
+    const slider = target.closest?.(".reset-button")?.closest("[id^=slider-]");
+    const name = slider?.id.replace("slider-", "");
+    if (slider) act(name, SLIDERS[name]);
+  });
+}
+
+// A typed number counts as what its box will hold once it is left, and an empty box as nothing.
+export function withinLimits(name, value) {
+  if (!(name in SLIDERS)) return value;
+  const { min, max } = document.querySelector(`#slider-${name} input[type=range]`) ?? {};
+  return typeof value === "number" && min ? Math.min(Math.max(value, min), max) : undefined;
+}
+
+// The settings that a control's new value means.
 export function changesOf(name, value, { aim }) {
-  if (name in LIMITS && !(typeof value === "number" && LIMITS[name][0] <= value && value <= LIMITS[name][1])) return {};
   if (name === "yaw") return { aim: [value, aim[1], aim[2]] };
   if (name === "pitch") return { aim: [aim[0], value, aim[2]] };
   if (name === "size") return { size: value || null };

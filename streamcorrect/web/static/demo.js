@@ -1,5 +1,5 @@
 // The demo's controller. page.py and widgets.py call what it exports.
-import { changesOf, Components, propertiesOf } from "./controls.js";
+import { changesOf, Components, listenForResets, propertiesOf, SLIDERS, withinLimits } from "./controls.js";
 import { showText } from "./dom.js";
 import { isKeyed } from "./edit.js";
 import { showFiles, showRenders } from "./files.js";
@@ -13,7 +13,6 @@ import { inPageWords } from "./wording.js";
 export { TAB } from "./server.js";
 
 const WIDGETS = ["stage", "timeline", "files", "lens", "rendered"];
-const SLID = ["strength", "smoothness", "zoom", "yaw", "pitch"];
 const DOWN = "The demo is not answering. Your last change is sent as soon as it does.";
 
 const widgets = {};
@@ -41,7 +40,7 @@ export function act(name, value) {
   message.problem = "";
   if (name in ACTIONS) ACTIONS[name](value);
   else if (name in EDITS) edited(() => EDITS[name](link.edit, value));
-  else setByControl(name, value);
+  else setByControl(name, withinLimits(name, value));
   redraw();
 }
 
@@ -104,6 +103,7 @@ const ACTIONS = {
   pick: () => {
     player.pause();
     picture.isPicking = !picture.isPicking;
+    widgets.stage.element.scrollIntoView({ block: "nearest" });
   },
   show: (id) => link.show(id),
   added: (id) => id && link.show(id),
@@ -128,6 +128,7 @@ function start() {
   recorder = new Recorder(widgets.files.element, upload);
   components = new Components(() => widgets.stage.trigger("change"));
   link = new Link(redraw, refuse);
+  listenForResets(act);
   listenForShortcuts(act, hasClip);
   part("lens", "input").addEventListener("change", ({ target }) => act("lens", target.value));
   part("files", ".for-all input").checked = JSON.parse(sessionStorage.forAll ?? Boolean(document.querySelector("#upload")));
@@ -153,11 +154,11 @@ function change(changes, gesture = null) {
 }
 
 function setByControl(name, value) {
+  if (value === undefined) return;
   const changes = changesOf(name, value, values());
-  if (!Object.keys(changes).length) return;
   components.note(name, value);
   const isNew = Object.entries(changes).some(([key, each]) => JSON.stringify(each) !== JSON.stringify(values()[key]));
-  if (isNew) edited(() => change(changes, SLID.includes(name) ? name : null));
+  if (isNew) edited(() => change(changes, name in SLIDERS ? name : null));
 }
 
 function addExample(name) {
