@@ -177,6 +177,14 @@ def test_a_rejected_log_is_given_its_cause_and_leaves_the_cuts(log, words):
     assert words in motion.notes[0] and len(motion.shots) == 2 and not any(shot.gyro for shot in motion.shots)
 
 
+def test_a_gyros_noise_does_not_move_a_camera_that_the_pictures_show_at_rest():
+    log = log_of(ShakyCamera(LENS, lambda times: wandering(np.minimum(times, 4))), -2, 9)
+    log.angles[:] += np.random.default_rng(0).normal(0, 2e-5, log.angles.shape)
+    true = rotations_of(WANDERING.poses(np.minimum(FRAMES / RATE, 4))).round(12)
+    shot = measured(FRAMES / RATE, true, logs=[Logged(log, 0, np.inf)]).shots[0]
+    assert shot.by_gyro[5:115].all() and not shot.rotations[125:].any()
+
+
 def test_a_logs_readout_is_used_in_its_direction():
     log = log_of(WANDERING, -2, 9, readout=0.012, readout_direction=(-1, 0))
     shot = through_fog(FRAMES / RATE, log)[1].shots[0]

@@ -10,6 +10,7 @@ from streamcorrect import Lens
 from streamcorrect.analysis.lines import LineFinder
 from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.vertical import Down, down_from, typical_roll
+from streamcorrect.geometry.mesh import to_units
 from streamcorrect.media.picture import from_array
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
 from tests.scenes import LENS
@@ -163,6 +164,23 @@ def test_the_learned_down_picks_among_the_lines_for_any_pose(roll, pitch):
     assert np.degrees(np.linalg.norm(down_from(lines, LENS, (rolled(true, 4), 0.07)).lines - true)) < 1.3
     assert down_from(lines, LENS, (rolled(true, 25), 0.05)).lines is None
     assert down_from(lines, LENS, (true, 1.0)) is None
+
+
+def test_one_level_direction_at_the_side_mends_a_learned_roll():
+    lens, true = Lens.rectilinear((480, 270), 90), rolled(DOWN, 6)
+    starts = np.column_stack([np.full(14, -0.7), np.linspace(-0.4, 0.4, 14), np.ones(14)])
+    rays = rolled(np.stack([starts, starts + np.array([1, 0, 0.2])], axis=1).reshape(-1, 3), 6)
+    lines = to_units(lens.pixels(rays), lens.size).reshape(-1, 2, 2)
+    down = down_from(lines, lens, (rolled(true, 3), 0.06))
+    assert np.degrees(np.linalg.norm(down.lines[:2] - true[:2])) < 1 and 0.5 < np.degrees(down.lines_spread) < 1.2
+
+
+def test_a_pitch_that_is_unsure_does_not_become_a_roll_as_the_camera_turns():
+    def down_of(ray, second):
+        return Down(learned=Rotation.from_rotvec([4, 0, 0], degrees=True).apply(ray), learned_spread=0.07)
+
+    after = levelled(lambda times: np.outer(times, [0, 0, 25]) + np.array([12, 0, 0]), down_of, count=91)[2]
+    assert np.abs(after).max() < 1.6
 
 
 def test_streaks_beyond_the_frames_edge_are_not_upright_lines():

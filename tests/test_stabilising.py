@@ -108,7 +108,7 @@ def test_one_bump_does_not_cost_the_clip_its_view_and_the_zoom_does_not_pump():
     meshes = steadied(angles, 240)[1]
     widths = np.arccos((LENS.rays(meshes[:, 36, 0]) * LENS.rays(meshes[:, 36, -1])).sum(axis=-1))
     assert kept(meshes[-30:]).min() > 0.74 and is_sound(meshes)
-    assert np.abs(np.diff(widths)).max() < 1e-3 and (np.diff(widths[60:]) > -1e-5).all()
+    assert np.abs(np.diff(widths)).max() < 1e-3 and (np.maximum.accumulate(widths) - widths).max() < 2e-3
 
 
 def test_locked_holds_one_direction_until_it_must_give_way():

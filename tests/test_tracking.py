@@ -146,6 +146,13 @@ def test_a_longer_lens_than_was_assumed_shows_in_the_motion():
     assert np.linalg.norm(rays - rays.mean(axis=0), axis=-1).mean() * true.focal[0] < 0.4
 
 
+def test_a_rotation_seen_low_in_a_rolling_frame_is_moved_to_the_middle_of_its_readout():
+    meter, times = MotionMeter(Footage(LENS.size), lambda time: LENS, readout=20), np.arange(60) / RATE
+    for time, rotation in zip(times, rotations_of(HANDHELD.poses(times + 0.8 * 0.02 / 2)), strict=True):
+        meter.add_motion(Motion(time, rotation, centre=np.array([0, 0.8])))
+    assert error(meter.result(), HANDHELD) < 0.2
+
+
 def test_a_stated_readout_counts_only_where_the_pictures_cannot_tell():
     def readout(pictures):
         meter = MotionMeter(Footage(LENS.size), lambda time: LENS, stated=(0.02, (0, 1)))

@@ -30,7 +30,8 @@ _AGREES = 2.5  # spreads
 _SLACK = np.radians(1)
 _MOST_DOUBT = np.radians(0.5)  # of the roll
 _BUILT_TRUE, _SQUARE = np.radians(0.2), np.radians(2.5)  # how far a building usually is from true, and at most
-_HORIZON_SPREAD = np.radians(0.5)
+_LAID_TRUE = np.radians(0.5)  # how far a kerb or a fence usually is from level
+_HORIZON_SPREAD = np.radians(1.2)  # it may be only a shore or a wall
 _HORIZON_SPAN = 0.55  # of the view's width
 _ALONE = 0.6  # of its length, which no line that disagrees with a horizon may reach
 
@@ -43,6 +44,14 @@ class Down:
     lines_spread: float = 0.005
     learned: Rays | None = None
     learned_spread: float = 0.1
+    lines_covariance: Array | None = None  # (3, 3), where they have only narrowed the learned ray
+
+    def covariance(self, kind: str) -> Array:
+        """Of the error of one of its `sightings`."""
+        if kind != LEARNED or self.learned is None:
+            return self.lines_spread**2 * np.eye(3) if self.lines_covariance is None else self.lines_covariance
+        across = _toward(np.cross(self.learned, (0, 0, 1)))
+        return self.learned_spread**2 * (np.eye(3) - (1 - OF_ROLL**2) * np.outer(across, across))
 
     @property
     def sightings(self) -> list[tuple[str, Rays, float]]:
@@ -72,9 +81,18 @@ def down_from(lines: Units | None, lens: Lens, learned: tuple[Rays, float] | Non
     is_inside = (np.abs(lines.mean(axis=1)) < _INSIDE).all(axis=1)  # the frame's edge and its streaks are no evidence
     ends = lens.rays(to_pixels(lines[is_inside], lens.size))
     ends, prior = ends[(ends[..., 2] > 0.1).all(axis=1)], _Prior(*learned or (np.array([0.0, 1, 0]), None))
-    found = (_by_vanishing_points(ends, lens, prior) or _by_horizon(ends, lens, prior)) if len(ends) else None
+    found = None
+    if len(ends):
+        directions = _directions(ends, lens)
+        found = _by_vanishing_points(directions, prior) or _by_level_directions(directions, prior)
+        found = found or _by_horizon(ends, lens, prior)
     down = Down(learned=learned[0].astype(np.float32), learned_spread=learned[1]) if learned else None
-    return replace(down or Down(), lines=found[0].astype(np.float32), lines_spread=found[1]) if found else down
+    if not found:
+        return down
+    covariance = None if found.covariance is None else found.covariance.astype(np.float32)
+    return replace(
+        down or Down(), lines=found.ray.astype(np.float32), lines_spread=found.spread, lines_covariance=covariance
+    )
 
 
 def typical_roll(shot: ShotMotion, downs: Sequence[Down]) -> float | None:
@@ -99,15 +117,20 @@ class _Prior(NamedTuple):
         return bool(is_upright or (self.spread is not None and self.spread < _VOUCHES))
 
 
+class _Found(NamedTuple):
+    ray: Rays
+    spread: float  # of its roll
+    covariance: Array | None = None
+
+
 class _Direction(NamedTuple):
     ray: Rays
     covariance: Array
 
 
-def _by_vanishing_points(ends: Rays, lens: Lens, prior: _Prior) -> tuple[Rays, float] | None:
+def _by_vanishing_points(directions: list[_Direction], prior: _Prior) -> _Found | None:
     """Upright lines meet at the vertical, and level ones at right angles to it. The guess that most of them bear out
     wins; two level directions make one only if they are square to each other, as a floor's are."""
-    directions = _directions(ends, lens)
     guesses = [each.ray for each in directions]
     guesses += [np.cross(a.ray, b.ray) for a, b in combinations(directions, 2) if abs(a.ray @ b.ray) < _SQUARE]
     likely = [down for guess in guesses if prior.allows(down := _toward(guess, prior.ray))]
@@ -120,7 +143,29 @@ def _by_vanishing_points(ends: Rays, lens: Lens, prior: _Prior) -> tuple[Rays, f
     down = _toward(axes[:, 0], prior.ray)
     sideways = np.array([down[1], -down[0], 0]) / max(1 - down[2] ** 2, 1e-6)
     doubt = float(np.sqrt(np.square(sideways @ axes[:, 1:]) @ (1 / (strengths[1:].clip(0) + 1e-9))))
-    return (down, float(np.hypot(_BUILT_TRUE, doubt))) if doubt < _MOST_DOUBT else None
+    return _Found(down, float(np.hypot(_BUILT_TRUE, doubt))) if doubt < _MOST_DOUBT else None
+
+
+def _by_level_directions(directions: list[_Direction], prior: _Prior) -> _Found | None:
+    """Even one level direction narrows a learned down: the farther to the side it lies, the more it says of roll."""
+    if prior.spread is None or prior.spread > _TRUSTED:
+        return None
+    across = _toward(np.cross(prior.ray, (0, 0, 1)))
+    axes = np.stack([across, np.cross(across, prior.ray)])  # of roll and pitch
+    information, pulls = (
+        np.diag(np.array([np.hypot(OF_ROLL * prior.spread, SLOPE / 2), prior.spread]) ** -2),
+        np.zeros(2),
+    )
+    before = 2 * np.trace(information)
+    for ray, covariance in directions:
+        variance, slopes = prior.ray @ covariance @ prior.ray + _LAID_TRUE**2, axes @ ray
+        if (ray @ prior.ray) ** 2 < _AGREES**2 * (variance + slopes @ np.linalg.solve(information, slopes)):
+            information = information + np.outer(slopes, slopes) / variance
+            pulls -= slopes * (ray @ prior.ray) / variance
+    spread = float(np.linalg.inv(information)[0, 0] ** 0.5)
+    down = _toward(prior.ray + np.linalg.solve(information, pulls) @ axes, prior.ray)
+    covariance = axes.T @ np.linalg.solve(information, axes) + prior.spread**2 * np.outer(down, down)
+    return _Found(down, spread, covariance) if np.trace(information) > before else None
 
 
 def _directions(ends: Rays, lens: Lens) -> list[_Direction]:
@@ -146,7 +191,7 @@ def _bearing_out(down: Rays, directions: list[_Direction]) -> list[Array]:
     return found
 
 
-def _by_horizon(ends: Rays, lens: Lens, prior: _Prior) -> tuple[Rays, float] | None:
+def _by_horizon(ends: Rays, lens: Lens, prior: _Prior) -> _Found | None:
     """One line across most of the view, with no rival. The edges of a table or a road come in pairs."""
     normals = _toward(np.cross(ends[:, 0], ends[:, 1]), prior.ray)
     lengths = np.arccos((ends[:, 0] * ends[:, 1]).sum(axis=1).clip(-1, 1))
@@ -155,7 +200,7 @@ def _by_horizon(ends: Rays, lens: Lens, prior: _Prior) -> tuple[Rays, float] | N
     rivals = (np.abs(rolls - rolls[longest]) > 2 * _MOST_DOUBT) & (lengths > _ALONE * lengths[longest])
     spans_view = lengths[longest] > _HORIZON_SPAN * np.radians(lens.field_of_view()[0])
     is_horizon = spans_view and not rivals.any() and prior.allows(normals[longest])
-    return (normals[longest], _HORIZON_SPREAD) if is_horizon else None
+    return _Found(normals[longest], _HORIZON_SPREAD) if is_horizon else None
 
 
 def _toward(vectors: Rays, ray: Rays | tuple[int, int, int] = (0, 1, 0)) -> Rays:

@@ -16,11 +16,16 @@ class Chain:
     at: Array  # each measurement's knot
 
     def likeliest(self, values: Array, weights: Array) -> Array:
-        """At each knot, given the measurements (n, columns)."""
-        count, links = len(self.links) + 1, self.links
-        sums = np.column_stack([self._gathered((weights + _LEAST_WEIGHT) * column) for column in values.T])
-        diagonal = self._gathered(weights + _LEAST_WEIGHT) + np.append(0, links) + np.append(links, 0)
-        return solveh_banded(np.stack([diagonal, np.append(-links, 0)])[:count], sums, lower=True)
+        """At each knot, given the measurements (n, size), with a matrix of weights (n, size, size) for each."""
+        count, size = len(self.links) + 1, values.shape[1]
+        weights = weights + _LEAST_WEIGHT * np.eye(size)
+        sums = np.column_stack([self._gathered(column) for column in (weights @ values[..., None])[..., 0].T])
+        bands = np.zeros((size + 1, count, size))
+        for row, column in zip(*np.tril_indices(size), strict=True):
+            bands[row - column, :, column] = self._gathered(weights[:, row, column])
+        bands[0] += (np.append(0, self.links) + np.append(self.links, 0))[:, None]
+        bands[size, :-1] = -self.links[:, None]
+        return solveh_banded(bands.reshape(size + 1, -1)[: sums.size], sums.ravel(), lower=True).reshape(count, size)
 
     def variances(self, weights: Array) -> Array:
         """At each knot, from what reaches it from either side."""

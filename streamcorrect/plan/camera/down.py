@@ -26,8 +26,8 @@ from streamcorrect.plan.camera.planned import nearest
 from streamcorrect.telemetry.gyro.log import resampled
 
 _KNOT = 0.25  # seconds
-_GYRO_DRIFT, _PICTURE_DRIFT, _UNSEEN_DRIFT = np.radians([0.15, 0.3, 20])  # in a second
-_GYRO_SHARE, _PICTURE_SHARE = 0.01, 0.02  # further drift, as a share of the rotation
+_GYRO_DRIFT, _PICTURE_DRIFT, _UNSEEN_DRIFT = np.radians([0.15, 0.15, 20])  # in a second
+_GYRO_SHARE, _PICTURE_SHARE = 0.01, 0.008  # further drift, as a share of the rotation
 _ROLL_SHARE, _STEEP_SHARE, _PITCH_SHARE = 0.3, 0.8, 4.0  # and of the parallax: in roll, more looking down, and in pitch
 _NEW_VIEW, _NEW_PLACE = np.radians(35), 6.0  # radians and seconds of motion, after which a picture errs in a new way
 _FELT_FOR = 1.0  # seconds over which an accelerometer is averaged
@@ -49,6 +49,7 @@ class _Sightings(NamedTuple):
     frames: Array
     rays: Rays  # in the world
     spreads: Array
+    covariances: Array  # (n, 3, 3), in the world
     repeats: Array  # how many others share each one's error
 
 
@@ -104,9 +105,10 @@ def drift_rate(
 
 def _roughly(chain: Chain, seen: _Sightings) -> Rays:
     """Down at each knot."""
-    variances, trust = seen.spreads**2 + _LINE_DOUBTS[1] ** 2, np.ones(len(seen.frames))
+    information, trust = np.linalg.inv(seen.covariances + _LINE_DOUBTS[2] ** 2 * np.eye(3)), np.ones(len(seen.frames))
+    variances = np.trace(seen.covariances, axis1=1, axis2=2) / 3 + _LINE_DOUBTS[1] ** 2
     for _ in range(3):
-        downs = unit(chain.likeliest(seen.rays, trust / variances / seen.repeats))
+        downs = unit(chain.likeliest(seen.rays, information * (trust / seen.repeats)[:, None, None]))
         trust = _trust(lengths(seen.rays - downs[chain.at]), variances)
     return downs
 
@@ -117,10 +119,11 @@ def _exactly(chain: Chain, offsets: Array, seen: _Sightings, kinds: Array) -> tu
     variances = np.where(kinds == LEARNED, OF_ROLL * seen.spreads, seen.spreads) ** 2
     for doubt in _LINE_DOUBTS:
         weights = trust / (variances + is_line * doubt**2) / seen.repeats
-        found = chain.likeliest(offsets[:, None], weights)[:, 0]
+        found = chain.likeliest(offsets[:, None], weights[:, None, None])[:, 0]
         misses = np.abs(offsets - found[chain.at])
         trust = _trust(misses, variances + is_line * (doubt**2 / 4 + 1e-5))
-    variances = np.minimum(chain.variances(weights) + SLOPE**2, chain.variances(weights * (kinds != LEARNED)))
+    unlearned = chain.variances(weights * (kinds != LEARNED))
+    variances = np.minimum(chain.variances(weights) + np.minimum(SLOPE**2, unlearned / 4), unlearned)
     if is_line.any():  # lines that go on disagreeing cast doubt on whatever outvoted them
         dissent = median_filter(misses[is_line], min(_VOTERS, int(is_line.sum())))
         variances += np.interp(np.arange(len(found)), chain.at[is_line], dissent / 2) ** 2
@@ -138,15 +141,19 @@ def unit(vectors: Rays) -> Rays:
 def _pictured(
     motion: ShotMotion, observations: Sequence[Observation], poses: Rotation, novelty: Array
 ) -> dict[str, _Sightings]:
-    found: dict[str, list[tuple[int, Rays, float]]] = {}
+    found: dict[str, list[tuple[int, Rays, float, Array]]] = {}
     for observation in observations:
-        for name, ray, spread in observation.down.sightings if observation.down else ():
-            found.setdefault(name, []).append((nearest(motion.times, observation.time), ray, spread))
+        if down := observation.down:
+            for name, ray, spread in down.sightings:
+                row = nearest(motion.times, observation.time), ray, spread, down.covariance(name)
+                found.setdefault(name, []).append(row)
     sources = {}
     for name, rows in found.items():
-        frames, rays, spreads = map(np.array, zip(*rows, strict=True))
+        frames, rays, spreads, covariances = map(np.array, zip(*rows, strict=True))
         first, end = (np.searchsorted(novelty[frames], novelty[frames] + reach) for reach in (-0.5, 0.5))
-        sources[name] = _Sightings(frames, poses[frames].apply(unit(rays / motion.magnification)), spreads, end - first)
+        to_world = poses[frames].as_matrix()
+        rays = (to_world @ unit(rays / motion.magnification)[..., None])[..., 0]
+        sources[name] = _Sightings(frames, rays, spreads, to_world @ covariances @ to_world.swapaxes(1, 2), end - first)
     return sources
 
 
@@ -164,4 +171,6 @@ def _felt(gravity: Array, poses: Rotation, period: float, pictured: Sequence[_Si
     sign = np.copysign(1, votes or gravity[:, 1].sum())
     frames = np.flatnonzero(known)[:: max(1, round(_KNOT / period))]
     repeats = np.full(len(frames), min(2 * _FELT_FOR / _KNOT, len(frames)))
-    return _Sightings(frames, sign * unit(felt[frames]), spreads[frames], repeats)
+    return _Sightings(
+        frames, sign * unit(felt[frames]), spreads[frames], spreads[frames, None, None] ** 2 * np.eye(3), repeats
+    )

@@ -99,4 +99,4 @@ class Outline:
 def crop_of(area: float) -> float:
     """The share of a view's width and height that takes so much of its area, less a little for what perspective
     may add."""
-    return min(0.985 * (1 - (1 - area) ** 0.5), MOST_CROP)
+    return min(0.97 * (1 - (1 - area) ** 0.5), MOST_CROP)

@@ -16,13 +16,13 @@ from streamcorrect.plan.camera.goal import Goal
 from streamcorrect.plan.camera.level import Level, tilt, wrapped
 
 # Costs, against the square of the radians by which the view is off where the real camera pointed.
-_VELOCITY, _ACCELERATION, _JERK = 0.02, 0.02, 0.06  # at a smoothness of 1
+_VELOCITY, _ACCELERATION, _JERK = 0.02, 0.02, 0.02  # at a smoothness of 1
 _LOCKED_VELOCITY = 0.6
 _AGAINST = 5.0  # more for velocity against a quick turn
 _AT_REST = 300.0  # more for any velocity while the real camera rests
 _BEYOND = 300.0  # of pointing where the real camera never did
 _LEVEL = 0.5
-_CROP_PRICE, _CROP_SQUARED = 0.06, 0.2  # for each radian of half the view
+_CROP_PRICE, _CROP_SQUARED = 0.1, 0.2  # for each radian of half the view, at a smoothness of 1
 _CROP_VELOCITY, _CROP_ACCELERATION = 5.0, 2.0  # squared, so that it takes some ten seconds to come and go
 _UNSTABILISED, _BOUND, _PINNED = 1e5, 1e8, 1e10
 _CAUTION = 30.0  # against any change in the later rounds, or they might never settle
@@ -74,7 +74,7 @@ def _solved(goal: Goal, pinned_turns: Array, pinned_crops: Array) -> tuple[Array
 
 def _price_crops(problem: PathProblem, goal: Goal, crops: Array) -> None:
     half_view, moves = goal.rig.half_view, np.diff(crops)[:, None]
-    problem.add_price(np.array([0, 0, 0, _CROP_PRICE * half_view]))
+    problem.add_price(np.array([0, 0, 0, _CROP_PRICE * half_view / goal.calm**0.5]))
     problem.add_square(problem.position(crops[:, None], _CROP), _CROP_SQUARED * half_view)
     problem.add_square(problem.derivative(1, moves, _CROP), _CROP_VELOCITY)
     problem.add_square(problem.derivative(2, moves, _CROP), _CROP_ACCELERATION)
@@ -96,7 +96,7 @@ def _price_turns(problem: PathProblem, goal: Goal, turns: Rotation) -> None:
 
     virtual = (goal.rig.real * turns).as_matrix()
     moves = Rotation.from_matrix(virtual[:-1].swapaxes(1, 2) @ virtual[1:]).as_rotvec()
-    for order, cost, rounded in ((2, _ACCELERATION * calm**2, 0), (3, _JERK * calm**4, _ROUNDED_JERK * calm)):
+    for order, cost, rounded in ((2, _ACCELERATION * calm**2, 0), (3, _JERK * calm**5, _ROUNDED_JERK * calm)):
         costs = cost * steadied[order:]
         problem.add_absolute(problem.derivative(order, moves, _TURN), costs, costs, rounded)
     if goal.settings.stabilises:
