@@ -7,6 +7,7 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -241,3 +242,15 @@ def test_namesakes_in_several_folders_each_get_their_own(cli, tmp_path):
         write_clip(tmp_path / name / "X.mp4", count=2)
     assert cli("analyse", *(tmp_path / name for name in "abc"), "-o", tmp_path / "out").status == 0
     assert len(list((tmp_path / "out").glob("?/X.analysis"))) == 3
+
+
+def test_a_thing_that_is_picked_is_followed_alike_afresh_and_from_an_analysis(tmp_path):
+    def with_ball(x):
+        picture = cv2.circle(COURTYARD.view(0, 5).copy(), (x, 190), 38, (240, 90, 20), -1, cv2.LINE_AA)
+        return cv2.ellipse(picture, (x, 190), (14, 38), 0, 0, 360, (20, 20, 20), 2)
+
+    source = write_clip(tmp_path / "ball.mp4", [with_ball(110 + 9 * index) for index in range(30)], rate=RATE)
+    settings = {"size": "9:16", "follow_at": (0.2, 0.27, 0.7)}
+    fresh = meshes_of(source, tmp_path, lens=LENS, **settings)
+    assert np.array_equal(fresh, meshes_of(source, tmp_path, analysis=analyse(source, lens=LENS), **settings))
+    assert fresh[0, ..., 0].mean() < 200 and fresh[-1, ..., 0].mean() > 280

@@ -22,6 +22,7 @@ from streamcorrect.media.picture import from_frame
 from streamcorrect.pipeline.analysing import lens_from_frames
 from streamcorrect.pipeline.devices import device_for
 from streamcorrect.pipeline.instruments import student_threads
+from streamcorrect.pipeline.picks import with_picks
 from streamcorrect.pipeline.planning import plan
 from streamcorrect.pipeline.recording import Recording, clip_footage
 from streamcorrect.pipeline.rendering import uploaded
@@ -71,6 +72,7 @@ def _offline(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> Planned
     planner = Planner(analysis.footage, analysis.lens, settings, size_step, student_threads())
     starts = {path: analysis.start_of(chapter) for path, chapter in recording.chapters.items()}
     length = sum(recording.chapters[path].duration for path in (clip.path, *job.joined) if path in starts) or inf
+    analysis = with_picks(analysis, recording, settings, starts[clip.path])
     whole = plan(planner, analysis, (starts[clip.path], starts[clip.path] + length))
     give_back_freed()
     decoded = stack.enter_context(closing(clip.frames(job.joined)))

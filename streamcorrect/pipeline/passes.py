@@ -6,14 +6,17 @@ from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
 from math import inf, isfinite
+from pathlib import Path
 
 from streamcorrect.analysis.motion.measured import CameraMotion
 from streamcorrect.analysis.packing import PackedObservation
 from streamcorrect.analysis.series import Downs, Series, Silhouettes
 from streamcorrect.analysis.visits import Cuts, Sampler, Visit, keyframe_visits
 from streamcorrect.arrays import Mask
+from streamcorrect.lens.calibrations import load_lens_file
 from streamcorrect.lens.footage import ROUNDING, Footage, LensChoice
 from streamcorrect.lens.graphics import is_graphics
+from streamcorrect.lens.readout import StatedReadout
 from streamcorrect.pipeline.analysis import FramePass, KeyframePass
 from streamcorrect.pipeline.gyros import gyro_logs
 from streamcorrect.pipeline.instruments import Instruments
@@ -70,7 +73,8 @@ def frame_pass(
 
     footage, (start, end) = instruments.footage, recording.observed
     logs, notes = gyro_logs(recording.starts, settings) if needs.motion else ([], [])
-    meter = MotionMeter(footage, instruments.upright_lens, settings.readout, logs) if needs.motion else None
+    stated = _stated_readout(lens, settings, footage) if needs.motion else None
+    meter = MotionMeter(footage, instruments.upright_lens, settings.readout, logs, stated) if needs.motion else None
     subjects = Silhouettes(instruments.observer(Needs(subjects=True))) if needs.subjects else None
     downs = Downs(instruments.observer(Needs(downs=True))) if needs.downs else None
     kinds = _GraphicsVotes(footage) if finds_graphics else None
@@ -123,6 +127,12 @@ class _GraphicsVotes:
     @property
     def graphics(self) -> tuple[float, ...]:
         return tuple(start for start, votes in self._votes.items() if sum(votes) > len(votes) / 2)
+
+
+def _stated_readout(lens: LensChoice, settings: Settings, footage: Footage) -> StatedReadout | None:
+    """Return the readout time in the lens's profile, if that was named as a file."""
+    path = Path(settings.lens).expanduser()
+    return load_lens_file(path, footage.size).readout if lens.source == "profile" and path.is_file() else None
 
 
 def _last_seen(people: Sequence[PackedObservation]) -> Callable[[float], Mask | None]:

@@ -61,7 +61,7 @@ class Recording:
     @property
     def footage(self) -> Footage:
         """The footage as the first file describes it, so that all chapters get one lens."""
-        return replace(self._facts, sample=self._sample, frames=self._around, weights=self._settings.weights)
+        return replace(self._facts, sample=self._sample, frames=self.frames_from, weights=self._settings.weights)
 
     @cached_property
     def chapters(self) -> dict[Path, Chapter]:
@@ -89,6 +89,16 @@ class Recording:
         for path in self._observed_files:
             yield from self._frames_of(path, self._settings.start, self._settings.end)
 
+    def frames_from(self, time: float | None) -> Generator[TimedPicture]:
+        """Yield the frames that are observed, and those near a trim. Given a `time`, yield only those from then on."""
+        first, last = self.observed if self.is_trimmed else (0, inf)
+        first = first - _AROUND_A_TRIM if time is None else time - _SEEK_EARLY
+        for path, start in self.starts.items():
+            since, until = first - start, last + _AROUND_A_TRIM - start
+            if until > 0 and since < (self._durations[path] or inf):
+                frames = self._frames_of(path, max(since, 0), until if until < inf else None)
+                yield from dropwhile(lambda frame: time is not None and frame.time < time - ROUNDING, frames)
+
     def forget_frames(self) -> None:
         self._sampled.clear()
 
@@ -105,16 +115,6 @@ class Recording:
     def _sample(self) -> Runs:
         for path in self.starts:
             yield from sample_runs(path, self._sampled if path == self.path else None, -(-PLACES // len(self.starts)))
-
-    def _around(self, time: float | None) -> Iterator[TimedPicture]:
-        """Yield the frames that are observed, and those near a trim. Given a `time`, yield only those from then on."""
-        first, last = self.observed if self.is_trimmed else (0, inf)
-        first = first - _AROUND_A_TRIM if time is None else time - _SEEK_EARLY
-        for path, start in self.starts.items():
-            since, until = first - start, last + _AROUND_A_TRIM - start
-            if until > 0 and since < (self._durations[path] or inf):
-                frames = self._frames_of(path, max(since, 0), until if until < inf else None)
-                yield from dropwhile(lambda frame: time is not None and frame.time < time - ROUNDING, frames)
 
     def _frames_of(self, path: Path, start: float | None, end: float | None) -> Iterator[TimedPicture]:
         """Yield one file's frames. Damage in another chapter is ignored, since the job that corrects it reports
