@@ -237,9 +237,10 @@ def test_firefox_keeps_uploads_recordings_and_renders_through_a_reload(firefox, 
 
     firefox.get(demo.address)
     find("#stage .caption :not(:empty)")
-    find("#lens input").send_keys("fisheye:120\n")
+    find("#lens input").send_keys("fisheye:120", pytest.importorskip("selenium.webdriver").Keys.ENTER)
     firefox.execute_script("arguments[0].style.display = 'block'", box := find("#upload input[type=file]"))
     box.send_keys(str(photo))
+    assert find("#found:not(:empty)").text.startswith("fisheye:120")
     press("Render")
     find("#download a")
     press("Webcam")

@@ -131,6 +131,7 @@ function start() {
   listenForResets(act);
   listenForShortcuts(act, hasClip);
   part("lens", "input").addEventListener("change", ({ target }) => act("lens", target.value));
+  part("lens", "input").addEventListener("keydown", ({ key, target }) => key === "Enter" && act("lens", target.value));
   part("files", ".for-all input").checked = JSON.parse(sessionStorage.forAll ?? Boolean(document.querySelector("#upload")));
   part("files", ".for-all input").addEventListener("change", ({ target }) => (sessionStorage.forAll = target.checked));
   const chooser = part("rendered", "input[type=file]");
