@@ -28,7 +28,7 @@ def shared_cores() -> int:
     return max(1, cores() - 1)
 
 
-def give_way() -> None:
+def lower_priority() -> None:
     """Lower the calling thread's priority. Only Linux has priorities for single threads."""
     if sys.platform == "linux":
         with suppress(OSError):

@@ -20,7 +20,7 @@ from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.profiles import load_profile, profile_json
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.lens.stretch import HYPERVIEW
-from streamcorrect.media.metadata.location import blank_gps
+from streamcorrect.media.metadata.location import only_harmless
 from streamcorrect.telemetry import gpmf
 from streamcorrect.telemetry.gopro import tags_from_boxes
 from tests.clips import LENS_ONLY, box, record, tag_as_gopro
@@ -223,7 +223,7 @@ def test_fuzzed_boxes_give_a_sound_lens_or_none(content):
 
 @given(mutated(record("DEVC", [record("STRM", [record("GPS5", (48.8, 2.2))])])))
 def test_fuzzed_telemetry_keeps_its_length_and_no_gps(content):
-    blanked = blank_gps(content)
+    blanked = only_harmless(content)
     assert len(blanked) == len(content)
     assert not any(any(values) for key, values in gpmf.records(blanked) if key == "GPS5")
 
@@ -232,7 +232,7 @@ def test_deep_nesting_ends_quietly():
     nested = record("POLY", (1.0,))
     for _ in range(3000):
         nested = record("DEVC", [nested])
-    assert list(gpmf.records(nested)) == [] and len(blank_gps(nested)) == len(nested)
+    assert list(gpmf.records(nested)) == [] and len(only_harmless(nested)) == len(nested)
 
 
 values = (

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect import MediaError
 from streamcorrect.lens.profiles import load_profile
-from streamcorrect.media.metadata.location import blank_gps
+from streamcorrect.media.metadata.location import only_harmless
 from streamcorrect.media.metadata.quicktime import INSTA360_END
 from streamcorrect.telemetry import gpmf
 from streamcorrect.telemetry.gyro.dji import dji_log
@@ -125,7 +125,7 @@ def test_a_damaged_insta360_trailer_gives_a_usable_log_or_none(content):
 def test_only_telemetry_known_to_be_harmless_is_kept():
     parts = [record(key, (48.875, 2.25)) for key in ("GYRO", "BPOS", "MAGN", "NEWK")]
     parts += [record("STNM", "Gyroscope"), record("DVNM", "At 48.8577, 2.2950")]
-    kept = dict(gpmf.records(blank_gps(record("DEVC", [record("STRM", parts)]))))
+    kept = dict(gpmf.records(only_harmless(record("DEVC", [record("STRM", parts)]))))
     zeroed = dict.fromkeys(("BPOS", "MAGN", "NEWK"), (0, 0))
     assert kept == {"GYRO": (48.875, 2.25), "STNM": ("Gyroscope",), "DVNM": ("",), **zeroed}
 

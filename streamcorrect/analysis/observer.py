@@ -56,7 +56,7 @@ class Observer:
         will_bend = (people is not None and people.any()) or (burnt_in is not None and len(burnt_in))
         needs_lines = self._line_pixels and (will_bend or self._whole_frame or self._find_down)
         lines = down = None
-        if needs_lines and (not last or abs(time - self._lines_time) >= _LINE_INTERVAL):
+        if needs_lines and (not last or self._find_down or abs(time - self._lines_time) >= _LINE_INTERVAL):
             lens, self._lines_time = self._lens_at(time), time
             lines = _line_finder(lens, self._line_pixels, self._footage.orientation, self._whole_frame)(picture, people)
             down = self._find_down(picture, lines, lens) if self._find_down else None

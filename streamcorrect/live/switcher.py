@@ -24,7 +24,7 @@ from streamcorrect.plan.planner import Planner
 from streamcorrect.settings import Settings
 from streamcorrect.settings.camera import STABILISER_TUNING
 from streamcorrect.settings.values import keyword
-from streamcorrect.threads import give_way
+from streamcorrect.threads import lower_priority
 
 log = logging.getLogger(__name__)
 
@@ -150,7 +150,7 @@ class Switcher:
                     self.lens = replace(self.lens, reason=choice.reason)
                     log.warning("Lens: %s", choice)
 
-        give_way()
+        lower_priority()
         try:
             find_live_lens(self._source, settings, cancel, found)
         except StreamcorrectError as error:

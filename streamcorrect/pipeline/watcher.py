@@ -13,7 +13,7 @@ from streamcorrect.pipeline.needs import Needs
 from streamcorrect.plan.causal import LATENCY, CausalViews
 from streamcorrect.plan.planner import Planner, import_solvers
 from streamcorrect.plan.summary import Summary
-from streamcorrect.threads import give_way
+from streamcorrect.threads import lower_priority
 
 _WATCHFUL, _RELAXED = 1 / 3, 1.0  # seconds between observations, until the view is ready for people and afterwards
 # Seconds that an observation and its fit may take once the view only drifts, so that a fast caller need not wait.
@@ -35,7 +35,7 @@ class Watcher:
         self.planner, self.instruments, self._hurried = planner, instruments, hurried
         self.needs = Needs.of(planner.settings, planner.lens)
         self.views, self._observer = CausalViews(planner, horizon, seen), instruments.observer(self.needs)
-        self._worker = ThreadPoolExecutor(1, "observe", give_way if hurried else None)
+        self._worker = ThreadPoolExecutor(1, "observe", lower_priority if hurried else None)
         self._observations: Pending[Observation] = deque()
         self._fits: Pending[None] = deque()
         self._observed_at, self._has_begun = -inf, False

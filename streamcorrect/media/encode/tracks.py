@@ -15,7 +15,7 @@ from streamcorrect.media.decode.timeline import Packet
 from streamcorrect.media.encode.encoders import QUICKTIME
 from streamcorrect.media.encode.sound import CopiedSound, EncodedSound, aac_header, add_encoded_track
 from streamcorrect.media.encode.subtitles import OWN_TEXT, TEXT_CODECS, Subtitles, add_text_track
-from streamcorrect.media.metadata.location import blank_gps
+from streamcorrect.media.metadata.location import only_harmless
 
 # These muxers take any codec, and write most of them so that nothing can play them.
 _BLU_RAY = ("pcm_bluray", "ac3", "eac3", "dts", "truehd", "hdmv_pgs_subtitle")
@@ -210,7 +210,7 @@ class _Telemetry:
             ticks = max(ticks, self._last_dts + 1)  # muxers refuse a time that goes back
         packet.pts = packet.dts = self._last_dts = ticks
         if self._strip_location:
-            packet.update(blank_gps(bytes(packet)))
+            packet.update(only_harmless(bytes(packet)))
         packet.stream = self._track
         yield packet
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from streamcorrect.media.decode.reader import Clip
 from streamcorrect.media.decode.timeline import start_of
 from streamcorrect.media.metadata import timecode, xmp
-from streamcorrect.media.metadata.location import blank_gps, has_coordinates, without_place
+from streamcorrect.media.metadata.location import has_coordinates, only_harmless, without_place
 from streamcorrect.media.metadata.marks import Mark, hilights_of
 from streamcorrect.media.metadata.quicktime import Extras
 from streamcorrect.media.metadata.tags import true_of_a_copy, with_dates_advanced
@@ -71,4 +71,4 @@ class Labels:
         if not self._strip_location:
             return settings
         kept = {kind: content for kind, content in settings.items() if kind in (b"FIRM", b"SETT")}
-        return kept | ({b"GPMF": blank_gps(settings[b"GPMF"])} if b"GPMF" in settings else {})
+        return kept | ({b"GPMF": only_harmless(settings[b"GPMF"])} if b"GPMF" in settings else {})

@@ -38,7 +38,7 @@ def without_place(tags: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in tags.items() if _HARMLESS_TAG.fullmatch(key) and not has_coordinates(value)}
 
 
-def blank_gps(telemetry: bytes) -> bytes:
+def only_harmless(telemetry: bytes) -> bytes:
     """Zero every value in GoPro's GPMF that is not known to be harmless. A GPS record then reads as having no fix."""
     kept = bytearray(len(telemetry))
     for key, kind, _, start, end in gpmf.walk(telemetry):
