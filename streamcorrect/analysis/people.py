@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from streamcorrect.analysis.regions import tidy
-from streamcorrect.arrays import Array, Mask, Size
-from streamcorrect.geometry.mesh import nodes_for, unit_grid
+from streamcorrect.arrays import Array, Mask
+from streamcorrect.geometry.mesh import nodes_for
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import Picture
 from streamcorrect.networks.student import Student
 from streamcorrect.settings import Settings
-from streamcorrect.warp.thumbnail import Thumbnailer, upright_thumbnailer
+from streamcorrect.warp.thumbnail import frame_thumbnailer
 
 PeopleFinder = Callable[[Picture], Mask]  # the probability of a person, over the upright frame
 
@@ -26,31 +26,20 @@ def detector_of(settings: Settings) -> str:
 
 
 def student_finder(student: Student, footage: Footage) -> PeopleFinder:
-    thumbnailer = frame_thumbnailer(footage, student.input_size(upright_aspect(footage)))
+    thumbnailer = frame_thumbnailer(student.input_size(footage.upright_aspect), footage.size, footage.orientation)
     return lambda picture: student.people(thumbnailer(picture))
 
 
 def detector_finder(settings: Settings, footage: Footage) -> PeopleFinder:
     detect = _detector(detector_of(settings), settings.detector_weights, settings.device)
-    size = nodes_for(upright_aspect(footage), _DETECTOR_PIXELS)
-    thumbnailer = frame_thumbnailer(footage, size)
+    size = nodes_for(footage.upright_aspect, _DETECTOR_PIXELS)
+    thumbnailer = frame_thumbnailer(size, footage.size, footage.orientation)
 
     def find(picture: Picture) -> Mask:
         mask = tidy(cv2.resize((detect(thumbnailer(picture)) > 0).astype(np.float32), size) > 0.5)
         return cv2.resize(mask, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
 
     return find
-
-
-def upright_aspect(footage: Footage) -> float:
-    width, height = footage.orientation.pair((footage.size[0] * footage.pixel_aspect, footage.size[1]))
-    return width / height
-
-
-def frame_thumbnailer(footage: Footage, size: Size) -> Thumbnailer:
-    """Return a thumbnailer that shows the whole frame, upright."""
-    cell_centres = unit_grid((3, 3)) * (1 - 1 / np.array(size))
-    return upright_thumbnailer(cell_centres, size, footage.size, footage.orientation)
 
 
 @lru_cache(maxsize=2)

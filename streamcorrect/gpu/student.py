@@ -7,7 +7,6 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from streamcorrect.analysis.people import frame_thumbnailer, upright_aspect
 from streamcorrect.arrays import Mask
 from streamcorrect.gpu.replay import Replayed, Step
 from streamcorrect.gpu.thumbnail import DeviceThumbnailer
@@ -18,6 +17,7 @@ from streamcorrect.networks.loading import load_people_finder
 from streamcorrect.networks.people_net import PeopleNet
 from streamcorrect.networks.qdwc import QdwcNet
 from streamcorrect.networks.student import Student
+from streamcorrect.warp.thumbnail import frame_thumbnailer
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class DevicePeopleFinder:
             device,
             _network(student.path, student.path.stat().st_mtime_ns, device, tuning.half),
         )
-        size = student.input_size(upright_aspect(footage))
-        self._thumbnailer = DeviceThumbnailer(frame_thumbnailer(footage, size), device)
+        size = student.input_size(footage.upright_aspect)
+        self._thumbnailer = DeviceThumbnailer(frame_thumbnailer(size, footage.size, footage.orientation), device)
         self._step: Step = Replayed(self.masks) if tuning.graphs else self.masks
 
     @torch.inference_mode()

@@ -1,24 +1,21 @@
 """What the student's heads read from a frame, and its meaning in the camera's own axes."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from streamcorrect.arrays import Array, Size
-from streamcorrect.geometry.mesh import unit_grid
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.model import Lens, frame_centre
-from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import Picture
 from streamcorrect.networks.shape import PeopleShape
 from streamcorrect.networks.student import Cues
-from streamcorrect.warp.thumbnail import Thumbnailer, upright_thumbnailer
+from streamcorrect.warp.thumbnail import frame_thumbnailer
 
 
 def stem_thumbnail(picture: Picture, footage: Footage) -> Array:
     """The whole frame, upright, at the size that the shipped stem reads."""
-    width, height = footage.orientation.pair((footage.size[0] * footage.pixel_aspect, footage.size[1]))
-    return _thumbnailer(picture.size, footage.orientation, PeopleShape().input_size(width / height))(picture)
+    return frame_thumbnailer(PeopleShape().input_size(footage.upright_aspect), picture.size, footage.orientation)(
+        picture
+    )
 
 
 def learned_down(cues: Cues, upright_lens: Lens) -> tuple[Array, float]:
@@ -54,9 +51,3 @@ def patch_axes(lens: Lens, patches: Size) -> Array:
     k = 1 / np.maximum(1 + z, 1e-6)
     rows = [[1 - k * x * x, -k * x * y, x], [-k * x * y, 1 - k * y * y, y], [-x, -y, z]]
     return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
-
-
-@lru_cache(maxsize=4)
-def _thumbnailer(stored_size: Size, orientation: Orientation, size: Size) -> Thumbnailer:
-    pixel_centres = unit_grid((3, 3)) * (1 - 1 / np.array(size))
-    return upright_thumbnailer(pixel_centres, size, stored_size, orientation)

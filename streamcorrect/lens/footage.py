@@ -34,6 +34,11 @@ class Footage:
     weights: Path | None = None  # the student network that reads its pictures, if not the shipped one
 
     @property
+    def upright_aspect(self) -> float:
+        width, height = self.orientation.pair((self.size[0] * self.pixel_aspect, self.size[1]))
+        return width / height
+
+    @property
     def facts(self) -> "Footage":
         """A copy without the means to read the footage, which can be saved or sent to another process."""
         return replace(self, sample=None, frames=None, weights=None)

@@ -1,5 +1,7 @@
 """Thumbnails: the small RGB pictures that networks and detectors take as input."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -43,6 +45,13 @@ class Thumbnailer:
 def upright_thumbnailer(in_frame: Units, size: Size, stored_size: Size, orientation: Orientation) -> Thumbnailer:
     """Return a thumbnailer that shows the positions `in_frame` (rows, cols, 2) of the upright frame."""
     return Thumbnailer(to_pixels(orientation.stored_vectors(in_frame), stored_size), size)
+
+
+@lru_cache(maxsize=4)
+def frame_thumbnailer(size: Size, stored_size: Size, orientation: Orientation) -> Thumbnailer:
+    """Return a thumbnailer that shows the whole frame, upright."""
+    pixel_centres = unit_grid((3, 3)) * (1 - 1 / np.array(size))
+    return upright_thumbnailer(pixel_centres, size, stored_size, orientation)
 
 
 def as_shown(picture: Picture, orientation: Orientation, pixel_aspect: float, long_side: float = np.inf) -> Array:
