@@ -82,4 +82,4 @@ def _waiting(bench: Workbench) -> str:
         return f"Analysing: {percent}%" if percent else "Analysing…" if bench.measured else "Looking for the lens…"
     if copying and not copying.is_done:
         return f"Making a small copy to play: {copying.tally.percent}%"
-    return ""
+    return bench.without_folders(f"It cannot be played here: {copying.error}") if copying and copying.error else ""
