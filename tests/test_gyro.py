@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect import Corrector, MediaError, Settings, SettingsError
 from streamcorrect.analysis.motion import turning
-from streamcorrect.analysis.motion.shot import Logged
+from streamcorrect.analysis.motion.gyro import Logged
 from streamcorrect.jobs.state import fingerprint
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
 from streamcorrect.telemetry.gyro.dji import dji_log

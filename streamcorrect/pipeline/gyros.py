@@ -10,7 +10,7 @@ from streamcorrect.errors import MediaError
 from streamcorrect.settings import Settings
 
 if TYPE_CHECKING:
-    from streamcorrect.analysis.motion.shot import Logged
+    from streamcorrect.analysis.motion.gyro import Logged
 
 
 def gyro_files(clips: Iterable[Path], settings: Settings) -> list[Path]:
@@ -24,7 +24,7 @@ def gyro_files(clips: Iterable[Path], settings: Settings) -> list[Path]:
 def gyro_logs(files: dict[Path, float], settings: Settings) -> tuple[list["Logged"], list[str]]:
     """For files that began so many seconds into a recording; and a note on each log that nobody asked for and that
     cannot be read."""
-    from streamcorrect.analysis.motion.shot import Logged
+    from streamcorrect.analysis.motion.gyro import Logged
     from streamcorrect.telemetry.gyro.find import gyro_of  # SciPy is slow to import
     from streamcorrect.telemetry.gyro.gcsv import read_gcsv
 

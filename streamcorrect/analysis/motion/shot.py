@@ -10,7 +10,6 @@ from scipy.ndimage import gaussian_filter1d
 
 from streamcorrect.analysis.motion import residual
 from streamcorrect.analysis.motion.fields import MOMENTS, POWERS, Shutter
-from streamcorrect.analysis.motion.gyro import Logged as Logged
 from streamcorrect.analysis.motion.gyro import Sensed
 from streamcorrect.analysis.motion.keystone import Keystone, take_keystone
 from streamcorrect.analysis.motion.measured import ShotMotion

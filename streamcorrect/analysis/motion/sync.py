@@ -232,4 +232,6 @@ def _cause(log: GyroLog, start: float, seen: Turning) -> str:
     logged, pictured = (lengths(seen.quick(x)).mean() for x in (rotations_at(log, seen.times - start), seen.rotations))
     if logged > 1.3 * pictured:
         return "does not match the pictures, which are steadier: the camera has stabilised them already"
+    if pictured < 3 * _LEAST_SHAKE * seen.period:
+        return "could not be matched, since the pictures hardly shake"
     return "does not match the pictures, which may have been edited, or may show little but things that move"

@@ -60,7 +60,7 @@ class Goal:
     @cached_property
     def rests(self) -> Array:
         """From 0 to 1 at each step: whether the camera has long been still, so that nothing may be seen to move."""
-        return floor(1.0 * ~self.rig.rotations.any(axis=1), self._frames(_SETTLING))[1:]
+        return floor(np.where(self.rig.rotations.any(axis=1), 0.0, 1.0), self._frames(_SETTLING))[1:]
 
     def pans(self, way: int) -> Array:
         """From 0 to 1 at each step: whether the camera is panning forward (1) or backward (-1) about each axis."""
