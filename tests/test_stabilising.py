@@ -176,3 +176,9 @@ def test_frames_as_they_come_keep_within_the_greatest_crop():
     camera = ShakyCamera(LENS, lambda times: 4 * tremor(times))
     meshes = causal_meshes(camera, 90, stabilise="smooth", max_crop=0.15)
     assert kept(meshes).min() > 0.85 * kept(meshes)[0] and is_sound(meshes) and shake_left(camera, meshes) < 1
+
+
+def test_smooth_footage_as_it_comes_is_hardly_cropped_or_held_back():
+    camera = ShakyCamera(LENS, lambda times: np.outer(25 * np.sin(1.5 * times), [0, 0, 1]))
+    meshes = causal_meshes(camera, 180, stabilise="smooth")
+    assert np.abs(yaws(camera, meshes) - camera.angles(np.arange(180) / RATE)[:, 2])[90:].max() < 1

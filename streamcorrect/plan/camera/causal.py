@@ -16,6 +16,7 @@ from streamcorrect.analysis.records import Cut, Observation, Record
 from streamcorrect.arrays import Array
 from streamcorrect.lens.model import Lens
 from streamcorrect.plan.camera.causal_level import CausalLevel
+from streamcorrect.plan.camera.curves import ramp
 from streamcorrect.plan.camera.gaze import CausalGaze
 from streamcorrect.plan.camera.outline import MOST_CROP, Outline, Room, crop_of
 from streamcorrect.plan.camera.reach import Reach
@@ -35,6 +36,8 @@ _HEADROOM = 2.6  # times the crop that shake has lately needed
 _ATTACK, _RELEASE = 0.1, 12.0  # seconds in which that rises and falls
 _BLANK = 2e-3  # of the view; composing clips so little
 _AHEAD = np.eye(3)
+_TREMOR = (0.1, 0.3)  # the typical jerk below which stabilising is worth nothing, and above which it is worth all
+_JUDGING = 0.7  # seconds
 _LONGEST_STEP = 0.25  # seconds
 _REMEMBERED = 5.0  # seconds after which no observation of a frame will come
 
@@ -111,6 +114,7 @@ class _CausalShot:
         self._wobble = CausalWobble(Readout.given(settings.readout, composer.layout.footage.orientation))
         self._gaze, self._level = CausalGaze(), CausalLevel()
         self._crop, self._crop_wanted = Spring(np.zeros(1)), 0.0
+        self._jerks, self._worth = deque[float](maxlen=60), 1.0
         self._outlined: tuple[Geometry, Outline] | None = None
         self._most_roll: float | None = None
 
@@ -128,16 +132,25 @@ class _CausalShot:
         step = self._pace.step_to(motion.time, motion.rotation)
         frame = _Frame(motion, step, np.zeros(3), Rotation.identity())
         if self._recent:
-            # As far as it is unsure, the camera is taken to go as the view does, so that less is corrected.
-            rotation = 0.9 * step * self._heading @ self._swing.velocity
+            # Where it is unsure, the camera is taken to go on as it was, and then as the view does.
+            rotation = 0.7 * self._recent[-1].rotation + 0.27 * step * self._heading @ self._swing.velocity
             if motion.rotation is not None:
                 rotation = rotation + confidence_of(motion.support) * (motion.rotation - rotation)
             frame = _Frame(motion, step, rotation, self._recent[-1].real * Rotation.from_rotvec(rotation))
             self._level.drift(rotation, step, motion.rotation is not None, motion.parallax)
         self._recent.append(frame)
+        self._feel_tremor(step)
         self.waiting.append(frame)
         while self._recent[0].motion.time < motion.time - _REMEMBERED:
             self._recent.popleft()
+
+    def _feel_tremor(self, step: float) -> None:
+        """Footage that is smooth already would only be made to lag and catch up, so it is corrected less."""
+        if len(self._recent) > 3:
+            first, second, third = (self._recent[index].rotation for index in (-3, -2, -1))
+            self._jerks.append(float(np.linalg.norm(first - 2 * second + third)) / step**1.5)
+            worth = float(ramp(np.median(self._jerks), *_TREMOR))
+            self._worth += (worth - self._worth) * min(step / _JUDGING, 1)
 
     def see(self, observation: Observation, lens: Lens) -> None:
         if observation.down and observation.down.sightings and self._recent:
@@ -170,9 +183,10 @@ class _CausalShot:
             share = float(np.clip((crop - bare) / _WOBBLE_CROP, 0, 1)) if can_crop else 1
             wobble = self._wobble.next(frame.motion, frame.step, lens, share)
             wanted = view.posed(self._swing.pose, crop, *wobble)[1]
-            needed = crop + float(wanted.shortfall)
+            needed = bare + self._worth * (crop + float(wanted.shortfall) - bare)
             for_shake = float(np.clip(limit - bare, 0, _SHAKE_CROP)) if can_crop else _SHAKE_CROP
-            steadied = view.posed(self._swing.confined(plain, wanted, crop - bare, for_shake), crop, *wobble)
+            turn = (plain.inv() * self._swing.confined(plain, wanted, crop - bare, for_shake)).as_rotvec()
+            steadied = view.posed(plain * Rotation.from_rotvec(self._worth * turn), crop, *wobble)
             if crop + steadied[1].shortfall < max(limit, crop) + _BLANK:  # or the crop has no room to undo this jolt
                 pose, room = steadied
         else:
