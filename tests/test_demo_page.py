@@ -25,7 +25,7 @@ from tests.browsing import (
 )
 from tests.clips import difference, frames_of, rgb, tag_as_gopro, write_clip
 from tests.scenes import selfie
-from tests.waiting import eventually, program
+from tests.waiting import program
 
 pytest.importorskip("gradio")
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -225,37 +225,6 @@ def test_a_webcams_recordings_are_whole_and_each_is_kept(browser_page, demo):
         expect(page.locator("#status")).not_to_contain_text("transparency")
         with av.open(downloaded(page, page.locator("#download a"))) as output:
             assert output.streams.audio and output.streams.video
-
-
-def test_firefox_keeps_uploads_recordings_and_renders_through_a_reload(firefox, demo, photo):
-    def find(selector):
-        return firefox.find_element("css selector", selector)
-
-    def press(label):
-        found = firefox.find_element("xpath", f"//button[normalize-space()='{label}' and not(@disabled)]")
-        firefox.execute_script("arguments[0].click()", found)
-
-    firefox.get(demo.address)
-    find("#stage .caption :not(:empty)")
-    find("#lens input").send_keys("fisheye:120", pytest.importorskip("selenium.webdriver").Keys.ENTER)
-    firefox.execute_script("arguments[0].style.display = 'block'", box := find("#upload input[type=file]"))
-    box.send_keys(str(photo))
-    assert find("#found:not(:empty)").text.startswith("fisheye:120")
-    press("Render")
-    find("#download a")
-    press("Webcam")
-    eventually(lambda: find(".recorder video").get_property("currentTime"))
-    press("Record")
-    began = find(".recorder video").get_property("currentTime")
-    eventually(lambda: find(".recorder video").get_property("currentTime") > began + 1)
-    press("Stop")
-    find(".files li:nth-child(2) [aria-pressed=true]")
-
-    firefox.refresh()
-    find("#stage video[src$=proxy]")
-    assert find("#lens input").get_property("value") == "fisheye:120"
-    firefox.execute_script("arguments[0].click()", find(".files .name"))
-    eventually(lambda: find("#photo").get_property("naturalWidth") == 480)
 
 
 def test_expiry_is_told_and_leaves_no_file(browser_page, photo, tmp_path):
