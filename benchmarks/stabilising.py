@@ -114,6 +114,7 @@ def beside_vidstab(clip: Path, folder: Path) -> Row:
         "ours": after,
         "gain": peer / after,
         "view, %": kept,
+        "before, after two seconds": tremor_of(decoded(flat)[SETTLED:FRAMES]),
         "live": live,
     }
 
