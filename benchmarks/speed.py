@@ -187,11 +187,9 @@ def stages(options: argparse.Namespace, scratch: Path) -> None:
     cv2.setNumThreads(1)
     rgb = courtyard.with_person(courtyard.view(20, 5), 42)[0]
     observer = Instruments(Footage(HD), planner().lens, planner().settings).observer(Needs(people=True))
-    # Two pictures take turns, since the stem remembers its last.
-    pictures = cycle(
-        [from_frame(av.VideoFrame.from_ndarray(each).reformat(format="yuv420p")) for each in (rgb, rgb // 2)]
-    )
-    thumbnails = cycle([cv2.resize(each, student.input_size(16 / 9)) for each in (rgb, rgb // 2)])
+    views = [np.roll(rgb, 4 * shift, axis=0) for shift in range(20)]  # more than the student remembers
+    pictures = cycle([from_frame(av.VideoFrame.from_ndarray(view).reformat(format="yuv420p")) for view in views])
+    thumbnails = cycle([cv2.resize(view, student.input_size(16 / 9)) for view in views])
 
     def observe() -> Observation:
         return observer(next(pictures), 0, True)
