@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 _unfinished: set[Path] = set()
@@ -60,3 +61,9 @@ def copy_times(source: Path, path: Path) -> None:
     """Give `path` the times of `source`, since photo libraries sort files that hold no date by modification time."""
     times = source.stat()
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """Yield `path`, and then NAME-2, NAME-3 and so on."""
+    yield path
+    yield from (path.with_stem(f"{path.stem}-{number}") for number in count(2))

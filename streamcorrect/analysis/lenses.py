@@ -97,8 +97,7 @@ class ShotScreen:
 def _canvas(footage: Footage, lens: Lens) -> Canvas:
     size = sample_size(footage)
     side, top = np.round(lens.scaled(size).bars).astype(int).tolist()
-    canvas = Canvas.whole(size, (side, top))
-    return canvas.stretched(lens.stretch) if lens.stretch else canvas
+    return Canvas.whole(size, (side, top)).stretched(lens.stretch)
 
 
 def _widest_runs(frames: Frames, shots: list[Shot]) -> Iterator[Iterator[Picture]]:

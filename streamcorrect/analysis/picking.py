@@ -57,7 +57,7 @@ class Picker:
         if not self._found:
             return people
         mask = min(people, key=lambda seen: abs(seen.time - self._pick[0])).unpacked().people
-        if mask is not None and cv2.dilate(mask, np.ones((5, 5)))[_cell(mask, *self._pick[1:])] > 0.5:
+        if mask is not None and cv2.dilate(mask, np.ones((5, 5)))[cell_at(mask, *self._pick[1:])] > 0.5:
             return people
         return tuple(self._found.get(seen.time, seen) for seen in people)
 
@@ -76,7 +76,7 @@ class Picker:
 
 def classifier_at(features: Array, x: float, y: float) -> Array | None:
     """The weights that tell the thing at one place from the rest; None if the place is only background."""
-    cells, cell = _normalised(features), _cell(features, x, y)
+    cells, cell = _normalised(features), cell_at(features, x, y)
     _, labels = cv2.connectedComponents((cells @ cells[cell] > _ALIKE).astype(np.uint8))
     thing = labels == labels[cell]
     if thing.mean() > _LARGEST:
@@ -99,6 +99,6 @@ def _normalised(features: Array) -> Array:
     return centred / (np.linalg.norm(centred, axis=-1, keepdims=True) + 1e-9)
 
 
-def _cell(grid: Array, x: float, y: float) -> tuple[int, int]:
+def cell_at(grid: Array, x: float, y: float) -> tuple[int, int]:
     row, col = (min(int(share * side), side - 1) for share, side in zip((y, x), grid.shape, strict=False))
     return row, col

@@ -11,6 +11,8 @@ LEAST_AREA = 0.1  # the share of its area that a flow must leave each cell
 _NEWTON_ROUNDS = 16
 _LONGEST_STEP, _CLOSE_ENOUGH, _FOUND = 0.2, 2e-5, 2e-3  # in units
 
+HD_DIAGONAL = float(np.hypot(1920, 1080))  # lengths are stated in pixels of a 1080p frame
+
 
 def unit_grid(nodes: Size) -> Array:
     """Evenly spaced points (rows, cols, 2) in view units."""

@@ -27,6 +27,11 @@ def analysis_names(clip: Path) -> tuple[str, str]:
     return clip.stem + ENDING, clip.name + ENDING
 
 
+def shared_name(recording: Recording) -> str:
+    """Return a name for a recording's analysis that every one of its chapters arrives at."""
+    return next(iter(recording.chapters.values())).digest + ENDING
+
+
 def saved_analyses(clips: list[Path], named: Path | None = None) -> list[Path]:
     """Return the files that might hold these clips' analysis: those beside them, unless a file or folder is `named`."""
     if named and not named.is_dir():
@@ -99,7 +104,7 @@ def matching_analysis(
 def _shared(job: Job, recording: Recording, folder: Path) -> Analysis:
     """Return the analysis that a recording's chapters share. Whichever chapter's job comes first measures it, in this
     process or another, and the rest wait."""
-    path = folder / (next(iter(recording.chapters.values())).digest + ENDING)
+    path = folder / shared_name(recording)
     with FileLock(path.with_suffix(".lock")):
         if not (analysis := matching_analysis(path, recording, job.settings)):
             analysis = analyse(recording, job.settings)

@@ -34,17 +34,22 @@ def measuring_settings(clip: Path, settings: Settings | None = None, /, **change
     )
 
 
+def recording_of(path: Path, settings: Settings, must_be_flat: bool = False) -> Recording:
+    """Return the file with the other chapters of its recording."""
+    chapters = chapters_of(path)
+    with open_clip(path, fps=settings.fps) as clip:
+        if must_be_flat:
+            check_clip(clip)
+        return Recording(clip, settings, chapters.before, chapters.after)
+
+
 def analyse_file(path: Path, settings: Settings, lens: LensChoice | None, progress: Progress | None) -> Analysis:
     if is_stream(path):
         raise SettingsError("an analysis reads its video twice, so it takes a file and not a pipe")
     if is_still(path):
         raise MediaError(f"{path} is a photo, which needs no analysis; streamcorrect lens shows its lens")
-    chapters = chapters_of(path)
     with enough_memory(f"analysing {path}"):
-        with open_clip(path, fps=settings.fps) as clip:
-            check_clip(clip)
-            recording = Recording(clip, settings, chapters.before, chapters.after)
-        return analyse(recording, settings, lens, EVERYTHING, progress)
+        return analyse(recording_of(path, settings, must_be_flat=True), settings, lens, EVERYTHING, progress)
 
 
 def lens_of_file(path: Path, settings: Settings, on_disk: bool = True) -> LensChoice:
@@ -52,10 +57,8 @@ def lens_of_file(path: Path, settings: Settings, on_disk: bool = True) -> LensCh
     path, as one that came from a web page must not be."""
     if is_stream(path) or is_still(path):
         return choose_lens(settings.lens, read_footage(path), settings.profiles, on_disk)
-    chapters = chapters_of(path)
     settings = Settings.of(**settings.model_dump(include={"lens", "profiles", "weights", "looks", "fps"}))
-    with open_clip(path, fps=settings.fps) as clip:
-        recording = Recording(clip, settings, chapters.before, chapters.after)
+    recording = recording_of(path, settings)
     return analyse(recording, settings, needs=Needs(), on_disk=on_disk).lens.delayed(recording.origin)
 
 
@@ -98,7 +101,4 @@ def finished_analysis(path: Path, saved: Path, settings: Settings) -> Analysis |
     """Return the analysis at `saved` if measuring again would give the same, and otherwise None."""
     if not saved.is_file() or not path.is_file() or saved.samefile(path):
         return None
-    chapters = chapters_of(path)
-    with open_clip(path, fps=settings.fps) as clip:
-        recording = Recording(clip, settings, chapters.before, chapters.after)
-    return matching_analysis(saved, recording, settings, EVERYTHING)
+    return matching_analysis(saved, recording_of(path, settings), settings, EVERYTHING)

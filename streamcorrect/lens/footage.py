@@ -1,10 +1,11 @@
 """What is known of some footage before it is corrected, and the lens that is chosen for it."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeVar
 
 from streamcorrect.arrays import Size
 from streamcorrect.errors import LensError
@@ -22,6 +23,22 @@ Frames = Callable[[float | None], Iterable[tuple[float, Picture]]]
 Source = Literal["given", "profile", "metadata", "catalogue", "exif", "mark", "pictures", "checkerboard", "none"]
 
 
+_turned = lru_cache(maxsize=16)(Lens.turned)
+
+
+class _Begins(Protocol):
+    @property
+    def start(self) -> float: ...
+
+
+AnyShot = TypeVar("AnyShot", bound=_Begins)
+
+
+def last_begun(shots: Sequence[AnyShot], time: float) -> AnyShot:
+    """Return the shot that holds the frame at this time."""
+    return shots[max(bisect_right(shots, time + ROUNDING, key=lambda shot: shot.start) - 1, 0)]
+
+
 @dataclass(frozen=True)
 class Footage:
     size: Size  # as stored
@@ -32,6 +49,9 @@ class Footage:
     sample: Callable[[], Runs] | None = None  # gives frames from all over it, if it can be read out of order
     frames: Frames | None = None  # for finding where its lens changes
     weights: Path | None = None  # the student network that reads its pictures, if not the shipped one
+
+    def upright(self, lens: Lens) -> Lens:
+        return _turned(lens, self.orientation)
 
     @property
     def upright_aspect(self) -> float:
@@ -84,8 +104,7 @@ class LensChoice:
 
     def at(self, time: float) -> "LensChoice":
         """Return the choice for the one frame at that time."""
-        index = bisect_right(self.shots, time + ROUNDING, key=lambda shot: shot.start)
-        choice = self.shots[max(index - 1, 0)].choice if self.shots else self
+        choice = last_begun(self.shots, time).choice if self.shots else self
         return replace(choice, lens=self.lens_at(time), changes=())
 
     def delayed(self, seconds: float) -> "LensChoice":

@@ -4,13 +4,13 @@ import logging
 import re
 import threading
 from contextlib import suppress
-from itertools import chain, count
 from pathlib import Path
 from queue import Empty, Full, Queue
 
 import av
 from av.container import OutputContainer
 
+from streamcorrect.atomic import numbered
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.live.addresses import NETWORK_FORMATS, back_off, scheme, shown
 from streamcorrect.live.encoder import CLOCK, Coded
@@ -124,7 +124,7 @@ class PacketSink:
 
     def _claim_a_name(self, wanted: Path) -> None:
         """Take another name if a file has appeared under this one while we waited for the first picture."""
-        for path in chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2))):
+        for path in numbered(wanted):
             with suppress(FileExistsError):
                 path.touch(exist_ok=False)
                 break

@@ -11,13 +11,13 @@ import numpy as np
 
 from streamcorrect.errors import LensError, SettingsError
 from streamcorrect.lens.choose import choose_lens
-from streamcorrect.lens.footage import ROUNDING, Footage, LensChoice
+from streamcorrect.lens.footage import ROUNDING, Footage, LensChoice, last_begun
 from streamcorrect.plan.keys import KeyedViews, KeyView, value_at
 from streamcorrect.plan.offline import OfflineViews, distinct_times
 from streamcorrect.plan.planned import Plan
 from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.ranges import Window
-from streamcorrect.plan.shots import Shot, last_begun
+from streamcorrect.plan.shots import Shot
 from streamcorrect.settings import Settings
 from streamcorrect.settings.values import keyword
 from streamcorrect.views.aiming import aimed

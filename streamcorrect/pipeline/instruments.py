@@ -1,6 +1,6 @@
 """The networks and detectors that observe one kind of footage. Each is loaded when it is first needed."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from streamcorrect.analysis import people
 from streamcorrect.analysis.observer import COARSE_LINES, FINE_LINES, Observer
@@ -15,8 +15,6 @@ from streamcorrect.threads import shared_cores
 
 _FOLLOW_INTERVAL = 0.25  # seconds between observations of someone who is followed
 _MOST_THREADS = 4  # the student gains little from more
-
-_turned = lru_cache(maxsize=8)(Lens.turned)
 
 
 def student_threads(cores: int | None = None) -> int:
@@ -34,7 +32,7 @@ class Instruments:
         self._device = device or device_for(settings.device)
 
     def upright_lens(self, time: float) -> Lens:
-        return _turned(self._lens.lens_at(time), self.footage.orientation)
+        return self.footage.upright(self._lens.lens_at(time))
 
     def interval(self, needs: Needs, usual: float = 1) -> float:
         """Return the seconds between observations."""

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from math import inf
 
-from streamcorrect.analysis.picking import Picker
+from streamcorrect.analysis.picking import Picker, cell_at
 from streamcorrect.analysis.visits import Visit
 from streamcorrect.lens.footage import ROUNDING
 from streamcorrect.networks.student import Student
@@ -40,7 +40,7 @@ def _subjects(
     start, end = (-inf, *dense.cuts, inf)[shot : shot + 2]
     due = [seen.time for seen in people if start - ROUNDING <= seen.time < end - ROUNDING][::-1]
     nearest = min(people, key=lambda seen: abs(seen.time - pick[0])).unpacked().people
-    if not due or (nearest is not None and nearest[tuple(_cell(nearest.shape, pick))] > 0.5):
+    if not due or (nearest is not None and nearest[cell_at(nearest, *pick[1:])] > 0.5):
         return people
     picker, first = Picker(Student(settings.weights, student_threads()), recording.footage, pick), due[-1]
     with closing(recording.frames_from(first - delay)) as frames:
@@ -51,7 +51,3 @@ def _subjects(
             if not due:
                 break
     return picker.merged(people)
-
-
-def _cell(shape: tuple[int, ...], pick: tuple[float, float, float]) -> list[int]:
-    return [min(int(share * side), side - 1) for share, side in zip(pick[:0:-1], shape, strict=True)]

@@ -16,7 +16,7 @@ from streamcorrect.analysis.records import Observation
 from streamcorrect.arrays import Mask, Units
 from streamcorrect.errors import SettingsError
 from streamcorrect.geometry.mesh import sample
-from streamcorrect.lens.footage import ROUNDING
+from streamcorrect.lens.footage import ROUNDING, last_begun
 from streamcorrect.pipeline.analysis import Analysis, FramePass, KeyframePass
 from streamcorrect.pipeline.edits import keyed_views, lens_of_range, naming, with_ranges
 from streamcorrect.pipeline.needs import Needs
@@ -26,7 +26,7 @@ from streamcorrect.plan.offline import OfflineViews, distinct_times, plan_views
 from streamcorrect.plan.planned import Plan
 from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.ranges import Window
-from streamcorrect.plan.shots import Shot, last_begun
+from streamcorrect.plan.shots import Shot
 
 Views = OfflineViews | KeyedViews
 

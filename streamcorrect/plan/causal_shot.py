@@ -13,7 +13,7 @@ import numpy as np
 
 from streamcorrect.analysis.records import Observation
 from streamcorrect.arrays import Rays
-from streamcorrect.geometry.mesh import eased
+from streamcorrect.geometry.mesh import HD_DIAGONAL, eased
 from streamcorrect.lens.model import Lens
 from streamcorrect.plan.summary import Summary
 
@@ -21,7 +21,6 @@ FitRays = Callable[[Summary, Lens], Rays]
 
 _EASE = 1.1  # seconds
 _DRIFT = 5.0  # the fastest, in pixels of a 1080p frame a second
-_HD_DIAGONAL = float(np.hypot(1920, 1080))
 _GROWTH = 0.03  # the share of the frame that people must newly cover before the view is fitted again
 _LINES_LAST = 4.0  # seconds before a moving camera's new lines are fitted; the view drifts far more slowly than that
 _TEXT_MOVED = 0.02  # units, by which a box of burnt-in text must change before the view is fitted again
@@ -94,7 +93,7 @@ class CausalShot:
     def _move_toward(self, target: _Target, time: float) -> None:
         if self._shown is not None:
             distance = np.linalg.norm(target.lens.pixels(target.rays) - target.lens.pixels(self._shown), axis=-1).max()
-            drift = 1.5 * distance * _HD_DIAGONAL / np.hypot(*target.lens.size) / _DRIFT  # easing peaks at 1.5
+            drift = 1.5 * distance * HD_DIAGONAL / np.hypot(*target.lens.size) / _DRIFT  # easing peaks at 1.5
             is_first = target.summary.people and not self.has_people
             self._move = time, _EASE if is_first else max(float(drift), 1e-6), self._shown
         self._target = target

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamcorrect.arrays import Array, ForwardFlow, Rays, Units
-from streamcorrect.geometry.mesh import locate, nodes_for, nodes_of, sample, unit_grid
+from streamcorrect.geometry.mesh import HD_DIAGONAL, locate, nodes_for, nodes_of, sample, unit_grid
 from streamcorrect.lens.model import Lens
 from streamcorrect.plan.restoring import Scene
 from streamcorrect.views.view import View
@@ -16,7 +16,6 @@ _MIDDLE_THIRD = 0.31 * unit_grid((9, 9)).reshape(-1, 2)
 # Pixels of a 1080p frame. A line with less than the full weight may bend more, as the weight's inverse square root.
 _MOST_BEND = 4.0
 _BEND_LEFT = 0.5  # any line may keep this share of the bend that it has in the source
-_HD_HALF_DIAGONAL = float(np.hypot(960, 540))
 
 # Ratios of a small circle's axes, in all but the worst hundredth of the picture.
 _MOST_SQUEEZE = 2.0  # that the flow adds away from people
@@ -98,7 +97,7 @@ class FitCheck:
 def _bends(curves: Units) -> Array:
     """Each curve's largest distance from its chord, from half-diagonals to pixels of a 1080p frame."""
     offsets = (curves - curves[:, :1]) @ np.array([1, 1j])
-    return _HD_HALF_DIAGONAL * np.abs((offsets * np.exp(-1j * np.angle(offsets[:, -1:]))).imag).max(axis=1)
+    return HD_DIAGONAL / 2 * np.abs((offsets * np.exp(-1j * np.angle(offsets[:, -1:]))).imag).max(axis=1)
 
 
 def _cell_edges(field: Array) -> Array:

@@ -1,7 +1,7 @@
 """The output's size and the plain view that fills it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from streamcorrect.views import perspective
 from streamcorrect.views.aiming import aimed, aimed_as_shot
 from streamcorrect.views.view import View
 
-_turned = lru_cache(maxsize=8)(Lens.turned)
 _LEAST_AIMED = 0.02  # an aimed view must show this share of the area that it shows when not aimed
 _FEWEST_PIXELS = 24 * 24  # a zoomed view must show at least this many source pixels
 
@@ -95,7 +94,7 @@ class Layout:
         return perspective.mesh_nodes(self.footage.orientation.pair(self.size))
 
     def upright(self, lens: Lens) -> Lens:
-        return _turned(lens, self.footage.orientation)
+        return self.footage.upright(lens)
 
     def plain_view(self, lens: Lens) -> View:
         """Return the perspective view that fills the output, for an upright lens."""

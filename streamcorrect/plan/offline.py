@@ -1,6 +1,5 @@
 """The views of footage that has been observed to its end, shot by shot. They are plain data."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +11,7 @@ import numpy as np
 from streamcorrect.analysis.records import Observation
 from streamcorrect.arrays import Rays, Size
 from streamcorrect.geometry.mesh import eased
-from streamcorrect.lens.footage import ROUNDING, LensChoice
+from streamcorrect.lens.footage import ROUNDING, LensChoice, last_begun
 from streamcorrect.lens.model import Lens
 from streamcorrect.plan.compose import Geometry
 from streamcorrect.plan.fit import Fit
@@ -47,7 +46,7 @@ class OfflineViews:
     shots: tuple[ShotViews, ...]
 
     def shot_at(self, time: float) -> ShotViews:
-        return self.shots[max(bisect_right(self.shots, time + ROUNDING, key=lambda shot: shot.start) - 1, 0)]
+        return last_begun(self.shots, time)
 
     def geometry(self, time: float) -> Geometry:
         """Return the geometry at a time, without the virtual camera's pose."""

@@ -1,12 +1,10 @@
 """What a plan does to each shot, on what evidence, and what it held back."""
 
-from bisect import bisect_right
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
-from typing import Any, TypeVar
+from typing import Any
 
-from streamcorrect.lens.footage import ROUNDING, LensChoice
+from streamcorrect.lens.footage import LensChoice
 from streamcorrect.lens.projections import Rectilinear
 from streamcorrect.plan.camera.planned import ShotCamera
 from streamcorrect.plan.fit import Fit
@@ -44,11 +42,3 @@ class Shot:
             "held_back": list(self.held_back),
             "gyro": self.gyro,
         }
-
-
-AnyShot = TypeVar("AnyShot", Shot, ShotCamera)
-
-
-def last_begun(shots: Sequence[AnyShot], time: float) -> AnyShot:
-    """Return the shot that holds the frame at this time."""
-    return shots[max(bisect_right(shots, time + ROUNDING, key=lambda shot: shot.start) - 1, 0)]

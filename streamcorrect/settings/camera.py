@@ -1,6 +1,7 @@
 """The virtual camera: how steady it is, and where it looks."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +11,7 @@ from streamcorrect.settings.values import AnyCase, Number, Section, Time, keywor
 
 OTHER_SPELLINGS = {"stabilise": "stabilize"}
 STABILISER_TUNING = ("smoothness", "readout")
+POINTING = ("aim", "zoom", "follow", "follow_at")  # these need a crop
 _LONGEST_READOUT = 100  # milliseconds
 _SHAKE = 60.0  # pixels of a 1080p frame a second; stabilising may remove so much of the camera's speed
 
@@ -107,8 +109,7 @@ class CameraSettings(Section):
     def _aim(cls, value: Any) -> Any:
         if value is None:
             return None
-        parts = value.strip("()[] ").split(",") if isinstance(value, str) else value
-        angles = [_number(str(part).strip("° ")) for part in parts] if isinstance(parts, list | tuple) else []
+        angles = [_number(str(part).strip("° ")) for part in _parts(value)]
         if len(angles) not in (2, 3) or any(angle is None or abs(angle) > 360 for angle in angles):
             raise ValueError("an aim is YAW,PITCH or YAW,PITCH,ROLL in degrees, such as 25,-5")
         return (*angles, 0)[:3]
@@ -118,8 +119,7 @@ class CameraSettings(Section):
     def _follow_at(cls, value: Any) -> Any:
         if value is None:
             return None
-        parts = value.strip("()[] ").split(",") if isinstance(value, str) else value
-        if isinstance(parts, list | tuple) and len(parts) == 3:
+        if len(parts := _parts(value)) == 3:
             x, y = (_number(str(part)) for part in parts[1:])
             if all(share is not None and 0 <= share <= 1 for share in (x, y)):
                 return parts[0], x, y
@@ -135,6 +135,13 @@ class CameraSettings(Section):
         if self.follows and self.stabilise == "locked":
             raise ValueError("--follow turns the view, which --stabilise locked holds still; use --stabilise smooth")
         return self
+
+
+def _parts(value: object) -> Sequence[Any]:
+    """The items of a list, or of text with commas. Anything else has none."""
+    if isinstance(value, str):
+        return value.strip("()[] ").split(",")
+    return value if isinstance(value, list | tuple) else ()
 
 
 def _number(text: str) -> float | None:

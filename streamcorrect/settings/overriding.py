@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from streamcorrect.settings.camera import OTHER_SPELLINGS, STABILISER_TUNING
+from streamcorrect.settings.camera import OTHER_SPELLINGS, POINTING, STABILISER_TUNING
 from streamcorrect.settings.values import keyword
 
 
@@ -16,7 +16,7 @@ def displaced(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> set[st
     """Return the names of the settings that the overrides replace, or leave no use for."""
     new, names = {name: keyword(value) for name, value in overrides.items()}, set(overrides)
     if new.get("frame", "crop") != "crop":
-        names |= {"aim", "zoom", "follow", "follow_at"}
+        names |= set(POINTING)
     if new.get("stabilise") == "off":
         names |= set(STABILISER_TUNING)
     if new.get("stabilise") == "locked" or new.get("follow") is False:

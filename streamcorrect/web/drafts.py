@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from streamcorrect.errors import SettingsError
+from streamcorrect.lens.calibrations import SUFFIXES
 from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage
 from streamcorrect.settings import SETTINGS_VERSION, Settings
+from streamcorrect.settings.camera import POINTING, STABILISER_TUNING
 from streamcorrect.settings.edits import RANGED
 from streamcorrect.validation import read_toml
 
@@ -18,7 +20,6 @@ Draft = dict[str, Any]
 SHARED = {*RANGED, "size"} - {"follow_at"}
 # None of these names a file, but for `lens`, which has a check of its own.
 _OPEN_TO_VISITORS = {*RANGED, "size", "start", "end", "range", "key", "readout", "crf", "bitrate", "preset"}
-_OF_A_CROP = {"aim", "zoom", "follow", "follow_at"}
 
 
 def draft_of(settings: Settings) -> Draft:
@@ -61,7 +62,7 @@ def settings_of(draft: Draft, trusted: Settings | None = None) -> Settings:
 
 def _refuse_a_path(lens: str) -> None:
     looks_like_one = any(sign in lens for sign in "/\\\0") or lens.startswith(("~", ".")) or lens[1:2] == ":"
-    is_a_file = lens.lower().endswith((".json", ".yaml", ".yml", ".xml"))
+    is_a_file = lens.lower().endswith(SUFFIXES)
     if looks_like_one or is_a_file or len(lens.encode()) > 200:
         raise SettingsError("a lens here is a camera's name or a formula, and never a file")
     if Path(lens).exists():
@@ -84,7 +85,7 @@ def _without_hidden(draft: Draft) -> Draft:
 def _shown(values: Mapping[str, Any], inherited: Mapping[str, Any]) -> Draft:
     now, hidden = {**inherited, **values}, set[str]()
     if now.get("frame", "crop") != "crop":
-        hidden |= _OF_A_CROP
+        hidden |= set(POINTING)
     if now.get("stabilise", "off") == "off":
-        hidden |= {"smoothness", "readout"}
+        hidden |= set(STABILISER_TUNING)
     return {name: value for name, value in values.items() if name not in hidden}

@@ -6,12 +6,9 @@ from math import inf
 from pathlib import Path
 
 from streamcorrect.errors import MediaError
-from streamcorrect.jobs.analyses import ENDING, matching_analysis, saved_analyses
-from streamcorrect.jobs.analysing import lens_of_file, measuring_settings
-from streamcorrect.jobs.chapters import chapters_of
+from streamcorrect.jobs.analyses import matching_analysis, saved_analyses, shared_name
+from streamcorrect.jobs.analysing import lens_of_file, measuring_settings, recording_of
 from streamcorrect.lens.footage import LensChoice
-from streamcorrect.media.decode.flatness import check_clip
-from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.media.photos.stills import is_still
 from streamcorrect.pipeline.analysing import analyse
 from streamcorrect.pipeline.analysis import Analysis
@@ -44,16 +41,14 @@ class Measure:
     def __call__(self) -> Measured:
         if is_still(self.source):
             return Measured(lens_of_file(self.source, self.settings))
-        settings, chapters = measuring_settings(self.source, self.settings), chapters_of(self.source)
-        with open_clip(self.source, fps=settings.fps) as clip:
-            check_clip(clip)
-            recording = Recording(clip, settings, chapters.before, chapters.after)
+        settings = measuring_settings(self.source, self.settings)
+        recording = recording_of(self.source, settings, must_be_flat=True)
         analysis, own = self._analysis(recording, settings), recording.chapters[self.source]
         span = (own.start, own.start + (own.duration or inf))
         return Measured(analysis.lens.delayed(recording.origin), analysis, span)
 
     def _analysis(self, recording: Recording, settings: Settings) -> Analysis:
-        stored = self.store / (next(iter(recording.chapters.values())).digest + ENDING)
+        stored = self.store / shared_name(recording)
         for path in (stored, *saved_analyses(list(recording.starts))):
             if saved := matching_analysis(path, recording, settings, EVERYTHING):
                 return saved

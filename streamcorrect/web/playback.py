@@ -17,6 +17,7 @@ from streamcorrect.plan.planned import Plan
 from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.summary import People
 from streamcorrect.settings import Settings
+from streamcorrect.settings.camera import POINTING
 from streamcorrect.web.drafts import draft_of
 from streamcorrect.web.measuring import Measured
 from streamcorrect.web.preview import view_of
@@ -24,7 +25,6 @@ from streamcorrect.web.preview import view_of
 CHUNK = 15  # frames whose meshes are sent together
 _NODES = 1600  # of a mesh in the browser
 _SAMPLES = 80  # along each track of the timeline
-_POINTING = {"aim", "zoom", "follow", "follow_at"}
 
 
 class Playback:
@@ -111,9 +111,9 @@ def _uncorrected(settings: Settings) -> Settings:
     draft = draft_of(settings)
 
     def pointing(entries: list[dict[str, Any]], places: set[str]) -> list[dict[str, Any]]:
-        kept = ({name: entry[name] for name in entry.keys() & {*_POINTING, "frame", *places}} for entry in entries)
+        kept = ({name: entry[name] for name in entry.keys() & {*POINTING, "frame", *places}} for entry in entries)
         return [entry for entry in kept if entry.keys() - places]
 
-    whole = {name: draft[name] for name in draft.keys() & {*_POINTING, "frame", "size"}}
+    whole = {name: draft[name] for name in draft.keys() & {*POINTING, "frame", "size"}}
     ranges, keys = pointing(draft.get("range", []), {"start", "end"}), pointing(draft.get("key", []), {"time"})
     return Settings.of(**whole, strength=0, people="off", range=ranges, key=keys)

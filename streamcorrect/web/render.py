@@ -3,11 +3,10 @@
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, count
 from pathlib import Path
 from threading import Event, Semaphore
 
-from streamcorrect.atomic import rename
+from streamcorrect.atomic import numbered, rename
 from streamcorrect.jobs.apart import run_apart
 from streamcorrect.jobs.files import correct
 from streamcorrect.jobs.report import Report
@@ -81,5 +80,4 @@ class Render:
 
 
 def free_name(path: Path) -> Path:
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    return next(each for each in chain([path], numbered) if not each.exists())
+    return next(each for each in numbered(path) if not each.exists())

@@ -18,6 +18,7 @@ from streamcorrect.analysis.motion.readout import Readout, find_readout, second_
 from streamcorrect.analysis.motion.record import Motion, confidence_of
 from streamcorrect.analysis.motion.rotation import lengths
 from streamcorrect.arrays import Array
+from streamcorrect.geometry.mesh import HD_DIAGONAL
 from streamcorrect.lens.model import Lens
 from streamcorrect.telemetry.gyro.log import resampled
 
@@ -43,7 +44,6 @@ _TREND = 5  # frames on each side, whose mean rotation stands in for one that is
 _SUPPORT_FRAMES = 2
 _HINDSIGHT = 15  # frames
 _BATCH = 1024  # frames
-_HD_DIAGONAL = float(np.hypot(1920, 1080))
 
 
 def frame_record(motion: Motion) -> bytes:
@@ -98,7 +98,7 @@ def shot_motion(start: float, frames: Array, seen: Seen, sensed: Sensed, lens_at
         accelerations = _accelerations_left(frames, rotations, seen.steps, shutter, direction, lens_at)
         if lens_at(times[-1]) == lens:
             keystone = take_keystone(accelerations, frames["coverage"][2:], rotations, lens)
-    jolts = np.diff(rotations[1:], axis=0) * min(lens.focal) * _HD_DIAGONAL / np.hypot(*lens.size)
+    jolts = np.diff(rotations[1:], axis=0) * min(lens.focal) * HD_DIAGONAL / np.hypot(*lens.size)
     return ShotMotion(
         start,
         times,

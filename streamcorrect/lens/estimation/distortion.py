@@ -47,7 +47,9 @@ class Canvas:
         slopes = np.stack([(self.stretch.undo(shares + step * e) - undone) @ e for e in np.eye(2)], axis=-1) / step
         return Points(undone * scale, slopes * scale / self.extent)
 
-    def stretched(self, stretch: Stretch) -> "Canvas":
+    def stretched(self, stretch: Stretch | None) -> "Canvas":
+        if not stretch:
+            return self
         unit = float(np.hypot(self.extent[0] / stretch.widening, self.extent[1]) / 2)
         return Canvas(self.size, self.middle, self.extent, unit, stretch)
 

@@ -51,7 +51,7 @@ def is_mixed(evidence: Evidence, lens: Lens) -> bool:
     """Whether the pictures disagree about the lens. `lens` is the one that suits them best together."""
     if len(evidence.pictures) < 2:
         return False
-    canvas = evidence.canvas.stretched(lens.stretch) if lens.stretch else evidence.canvas
+    canvas = evidence.canvas.stretched(lens.stretch)
     return bool(lens_numbers(profiles(Lines(evidence.arcs, canvas, pooled=False), len(evidence.pictures))).any())
 
 

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
+from streamcorrect.geometry.mesh import HD_DIAGONAL
 from streamcorrect.lens.model import Lens
 
-HD_DIAGONAL = float(np.hypot(1920, 1080))
 _WIDEST = np.cos(np.radians(65))
 
 

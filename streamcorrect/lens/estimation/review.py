@@ -35,7 +35,7 @@ class Amendment:
 
 def review(evidence: Evidence, claimed: Lens, exact: bool) -> Amendment | Estimate | None:
     """None if the claim stands. An `exact` one, whose crop is known, is replaced only if it is plainly wrong."""
-    canvas = evidence.canvas.stretched(claimed.stretch) if claimed.stretch else evidence.canvas
+    canvas = evidence.canvas.stretched(claimed.stretch)
     cues, known = evidence.cues(canvas), Distortion.nearest(claimed, canvas)
     best = _zoomed(cues, canvas, claimed)
     rival = min(cost(cues, Distortion.typical(bend)) for bend in BENDS[::2])

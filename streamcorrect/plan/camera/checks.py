@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 from streamcorrect.analysis.motion.rotation import lengths
 from streamcorrect.arrays import Array
 from streamcorrect.plan.camera.curves import floor, smoothed
-from streamcorrect.plan.camera.level import Level, tilt, wrapped
-from streamcorrect.plan.camera.rig import Rig
+from streamcorrect.plan.camera.level import Level, wrapped
+from streamcorrect.plan.camera.rig import Rig, rotations_of
 
 _BLANK = 5e-4  # of the view; composing clips so little unseen
 _FURTHER_CROP = 0.01  # that may make up for what the path missed
@@ -61,8 +61,7 @@ def _is_shakier(rig: Rig, turns: Rotation) -> Array:
         return np.zeros(len(rig.times), bool)
 
     def shake(poses: Rotation) -> Array:
-        matrices = poses.as_matrix()
-        rates = Rotation.from_matrix(matrices[:-1].swapaxes(1, 2) @ matrices[1:]).as_rotvec() / rig.steps[:, None]
+        rates = rotations_of(poses) / rig.steps[:, None]
         jolts = np.pad(lengths(np.diff(rates, axis=0)) * rig.period, 1)
         return np.sqrt(smoothed(jolts**2, _STRETCH / rig.period))
 
@@ -72,9 +71,6 @@ def _is_shakier(rig: Rig, turns: Rotation) -> Array:
 def _is_more_tilted(rig: Rig, turns: Rotation, level: Level | None) -> Array:
     if not level:
         return np.zeros(len(rig.times), bool)
-    before, after = (
-        tilt((level.downs[:, None] @ poses.as_matrix() @ level.sights)[:, 0])[0]
-        for poses in (rig.real, rig.real * turns)
-    )
+    before, after = (level.tilt_of(poses)[0] for poses in (rig.real, rig.real * turns))
     farther = np.abs(level.tilts + wrapped(after - before)) - np.abs(level.tilts)
     return smoothed(level.shares * farther, 2 * _STRETCH / rig.period) > _FARTHER

@@ -48,6 +48,10 @@ class Level:
     def turns(self) -> Rotation:
         return Rotation.from_rotvec(-self.corrections[:, None] * self.axes)
 
+    def tilt_of(self, poses: Rotation) -> tuple[Array, Array]:
+        """The view's `tilt` under these poses."""
+        return tilt((self.downs[:, None] @ poses.as_matrix() @ self.sights)[:, 0])
+
     def part(self, frames: slice) -> "Level":
         return Level(*(array[frames] for array in vars(self).values()))
 

@@ -13,7 +13,8 @@ from scipy.spatial.transform import Rotation
 from streamcorrect.arrays import Array
 from streamcorrect.geometry.banded import Linear, PathProblem
 from streamcorrect.plan.camera.goal import Goal
-from streamcorrect.plan.camera.level import Level, tilt, wrapped
+from streamcorrect.plan.camera.level import Level, wrapped
+from streamcorrect.plan.camera.rig import rotations_of
 
 # Costs, against the square of the radians by which the view is off where the real camera pointed.
 _VELOCITY, _ACCELERATION, _JERK = 0.02, 0.02, 0.02  # at a smoothness of 1
@@ -94,8 +95,7 @@ def _price_turns(problem: PathProblem, goal: Goal, turns: Rotation) -> None:
     if count < 2:
         return
 
-    virtual = (goal.rig.real * turns).as_matrix()
-    moves = Rotation.from_matrix(virtual[:-1].swapaxes(1, 2) @ virtual[1:]).as_rotvec()
+    moves = rotations_of(goal.rig.real * turns)
     for order, cost, rounded in ((2, _ACCELERATION * calm**2, 0), (3, _JERK * calm**5, _ROUNDED_JERK * calm)):
         costs = cost * steadied[order:]
         problem.add_absolute(problem.derivative(order, moves, _TURN), costs, costs, rounded)
@@ -114,7 +114,7 @@ def _velocity_cost(goal: Goal, way: int) -> Array:
 
 
 def _price_tilts(problem: PathProblem, level: Level, virtual: Rotation) -> None:
-    rolls, slopes = tilt((level.downs[:, None] @ virtual.as_matrix() @ level.sights)[:, 0])
+    rolls, slopes = level.tilt_of(virtual)
     misses = _of_turns((level.sights @ slopes[..., None]).swapaxes(1, 2), wrapped(rolls - level.rolls)[:, None])
     costs = _LEVEL * level.shares[:, None] ** 4
     problem.add_absolute(misses, costs, costs)

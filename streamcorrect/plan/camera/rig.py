@@ -86,6 +86,12 @@ def poses_of(rotations: Array) -> Rotation:
     return Rotation.from_matrix(np.array(list(accumulate(Rotation.from_rotvec(rotations).as_matrix(), np.matmul))))
 
 
+def rotations_of(poses: Rotation) -> Array:
+    """From each pose to the next, as rotation vectors."""
+    matrices = poses.as_matrix()
+    return Rotation.from_matrix(matrices[:-1].swapaxes(1, 2) @ matrices[1:]).as_rotvec()
+
+
 def _outlines(times: Array, composer: Composer, geometry_at: GeometryAt) -> tuple[tuple[Outline, ...], Array]:
     _, firsts, slot_of = np.unique((times - times[0]) // _RESAMPLED, return_index=True, return_inverse=True)
     middles = (firsts + np.append(firsts[1:], len(times)) - 1) // 2

@@ -9,8 +9,7 @@ from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
-from streamcorrect.geometry.mesh import nodes_of, regrid, sample, to_pixels, to_units, unit_grid
-from streamcorrect.lens.estimation.measure import HD_DIAGONAL
+from streamcorrect.geometry.mesh import HD_DIAGONAL, nodes_of, regrid, sample, to_pixels, to_units, unit_grid
 from streamcorrect.lens.model import Lens
 from streamcorrect.research.evaluation.accuracy import body_accuracy, face_accuracy, line_accuracy
 from streamcorrect.research.evaluation.cases import Case

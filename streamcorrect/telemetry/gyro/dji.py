@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
-from streamcorrect.telemetry.gyro.log import FEWEST_SAMPLES, GyroLog, Payload, plausible_readout
+from streamcorrect.telemetry.gyro.log import FEWEST_SAMPLES, GyroLog, Payload, is_rising, plausible_readout
 from streamcorrect.telemetry.message import Message
 
 _QUATERNION = np.dtype([("tag", "u1"), ("part", "<f4")])  # four of these, when no part is zero and so left out
@@ -34,7 +34,7 @@ def dji_log(payloads: Iterable[Payload]) -> GyroLog | None:
     starts, slowed = _frame_times(frames)
     period = np.median(np.diff(starts))
     times = np.concatenate([start + frame.phases * period for start, frame in zip(starts, frames, strict=True)])
-    rising = np.diff(np.maximum.accumulate(times), prepend=-np.inf) > 0
+    rising = is_rising(times)
     if rising.sum() < FEWEST_SAMPLES:
         return None
     poses = Rotation.from_quat(np.concatenate([frame.attitudes for frame in frames])[rising], scalar_first=True)

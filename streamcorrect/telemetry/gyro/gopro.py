@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from streamcorrect.arrays import Array
 from streamcorrect.telemetry import gpmf
-from streamcorrect.telemetry.gyro.log import FEWEST_SAMPLES, LARGEST_VALUE, GyroLog, Payload, resampled
+from streamcorrect.telemetry.gyro.log import FEWEST_SAMPLES, LARGEST_VALUE, GyroLog, Payload, is_rising, resampled
 
 _NAME = "the GoPro's gyro"
 _WIDTHS = {"GYRO": 3, "ACCL": 3, "CORI": 4, "IORI": 4, "GRAV": 3}
@@ -91,7 +91,7 @@ def _timed(pieces: list[_Piece]) -> _Stream:
     """Each run of consecutive payloads is timed by itself, so that a lost payload does not shift the later samples."""
     runs = (list(run) for _, run in groupby(enumerate(pieces), lambda counted: counted[1].number - counted[0]))
     times = np.concatenate([_sample_times([piece for _, piece in run]) for run in runs])
-    rising = np.diff(np.maximum.accumulate(times), prepend=-np.inf) > 0
+    rising = is_rising(times)
     return _Stream(times[rising], np.concatenate([piece.samples for piece in pieces])[rising])
 
 

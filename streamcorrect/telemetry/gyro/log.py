@@ -50,6 +50,11 @@ class GyroLog:
         return np.cumsum(np.vstack([np.zeros(3), steps]), axis=0)
 
 
+def is_rising(times: Array) -> Array:
+    """Whether each time is later than all before it."""
+    return np.diff(np.maximum.accumulate(times), prepend=-np.inf) > 0
+
+
 def plausible_readout(seconds: float) -> float | None:
     """Cameras write 0 where they do not know it."""
     return seconds if 1e-4 < seconds < 1 else None
