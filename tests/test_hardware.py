@@ -15,7 +15,7 @@ from streamcorrect.media.decode.decoder import Decoder
 from streamcorrect.media.encode import hardware, trials
 from streamcorrect.media.encode.form import Form
 from streamcorrect.media.encode.hardware import Engine
-from streamcorrect.media.encode.writer import ClipWriter
+from streamcorrect.media.encode.video_track import VideoTrack
 from tests.clips import LENS_ONLY, difference, frames_of, pattern, rgb, times_of, write_clip
 
 REAL = hardware.ENGINES
@@ -127,13 +127,13 @@ class Failing:
 
 
 def break_the_encoder(monkeypatch, silently=False):
-    start = ClipWriter.__init__
+    start = VideoTrack.__init__
 
     def broken(writer, muxer, clip, target):
         start(writer, muxer, clip, target)
-        writer._video = Failing(writer._video, silently) if target.encoding.is_hardware else writer._video
+        writer.stream = Failing(writer.stream, silently) if target.encoding.is_hardware else writer.stream
 
-    monkeypatch.setattr(ClipWriter, "__init__", broken)
+    monkeypatch.setattr(VideoTrack, "__init__", broken)
 
 
 @pytest.mark.parametrize("silently", [False, True])

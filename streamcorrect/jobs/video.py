@@ -19,7 +19,8 @@ from streamcorrect.media.decode.opening import PIPE, HardwareError, is_stream
 from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.encode.encoders import Encoding, choose_encoding, container_for
 from streamcorrect.media.encode.hardware import decoder_for, with_hardware
-from streamcorrect.media.encode.writer import Target, form_of, writing
+from streamcorrect.media.encode.video_track import Target, form_of
+from streamcorrect.media.encode.writer import writing
 from streamcorrect.pipeline.devices import device_for
 from streamcorrect.pipeline.rendering import render
 from streamcorrect.plan.compose import ViewKept

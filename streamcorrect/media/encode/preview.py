@@ -9,7 +9,8 @@ import av
 from streamcorrect.media.decode.filters import Turner
 from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.media.encode.encoders import Encoding
-from streamcorrect.media.encode.writer import Target, writing
+from streamcorrect.media.encode.video_track import Target
+from streamcorrect.media.encode.writer import writing
 from streamcorrect.media.orientation import Orientation
 
 _LONG_SIDE = 1280

@@ -1,94 +1,46 @@
-"""Encoding corrected frames into a file that is otherwise like their source."""
+"""Writes corrected frames into a file that is otherwise like their source."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from fractions import Fraction
 from pathlib import Path
-from typing import cast
 
 import av
-from av.container import OutputContainer
 from av.stream import Disposition
-from av.video.frame import PictureType
-from av.video.reformatter import VideoReformatter
 
-from streamcorrect.arrays import Size
-from streamcorrect.errors import MediaError
-from streamcorrect.media.decode.filters import Turner
 from streamcorrect.media.decode.opening import HardwareError
 from streamcorrect.media.decode.reader import Clip
-from streamcorrect.media.decode.timeline import Packet, with_content
-from streamcorrect.media.encode import dnxhr, readback
-from streamcorrect.media.encode.encoders import FOR_EDITING, QUICKTIME, Encoding, states_rotation
-from streamcorrect.media.encode.form import Form
+from streamcorrect.media.encode import readback
 from streamcorrect.media.encode.muxer import Destination, FailedCheckError, Muxer, muxing
-from streamcorrect.media.metadata import nal, sei
-from streamcorrect.media.orientation import Orientation
+from streamcorrect.media.encode.video_track import Target, VideoTrack
 from streamcorrect.media.picture import (
-    FULL_RANGE,
-    LIMITED_RANGE,
-    colorspace_of,
-    for_encoder,
-    is_full_range,
     is_transparent,
 )
-from streamcorrect.threads import keeping_priority
-
-
-@dataclass(frozen=True)
-class Target:
-    encoding: Encoding
-    size: Size
-    pixel_aspect: Fraction
-    comment: str
-    strip_location: bool = False
-    overwrite: bool = True
-    tags: dict[str, str] = field(default_factory=dict)  # added to the source's, where it has none of the name
 
 
 class ClipWriter:
     def __init__(self, muxer: Muxer, clip: Clip, target: Target) -> None:
         self._muxer, self._clip, self._target = muxer, clip, target
-        self._container, self._codec = target.encoding.container, target.encoding.codec
-        self._pending: dict[int | None, tuple[int, list[nal.Message]]] = {}  # each frame's duration and messages
-        self._reformatter, self._turned = VideoReformatter(), Turner()
-        self._count, self._first_pts, self._last_pts = 0, 0, -1
         self.notes: list[str] = []  # these two are complete when the file is
         self.dropped: list[str] = []
-
-        self._turn = _turn_for(self._container, clip)
-        self._video = _add_video(muxer.output, clip, target, self._turn)
-        muxer.begin(self._video, clip.rate)
-        try:
-            with keeping_priority():
-                self._video.codec_context.open()
-        except av.FFmpegError as error:
-            self._blame_hardware(error.strerror)
-            if isinstance(error, MemoryError):
-                raise
-            form = "{}x{} {}".format(*target.size, target.encoding.pixel_format)
-            raise MediaError(f"the {self._codec} encoder refuses {form}, or ran out of memory for it") from error
+        self._video = VideoTrack(muxer.output, clip, target)
+        muxer.begin(self._video.stream, clip.rate)
+        self._video.open()
 
     def write(self, frame: av.VideoFrame) -> None:
         """Encode a frame, and pass on what has been read of the other tracks."""
-        messages = self._clip.passthrough.messages.pop(frame.pts, [])
-        frame = for_encoder(self._turned(frame, self._turn), self._video.codec_context, self._reformatter)
-        frame.pict_type = PictureType.NONE
-        if self._container == "avi":
-            self._put_in_slot(frame)
-        if not self._count:
-            self._first_pts = frame.pts or 0
-        self._pending[frame.pts], self._count = (frame.duration, messages), self._count + 1
-        self._encode(frame)
+        self._video.write(frame)
+        self._muxer.write_other_tracks()
 
     def finish(self) -> None:
-        self._encode(None)
-        tags_in_frames = self._clip.stored_tags if self._container == "mpegts" and self._carries_messages else {}
+        self._video.flush()
+        encoding = self._target.encoding
+        has_tags_in_frames = encoding.container == "mpegts" and self._target.carries_messages
+        tags_in_frames = self._clip.stored_tags if has_tags_in_frames else {}
         try:
-            self._muxer.finish(self._first_pts * self._time_base, self._lost_from_video(), tags_in_frames)
+            self._muxer.finish(self._video.begins, self._lost_from_video(), tags_in_frames)
         except FailedCheckError as error:
-            self._blame_hardware(error.fault)
+            if encoding.is_hardware:
+                raise HardwareError("encoder", error.fault) from error
             raise
         self.notes, self.dropped = self._muxer.notes, self._muxer.dropped
 
@@ -99,56 +51,8 @@ class ClipWriter:
         has_alpha = is_transparent(clip.first) or clip.passthrough.has_separate_alpha
         if has_alpha and not encoding.pixel_format.startswith("yuva"):
             lost.append("the transparency")
-        carried = {*encoding.kept_hdr, *(["A53_CC"] if self._carries_messages else [])}
+        carried = {*encoding.kept_hdr, *(["A53_CC"] if self._target.carries_messages else [])}
         return lost + readback.lost_side_data(clip.passthrough.side_data - carried)
-
-    @property
-    def _time_base(self) -> Fraction:
-        return 1 / self._clip.rate if self._container == "avi" else self._clip.time_base
-
-    @property
-    def _carries_messages(self) -> bool:
-        return self._codec in nal.CODECS and not self._target.strip_location  # they may hold a place
-
-    def _put_in_slot(self, frame: av.VideoFrame) -> None:
-        """AVI has a slot for each frame period, and its first is never empty."""
-        slot = round((frame.pts or 0) * self._clip.time_base / self._time_base) if self._count else 0
-        frame.pts = self._last_pts = max(slot, self._last_pts + 1)
-        frame.time_base, frame.duration = self._time_base, 1
-
-    def _encode(self, frame: av.VideoFrame | None) -> None:
-        try:
-            packets = self._video.encode(frame)
-        except av.FFmpegError as error:
-            self._blame_hardware(error.strerror)
-            if not isinstance(error, av.ExternalError):  # that is all that x264 and x265 say of a failed allocation
-                raise
-            raise MediaError(f"the {self._codec} encoder stopped, as it does when it has run out of memory") from error
-        for packet in packets:
-            if frame is None and self._count <= 2:  # x265 makes decoding times from three frames, even if fewer came
-                packet.dts = packet.pts
-            duration, messages = self._pending.pop(packet.pts, (packet.duration, []))
-            packet.duration = duration  # or the last frame is cut off
-            if self._codec == "dnxhr":
-                dnxhr.name_colorspace(packet, self._video.codec_context.colorspace)
-            try:
-                self._muxer.output.mux(self._with_messages(packet, messages if self._carries_messages else []))
-            except av.FFmpegError as error:
-                if not isinstance(error, OSError):  # a full disk is not the encoder's doing
-                    self._blame_hardware(error.strerror)
-                raise
-        self._muxer.write_other_tracks()
-
-    def _blame_hardware(self, reason: object) -> None:
-        if self._target.encoding.is_hardware:
-            raise HardwareError("encoder", reason)
-
-    def _with_messages(self, packet: Packet, messages: list[nal.Message]) -> Packet:
-        if self._container == "mpegts" and packet.is_keyframe and self._target.comment:
-            messages = [*messages, sei.comment_message(self._target.comment)]
-        if not messages:
-            return packet
-        return with_content(packet, nal.Framing(self._codec).with_messages(bytes(packet), messages))
 
 
 @contextmanager
@@ -162,49 +66,3 @@ def writing(path: Path, clip: Clip, target: Target) -> Iterator[ClipWriter]:
         writer = ClipWriter(muxer, clip, target)
         yield writer
         writer.finish()
-
-
-def form_of(clip: Clip, target: Target) -> Form:
-    """Describe the frames that the encoder will get."""
-    first, encoding = clip.first_delivered, target.encoding
-    turn = _turn_for(encoding.container, clip)
-    color_range = FULL_RANGE if is_full_range(first) else first.color_range
-    pixel_aspect = 1 / target.pixel_aspect if turn.transpose else target.pixel_aspect
-    return Form(
-        size=turn.pair(target.size),
-        rate=clip.rate,
-        time_base=1 / clip.rate if encoding.container == "avi" else clip.time_base,
-        colorspace=dnxhr.colorspace_for(colorspace_of(first)) if encoding.codec == "dnxhr" else first.colorspace,
-        primaries=first.color_primaries,
-        transfer=first.color_trc,
-        color_range=LIMITED_RANGE if encoding.codec in FOR_EDITING or encoding.for_browsers else color_range,
-        siting=clip.siting,
-        pixel_aspect=pixel_aspect if clip.video.sample_aspect_ratio else None,
-    )
-
-
-def _turn_for(container: str, clip: Clip) -> Orientation:
-    """The rotation to apply to the pixels themselves."""
-    return Orientation() if states_rotation(container, clip.kind) else clip.orientation
-
-
-def _add_video(output: OutputContainer, clip: Clip, target: Target, turn: Orientation) -> av.VideoStream:
-    encoding, form = target.encoding, form_of(clip, target)
-    if encoding.codec == "dnxhr":
-        dnxhr.check_size(form.size)
-    video = cast(av.VideoStream, output.add_stream(encoding.encoder, clip.rate))
-    form.configure(video.codec_context, encoding)
-    video.time_base = form.time_base
-    if encoding.codec == "hevc" and encoding.container in QUICKTIME:
-        video.codec_context.codec_tag = "hvc1"  # Apple's players refuse hev1
-    if clip.display_matrix and turn == Orientation():
-        video.set_display_matrix(_moved(clip.display_matrix, target.size))
-    return video
-
-
-def _moved(matrix: list[int], size: Size) -> list[int]:
-    """Recompute the display matrix's translation, where it has one, for the new size."""
-    a, b, u, c, d, v, x, y, w = matrix
-    if x or y:
-        x, y = -min(a, 0) * size[0] - min(c, 0) * size[1], -min(b, 0) * size[0] - min(d, 0) * size[1]
-    return [a, b, u, c, d, v, x, y, w]
