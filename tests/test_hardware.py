@@ -7,15 +7,19 @@ from fractions import Fraction
 
 import av
 import numpy as np
+import psutil
 import pytest
+from av.codec.context import Flags
 from av.codec.hwaccel import HWAccel
 
 from streamcorrect import SettingsError, correct
 from streamcorrect.media.decode.decoder import Decoder
 from streamcorrect.media.encode import hardware, trials
+from streamcorrect.media.encode.encoders import default_encoding
 from streamcorrect.media.encode.form import Form
 from streamcorrect.media.encode.hardware import Engine
 from streamcorrect.media.encode.video_track import VideoTrack
+from streamcorrect.threads import keeping_priority
 from tests.clips import LENS_ONLY, difference, frames_of, pattern, rgb, times_of, write_clip
 
 REAL = hardware.ENGINES
@@ -229,3 +233,18 @@ def test_nvenc_has_no_cap_on_its_rate():
 def test_this_machines_own_codecs_keep_the_picture(tmp_path):
     source = write_clip(tmp_path / "in.mp4", [pattern(index, (640, 360)) for index in range(3)], context=BT709)
     assert_whole(correct(source, strength=FAINT, **LENS_ONLY).output, source)
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc", "av1"])
+def test_the_number_of_threads_is_set_and_leaves_the_headers_alone(codec):
+    def opened(threads):
+        encoder = av.CodecContext.create((encoding := default_encoding(codec, "yuv420p")).encoder, "w")
+        Form((320, 192)).configure(encoder, replace(encoding, threads=threads))
+        encoder.flags |= Flags.global_header
+        before = psutil.Process().num_threads()
+        with keeping_priority():
+            encoder.open()
+        return encoder, psutil.Process().num_threads() - before
+
+    (few, few_threads), (many, many_threads) = opened(1), opened(5)
+    assert few.extradata == many.extradata and few_threads < many_threads

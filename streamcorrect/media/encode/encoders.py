@@ -46,6 +46,7 @@ class Encoding:
     kept_hdr: tuple[str, ...] = ()  # the kinds of side data that the encoder writes again
     for_browsers: bool = False  # the index first, and limited range
     is_hardware: bool = False
+    threads: int = 0  # 0 leaves the number to the encoder
 
     @property
     def size_step(self) -> Size:

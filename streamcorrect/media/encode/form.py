@@ -1,6 +1,7 @@
 """What an encoder is told of the frames that it will get."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -26,8 +27,7 @@ class Form:
 
     def configure(self, encoder: av.VideoCodecContext, encoding: Encoding) -> None:
         os.environ.setdefault("SVT_LOG", "1")  # errors only; SVT-AV1 prints past FFmpeg's logging
-        repeatable = repeatable_x264(self.size[0]) if encoding.encoder == "libx264" else {}
-        encoder.options = repeatable | encoding.options | {"chroma_sample_location": self.siting}
+        encoder.options = _joined(encoding.options, *self._tuning(encoding), {"chroma_sample_location": self.siting})
         encoder.width, encoder.height = self.size
         encoder.pix_fmt, encoder.thread_type = encoding.pixel_format, "AUTO"
         encoder.framerate, encoder.time_base = self.rate, self.time_base
@@ -35,3 +35,27 @@ class Form:
         encoder.color_primaries, encoder.color_trc = self.primaries, self.transfer
         if self.pixel_aspect:
             encoder.sample_aspect_ratio = self.pixel_aspect
+
+    def _tuning(self, encoding: Encoding) -> Iterator[dict[str, str]]:
+        """Options that set the number of threads, and keep the stream's headers the same for every piece of a file."""
+        if encoding.encoder == "libx264":
+            yield repeatable_x264(self.size[0])
+            yield {"x264-params": "stitchable=1"}
+        if not (threads := encoding.threads):
+            return
+        if encoding.encoder == "libx265":
+            yield {"x265-params": f"pools={threads}:info=0"}  # its note of its own settings would give that number
+        elif encoding.encoder == "libsvtav1":
+            level = min(1 + (threads - 1).bit_length(), 6)  # each level is meant for twice the cores of the last
+            yield {"svtav1-params": f"lp={level}"}
+        else:
+            yield {"threads": str(threads)}
+
+
+def _joined(*groups: dict[str, str]) -> dict[str, str]:
+    """Merge options. An encoder's own parameters are one option, which holds a list."""
+    options: dict[str, str] = {}
+    for group in groups:
+        for name, value in group.items():
+            options[name] = f"{options[name]}:{value}" if name in options and name.endswith("-params") else value
+    return options
