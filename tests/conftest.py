@@ -76,6 +76,17 @@ def own_downloads(tmp_path_factory, monkeypatch):
     monkeypatch.setattr("streamcorrect.lens.names.downloaded_profiles", lambda: folder)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_users_verdicts(tmp_path_factory):
+    """For the fixtures that outlive a test."""
+    os.environ["STREAMCORRECT_VERDICTS"] = str(tmp_path_factory.mktemp("verdicts"))
+
+
+@pytest.fixture(autouse=True)
+def own_verdicts(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("STREAMCORRECT_VERDICTS", str(tmp_path_factory.mktemp("verdicts")))
+
+
 @pytest.fixture(autouse=True)
 def ordinary_priority():
     """A real-time thread that is left behind freezes some later test, and the timeout with it."""
