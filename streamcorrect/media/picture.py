@@ -58,6 +58,15 @@ class Picture:
 
         return replace(self, planes=tuple(map(window, self.planes)))
 
+    def downloaded(self) -> "Picture":
+        """The picture with its samples in the CPU's memory."""
+        return self
+
+    def reduced(self, step: int) -> "Picture":
+        """For the CPU to read at every frame. A picture on a device comes down `step` times smaller each way, and one
+        in the CPU's memory is returned as it is."""
+        return self
+
     def grey(self, size: Size) -> Array:
         """Brightness as uint8 with black at 0, shrunk to `size`."""
         plane = self.planes[1 if len(self.planes) > 2 and self.planes[1].black == 0 else 0]  # green, or luma
