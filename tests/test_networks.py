@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 from PIL import Image
 
 from streamcorrect import Corrector, MediaError
+from streamcorrect.networks import runtime
 from streamcorrect.networks.rectangler import SHIPPED_CONBO, Rectangler
 from streamcorrect.networks.student import SHIPPED_CUES, SHIPPED_STUDENT, Student
 from streamcorrect.research.training.recipe import CuesRecipe, StagedRecipe, read_recipe
@@ -72,6 +75,45 @@ def test_shipped_weights_are_small_and_pytorch_agrees_with_onnx_runtime():
     picture = np.array(Image.fromarray(selfie(40)[0]).resize(student.input_size(16 / 9)))
     ours, theirs = student.people(picture), network(torch.tensor(picture[None]).float())[0].numpy()
     assert np.abs(ours - theirs).sum() < 0.05 * theirs.sum()
+
+
+def test_the_shipped_student_loads_in_pytorch_without_timm():
+    script = """
+import sys
+sys.modules["timm"] = sys.modules["torchvision"] = None  # importing either now fails
+import streamcorrect.gpu.student
+from streamcorrect.networks.loading import load_people_finder
+from streamcorrect.networks.student import SHIPPED_STUDENT
+print(type(load_people_finder(SHIPPED_STUDENT)).__name__)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["PeopleNet"]
+
+
+def test_the_stem_computes_what_the_published_model_does(monkeypatch):
+    import timm
+
+    from streamcorrect.networks.dino import PLACES, DinoStem
+    from streamcorrect.networks.shape import PATCH, PeopleShape
+    from streamcorrect.research.training.staged.published_stem import fill_stem
+
+    torch.manual_seed(0)
+    shape, side = PeopleShape(layers=(2,)), PATCH * PLACES
+    published = timm.create_model(shape.stem, patch_size=PATCH, img_size=side, depth=2, init_values=0.7)
+    monkeypatch.setattr(timm, "create_model", lambda *given, **options: published)
+    fill_stem(stem := DinoStem(shape), shape.stem, pretrained=False)
+    picture = 255 * torch.rand(1, side, side, 3)
+    expected = published.forward_features(stem.colours(picture))[:, 1:]
+    assert (stem(picture).flatten(1, 2) - expected).abs().mean() < 0.01
+
+
+def test_threads_share_one_load_of_each_graph(tmp_path, monkeypatch):
+    (weights := tmp_path / "own.onnx").write_bytes(SHIPPED_STUDENT.read_bytes())
+    loads, load = [], runtime.Graph
+    monkeypatch.setattr(runtime, "Graph", lambda content, threads: loads.append(threads) or load(content, threads))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda shade: Student(weights).people(np.full((32, 32, 3), shade)), range(4)))
+    Student(weights, threads=4).flow(np.ones((9, 16), np.float32), np.zeros((0, 2, 2)), 1, (1.0, 0.6))
+    assert loads == [1, 1]  # the two stages
 
 
 def test_no_integer_weight_can_overflow_a_processor_without_vnni():

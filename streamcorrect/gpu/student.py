@@ -15,7 +15,6 @@ from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import Picture
 from streamcorrect.networks.loading import load_people_finder
 from streamcorrect.networks.people_net import PeopleNet
-from streamcorrect.networks.qdwc import QdwcNet
 from streamcorrect.networks.student import Student
 from streamcorrect.warp.thumbnail import frame_thumbnailer
 
@@ -60,7 +59,7 @@ class _InHalf(nn.Module):
 
 
 @lru_cache(maxsize=4)
-def _network(weights: Path, modified: int, device: torch.device, half: bool) -> PeopleNet | QdwcNet:
+def _network(weights: Path, modified: int, device: torch.device, half: bool) -> nn.Module:
     """The stem, which is most of the work, may run in half precision. The scans' long sums may not."""
     network = load_people_finder(weights)
     stem = ("stem",) if isinstance(network, PeopleNet) else ("to_4", "to_8", "to_16", "to_32")

@@ -11,10 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from streamcorrect.networks.layers import doubled, pointwise, separable
 from streamcorrect.networks.line_maps import LINE_CHANNELS
 from streamcorrect.networks.mamba import mamba_blocks, scanned
 from streamcorrect.networks.shape import ConboShape
-from streamcorrect.networks.stem import Stemmed, doubled, pointwise, separable
+from streamcorrect.networks.stem import Stemmed
 
 _FLOW_SCALE = 0.1  # so that outputs of size 1 are flows of the usual size
 _LINE_BLOCKS = 4

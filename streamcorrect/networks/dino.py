@@ -2,19 +2,20 @@
 
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from streamcorrect.networks.layers import ImagenetColours
 from streamcorrect.networks.shape import PATCH, PeopleShape
-from streamcorrect.networks.stem import ImagenetColours
 
 FEATURE_LIMIT = 8  # standard deviations; a few channels reach far beyond, and would drown the rest
 FEATURE_STEP = FEATURE_LIMIT / 127  # training stores each feature in a byte
 # Without VNNI, x86 adds pairs of products in 16 bits. Weights of eight bits would overflow that, so they have seven.
 _LARGEST_WEIGHT = 63
-_PLACES = 24  # a side of the stored position embedding
+PLACES = 24  # a side of the stored position embedding
+_HEAD_CHANNELS = 64
+_NORM_EPSILON = 1e-6
 
 
 class _IntegerMatMul(torch.autograd.Function):
@@ -36,27 +37,35 @@ class QuantisedLinear(nn.Module):
     scale: Tensor
     bias: Tensor
 
-    def __init__(self, linear: nn.Linear, gain: Tensor | float = 1) -> None:
-        """Quantise `linear`, with each of its outputs multiplied by `gain`."""
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        weight = linear.weight.detach().T * gain
-        scale = weight.abs().amax(dim=0).clamp(min=1e-12) / _LARGEST_WEIGHT
-        self.register_buffer("weight", (weight / scale).round().to(torch.int8).contiguous())
-        self.register_buffer("scale", scale)
-        self.register_buffer("bias", linear.bias.detach() * gain)
+        self.register_buffer("weight", torch.zeros(inputs, outputs, dtype=torch.int8))
+        self.register_buffer("scale", torch.ones(outputs))
+        self.register_buffer("bias", torch.zeros(outputs))
+
+    def quantise(self, linear: nn.Linear, gain: Tensor | float = 1) -> None:
+        """Take the weights of `linear`, with each of its outputs multiplied by `gain`."""
+        weight = linear.weight.T * gain
+        self.scale = weight.abs().amax(dim=0).clamp(min=1e-12) / _LARGEST_WEIGHT
+        self.weight = (weight / self.scale).round().to(torch.int8).contiguous()
+        self.bias = linear.bias * gain
 
     def forward(self, tokens: Tensor) -> Tensor:
         return _IntegerMatMul.apply(tokens, self.weight, self.scale, self.bias)
 
 
 class _Layer(nn.Module):
-    def __init__(self, block: Any) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.heads = block.attn.num_heads
-        self.to_qkv = nn.Sequential(block.norm1, QuantisedLinear(block.attn.qkv))
-        self.from_attention = QuantisedLinear(block.attn.proj, block.ls1.gamma.detach())
-        narrowing = QuantisedLinear(block.mlp.fc2, block.ls2.gamma.detach())
-        self.mlp = nn.Sequential(block.norm2, QuantisedLinear(block.mlp.fc1), nn.GELU(), narrowing)
+        self.heads = width // _HEAD_CHANNELS
+        self.to_qkv = nn.Sequential(nn.LayerNorm(width, _NORM_EPSILON), QuantisedLinear(width, 3 * width))
+        self.from_attention = QuantisedLinear(width, width)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width, _NORM_EPSILON),
+            QuantisedLinear(width, 4 * width),
+            nn.GELU(),
+            QuantisedLinear(4 * width, width),
+        )
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = tokens + self.from_attention(_Attention.apply(self.to_qkv(tokens), self.heads))
@@ -79,15 +88,17 @@ class _Attention(torch.autograd.Function):
 
 
 class DinoStem(nn.Module):
-    def __init__(self, shape: PeopleShape, pretrained: bool) -> None:
+    """It is built blank. Its weights come from a student's file, or for training from the published model."""
+
+    def __init__(self, shape: PeopleShape) -> None:
         super().__init__()
-        vit: Any = timm.create_model(shape.stem, pretrained=pretrained, patch_size=PATCH, img_size=PATCH * _PLACES)
-        self.read_after, self.width = shape.layers, vit.embed_dim * len(shape.layers)
+        channels = shape.stem_channels
+        self.read_after, self.width = shape.layers, channels * len(shape.layers)
         self.colours = ImagenetColours()
-        self.patches = vit.patch_embed.proj
-        self.summary = nn.Parameter(vit.cls_token + vit.pos_embed[:, :1])
-        self.place_weight = nn.Parameter(vit.pos_embed[:, 1:].unflatten(1, (_PLACES, _PLACES)).permute(0, 3, 1, 2))
-        self.layers = nn.ModuleList(_Layer(block) for block in vit.blocks[: max(shape.layers)])
+        self.patches = nn.Conv2d(3, channels, PATCH, stride=PATCH)
+        self.summary = nn.Parameter(torch.zeros(1, 1, channels))
+        self.place_weight = nn.Parameter(torch.zeros(1, channels, PLACES, PLACES))
+        self.layers = nn.ModuleList(_Layer(channels) for _ in range(max(shape.layers)))
         self.requires_grad_(False)
 
     def forward(self, picture: Tensor) -> Tensor:
@@ -106,5 +117,5 @@ class DinoStem(nn.Module):
 
 def _resizing(count: int, like: Tensor) -> Tensor:
     """The matrix (count, places) of a bicubic resize. ONNX Runtime's own took a fifth of the network's time."""
-    identity = torch.eye(_PLACES, dtype=like.dtype, device=like.device)
-    return functional.interpolate(identity[None, None], (count, _PLACES), mode="bicubic")[0, 0]
+    identity = torch.eye(PLACES, dtype=like.dtype, device=like.device)
+    return functional.interpolate(identity[None, None], (count, PLACES), mode="bicubic")[0, 0]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from streamcorrect.networks.layers import doubled
 from streamcorrect.networks.line_maps import LINE_CHANNELS
 from streamcorrect.networks.mamba import mamba_blocks, scanned
 from streamcorrect.networks.shape import FlowShape
-from streamcorrect.networks.stem import doubled
 
 LENS_CHANNELS = 8
 _FINE_WIDTH = 48

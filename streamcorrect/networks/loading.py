@@ -1,7 +1,7 @@
 """A student's weights file back in PyTorch. Nothing is unpickled."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import onnx
 import torch
@@ -10,18 +10,22 @@ from torch import nn
 
 from streamcorrect.errors import MediaError
 from streamcorrect.networks.people_net import PeopleNet
-from streamcorrect.networks.qdwc import QdwcNet
 from streamcorrect.networks.shape import StagedShape
 from streamcorrect.networks.student import Student
+
+if TYPE_CHECKING:
+    from streamcorrect.networks.qdwc import QdwcNet
 
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def load_people_finder(path: Path) -> PeopleNet | QdwcNet:
+def load_people_finder(path: Path) -> "PeopleNet | QdwcNet":
     """The student's first stage, or all of a student that has only one."""
     shape = Student(path).shape
     if isinstance(shape, StagedShape):
         return _filled(PeopleNet(shape.people), path)
+    from streamcorrect.networks.qdwc import QdwcNet  # its stem is from timm, which takes seconds to import
+
     return _filled(QdwcNet(shape), path)
 
 

@@ -4,9 +4,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from streamcorrect.networks.dino import DinoStem
+from streamcorrect.networks.layers import ImagenetColours, doubled
 from streamcorrect.networks.mamba import mamba_blocks, scanned
 from streamcorrect.networks.shape import PeopleShape
-from streamcorrect.networks.stem import ImagenetColours, doubled
 
 _AT_2, _AT_4, _AT_8 = 16, 24, 48  # channels at each stride
 _DROPOUT = 0.15  # of the stem's channels; a thousand photos are soon learnt by heart
@@ -43,10 +43,10 @@ class PeopleHead(nn.Module):
 
 
 class PeopleNet(nn.Module):
-    def __init__(self, shape: PeopleShape, pretrained: bool = False) -> None:
+    def __init__(self, shape: PeopleShape) -> None:
         super().__init__()
         self.shape = shape
-        self.stem = DinoStem(shape, pretrained)
+        self.stem = DinoStem(shape)
         self.head = PeopleHead(shape, self.stem.width)
 
     def forward(self, picture: Tensor) -> Tensor:

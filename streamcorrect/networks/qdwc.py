@@ -12,9 +12,10 @@ from torch.nn import functional
 
 from streamcorrect.networks.backbones import token_blocks
 from streamcorrect.networks.flow_net import LENS_CHANNELS, lens_channels, soft_argmin
+from streamcorrect.networks.layers import doubled, pointwise, separable
 from streamcorrect.networks.mamba import scanned
 from streamcorrect.networks.shape import StudentShape
-from streamcorrect.networks.stem import Stemmed, doubled, pointwise, separable
+from streamcorrect.networks.stem import Stemmed
 
 _FINE_WIDTH = 48
 

@@ -22,16 +22,16 @@ class Rectangler:
     def rectification(self, picture: Array, aspect: float) -> BackwardFlow:
         """The lens's flow, as guessed from an RGB picture that is squeezed to `size`."""
         given = {"aspect": np.array([aspect])} if self.shape.lines else self._lens(np.zeros((3, 3, 2)), aspect)
-        return self._weights.first(picture=picture, **given)["rectification"]
+        return self._weights.first()(picture=picture, **given)["rectification"]
 
     def flow(self, lines: Units, weight: float, rectification: BackwardFlow, aspect: float) -> BackwardFlow:
         """For curves (n, points, 2) of this weight each. `rectification` is the flow of the lens's crop."""
         drawn = line_map(lines, self.shape.cells, aspect, weight)
-        return self._weights.second(lines=drawn, **self._lens(rectification, aspect))["flow"]
+        return self._weights.second()(lines=drawn, **self._lens(rectification, aspect))["flow"]
 
     def flow_of_picture(self, picture: Array, rectification: BackwardFlow, aspect: float) -> BackwardFlow:
         """For a network whose shape has no `lines`."""
-        return self._weights.first(picture=picture, **self._lens(rectification, aspect))["flow"]
+        return self._weights.first()(picture=picture, **self._lens(rectification, aspect))["flow"]
 
     def _lens(self, rectification: BackwardFlow, aspect: float) -> dict[str, Array]:
         return {"lens": regrid(rectification, self._nodes), "aspect": np.array([aspect])}

@@ -10,6 +10,7 @@ _STRIDE = 32  # of the stem's deepest features
 FLOW_STRIDE = 8
 PATCH = 16  # pixels; DINOv2's 14 are resampled, so that halving reaches them
 _STEMS = r"^mobilenetv3_[\w.]+$"  # of timm
+_DINO_CHANNELS = {"small": 384, "base": 768, "large": 1024}
 
 
 class StudentShape(BaseModel):
@@ -34,11 +35,15 @@ class StudentShape(BaseModel):
 class PeopleShape(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    stem: str = Field("vit_small_patch14_dinov2.lvd142m", pattern=r"^vit_[a-z]+_patch14_dinov2\.\w+$")
+    stem: str = Field("vit_small_patch14_dinov2.lvd142m", pattern=r"^vit_(small|base|large)_patch14_dinov2\.\w+$")
     layers: tuple[PositiveInt, ...] = Field((6, 9, 12), min_length=1)  # of the stem, whose features are read
     patches: PositiveInt = 364
     width: PositiveInt = 96
     blocks: PositiveInt = 2
+
+    @property
+    def stem_channels(self) -> int:
+        return _DINO_CHANNELS[self.stem.split("_")[1]]
 
     def input_size(self, aspect: float) -> Size:
         return _size_for(aspect, self.patches * PATCH**2, PATCH)

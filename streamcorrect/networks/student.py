@@ -55,7 +55,7 @@ class Student:
     def people(self, picture: Array) -> Mask:
         """The probability of a person in an upright RGB picture."""
         if self.reads_pictures:
-            return self._weights.first(picture=picture, reach=np.ones(2))["mask"]
+            return self._first(picture=picture, reach=np.ones(2))["mask"]
         return self._first_stage(picture)["mask"].copy()
 
     def features(self, picture: Array) -> Array:
@@ -67,12 +67,12 @@ class Student:
 
     def cues(self, picture: Array) -> Cues:
         """The cues in an upright RGB picture. If `people` is given an equal picture, the stem runs only once."""
-        heads = self._weights.cues if self._weights.has_cues else runtime.read_weights(SHIPPED_CUES, "cues").first
+        heads = self._weights.cues() if self._weights.has_cues else runtime.read_weights(SHIPPED_CUES, "cues").first()
         found = heads(features=self.features(picture))
         return Cues(found["down"], found["down_confidence"], *(float(found[name]) for name in Cues._fields[2:]))
 
     def flow_of_picture(self, view: Array, reach: Reach) -> StudentFlow:
-        outputs = self._weights.first(picture=view, reach=np.array(reach))
+        outputs = self._first(picture=view, reach=np.array(reach))
         return StudentFlow(outputs["flow"], outputs["confidence"], reach)
 
     def flow(self, people: Mask, lines: Units, weight: float, reach: Reach) -> StudentFlow:
@@ -80,19 +80,23 @@ class Student:
         assert isinstance(self.shape, StagedShape)
         aspect = reach[0] / reach[1]
         cells = self.shape.flow.input_size(aspect)
-        outputs = self._weights.second(
+        outputs = self._weights.second()(
             people=cv2.resize(people, cells, interpolation=cv2.INTER_AREA),
             lines=line_map(lines, cells, aspect, weight),
             reach=np.array(reach),
         )
         return StudentFlow(outputs["flow"], outputs["confidence"], reach)
 
+    @property
+    def _first(self) -> runtime.Graph:
+        return self._weights.first(self._threads)
+
     @cached_property
     def _shipped(self) -> "Student":
         return Student(threads=self._threads)
 
     def _first_stage(self, picture: Array) -> dict[str, Array]:
-        return _run_once(self._weights.first, picture.tobytes(), picture.dtype.str, picture.shape)
+        return _run_once(self._first, picture.tobytes(), picture.dtype.str, picture.shape)
 
 
 @lru_cache(maxsize=16)  # enough for a picture on each of many threads

@@ -12,14 +12,13 @@ from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.picture import Picture
 from streamcorrect.pipeline.analysis import Analysis, FramePass, KeyframePass
 from streamcorrect.pipeline.devices import Device
-from streamcorrect.pipeline.instruments import Instruments, student_threads
+from streamcorrect.pipeline.instruments import Instruments
 from streamcorrect.pipeline.method import Method
 from streamcorrect.pipeline.needs import Needs
 from streamcorrect.pipeline.planning import plan
 from streamcorrect.plan.planned import Plan
 from streamcorrect.plan.planner import Planner
 from streamcorrect.settings import Settings
-from streamcorrect.threads import cores
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,8 @@ def picture_planner(footage: Footage, settings: Settings, lens: LensChoice | Non
     lens = lens or choose_lens(settings.lens, replace(footage, weights=settings.weights), settings.profiles)
     log.info("Lens: %s", lens)
     settings = settings.model_copy(update={"range": (), "key": ()})  # a card's settings may have these for its videos
-    return Planner(footage, lens.at(0), settings, threads=student_threads(cores()))
+    # On one thread the student shares its graph, and its run of the stem, with the search for the lens.
+    return Planner(footage, lens.at(0), settings, threads=1)
 
 
 class PicturePlanner:

@@ -18,6 +18,7 @@ from streamcorrect.research.training.pictures import Pictures
 from streamcorrect.research.training.recipe import PeopleSchedule
 from streamcorrect.research.training.shards import Columns, build_shards, draw_rows
 from streamcorrect.research.training.staged.footage import filmed
+from streamcorrect.research.training.staged.published_stem import fill_stem
 
 _SMALL_PERSON = 0.005  # of the frame; keeps an empty frame's overlap defined
 _ALARM = 0.008  # of the frame
@@ -27,7 +28,8 @@ def train_people(
     training: Pictures, held_out: Pictures, run: Path, schedule: PeopleSchedule, device: torch.device
 ) -> PeopleNet:
     torch.manual_seed(schedule.seed)
-    network = PeopleNet(schedule.network, schedule.pretrained)
+    network = PeopleNet(schedule.network)
+    fill_stem(network.stem, schedule.network.stem, schedule.pretrained)
     # The head learns from the integer arithmetic that users run.
     graph = traced(network, lambda picture: [network.stem(picture)], {"picture": (32, 32, 3)}, ["features"])
     stem = runtime.Graph(graph.SerializeToString())
