@@ -52,7 +52,7 @@ def write_selfie(path: Path, size: tuple[int, int], count: int, layout: str = "y
     ]
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, {"crf": "18", "preset": "veryfast", "g": "30"}, pix_fmt=layout)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for index in range(count):
             frame = frames[index % len(frames)]
             frame.pts = index

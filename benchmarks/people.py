@@ -68,7 +68,7 @@ def live_meshes(frames: list[Array]) -> Array:
 def file_meshes(frames: list[Array], scratch: Path) -> Array:
     with av.open(str(scratch / "in.mp4"), "w") as container:
         stream = container.add_stream("libx264", 30, {"crf": "16", "preset": "veryfast", "g": "30"})
-        stream.width, stream.height = LENS.size
+        stream.codec_context.width, stream.codec_context.height = LENS.size
         for frame in [*(av.VideoFrame.from_ndarray(picture, "rgb24") for picture in frames), None]:
             container.mux(stream.encode(frame))
     correct(scratch / "in.mp4", lens=LENS, device="cpu", save_warp=scratch / "warp.npy", overwrite=True)

@@ -28,7 +28,7 @@ SETTLED = 2 * RATE  # frames that live correction is given to grow its crop
 def write(path: Path, frames: Iterable[Array]) -> Path:
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", RATE, {"crf": "14", "preset": "veryfast"})
-        stream.width, stream.height = LENS.size
+        stream.codec_context.width, stream.codec_context.height = LENS.size
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())

@@ -14,8 +14,8 @@ def test_a_gap_near_the_end_passes_the_outputs_check(tmp_path, after_the_gap):
     times = [*range(0, 1000, 50), *range(1500, 1500 + 50 * after_the_gap, 50)]
     with av.open(str(source := tmp_path / "in.webm"), "w") as container:
         stream = container.add_stream("libvpx", 20)
-        stream.width, stream.height = SIZE
-        stream.thread_count = 1  # VP8's threads spin while they wait
+        stream.codec_context.width, stream.codec_context.height = SIZE
+        stream.codec_context.thread_count = 1  # VP8's threads spin while they wait
         for time in times:
             frame = av.VideoFrame.from_ndarray(pattern())
             frame.pts, frame.time_base = time, Fraction(1, 1000)
