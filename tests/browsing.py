@@ -60,7 +60,7 @@ def jobs_apart(parent=None):
     jobs = []
     for child in psutil.Process(parent).children():
         with suppress(psutil.NoSuchProcess):
-            jobs += [child] if "streamcorrect.jobs.apart" in child.cmdline() else []
+            jobs += [child] if "streamcorrect.workers" in " ".join(child.cmdline()) else []
     return jobs
 
 

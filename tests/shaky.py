@@ -55,7 +55,7 @@ def measured(times, rotations, cuts=(), logs=()):
     """The motion of frames that were tracked to have these rotations. `cuts` are frame numbers."""
     meter = MotionMeter(Footage(LENS.size), lambda time: LENS, logs=logs)
     for index, (time, rotation) in enumerate(zip(times, rotations, strict=True)):
-        meter.add_motion(Motion(time, rotation), index in cuts)
+        meter.add(Motion(time, rotation), index in cuts)
     return meter.result()
 
 

@@ -13,6 +13,7 @@ from streamcorrect import Lens
 from streamcorrect.analysis.motion.meter import MotionMeter
 from streamcorrect.analysis.motion.pace import Pace, exposure_steps
 from streamcorrect.analysis.motion.record import Motion
+from streamcorrect.analysis.motion.tracker import Tracker
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_array
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
@@ -50,9 +51,9 @@ def region(*boxes):
 
 
 def tracked(pictures, people=None, lens=LENS):
-    meter = MotionMeter(Footage(lens.size), lambda time: lens)
+    meter, tracker = MotionMeter(Footage(lens.size), lambda time: lens), Tracker(Footage(lens.size))
     for index, picture in enumerate(pictures):
-        meter.add(from_array(noisy(picture, index)), index / RATE, people)
+        meter.add(tracker(from_array(noisy(picture, index)), index / RATE, lens, people))
     return meter.result()
 
 
@@ -131,7 +132,7 @@ def test_a_jolt_that_the_points_do_not_bear_out_is_not_corrected():
     meter, times = MotionMeter(Footage(LENS.size), lambda time: LENS), np.arange(60) / RATE
     jolts = np.random.default_rng(0).normal(0, 0.01, (60, 3))
     for index, time in enumerate(times):
-        meter.add_motion(Motion(time, jolts[index], support=0.0 if index < 30 else 1.0))
+        meter.add(Motion(time, jolts[index], support=0.0 if index < 30 else 1.0))
     shot = (motion := meter.result()).shots[0]
     assert np.abs(np.diff(shot.rotations[1:25], axis=0)).max() < 2e-3 and np.allclose(shot.rotations[40:], jolts[40:])
     assert "did not show surely" in planned(motion, stabilise="smooth")[0].notes[0]
@@ -149,7 +150,7 @@ def test_a_longer_lens_than_was_assumed_shows_in_the_motion():
 def test_a_rotation_seen_low_in_a_rolling_frame_is_moved_to_the_middle_of_its_readout():
     meter, times = MotionMeter(Footage(LENS.size), lambda time: LENS, readout=20), np.arange(60) / RATE
     for time, rotation in zip(times, rotations_of(HANDHELD.poses(times + 0.8 * 0.02 / 2)), strict=True):
-        meter.add_motion(Motion(time, rotation, centre=np.array([0, 0.8])))
+        meter.add(Motion(time, rotation, centre=np.array([0, 0.8])))
     assert error(meter.result(), HANDHELD) < 0.2
 
 
@@ -187,7 +188,7 @@ def test_the_meter_does_not_keep_each_frames_points():
     for index in range(600):
         if index == 300:
             before = tracemalloc.get_traced_memory()[0]
-        meter.add_motion(
+        meter.add(
             Motion(
                 index / RATE, random.normal(0, 0.01, 3), np.zeros(2), *np.hsplit(random.normal(0, 0.3, (200, 5)), [2])
             )

@@ -3,6 +3,7 @@ measured with it."""
 
 import logging
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,16 @@ from streamcorrect.lens.choose import choose_lens, is_auto
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.frames import SourceFrame
 from streamcorrect.pipeline.analysis import Analysis, KeyframePass
+from streamcorrect.pipeline.frame_pass import frame_pass, prepare_frame_pass
 from streamcorrect.pipeline.instruments import Instruments, student_threads
+from streamcorrect.pipeline.measuring import Measuring
 from streamcorrect.pipeline.method import Method
 from streamcorrect.pipeline.needs import Needs
-from streamcorrect.pipeline.passes import EditFoundError, Progress, frame_pass, keyframe_pass
+from streamcorrect.pipeline.passes import EditFoundError, Progress, keyframe_pass
 from streamcorrect.pipeline.recording import Recording
 from streamcorrect.settings import Settings
+from streamcorrect.threads import shared_cores
+from streamcorrect.workers import Processes, Workers
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +36,15 @@ def analyse(
     needs: Needs | None = None,
     progress: Progress | None = None,
     on_disk: bool = True,
+    workers: Workers | None = None,
 ) -> Analysis:
     """Measure the parts in `needs`, which by default are those that the settings need.
 
     The times in a given `lens` are on the clip's own clock. With `on_disk` false, a lens's name is never taken for a
     path, as one that came from a web page must not be."""
+    if not workers:
+        with closing(Processes()) as own:
+            return analyse(recording, settings, lens, needs, progress, on_disk, own)
     footage, (start, end) = recording.footage, recording.observed
 
     def choose(footage: Footage) -> LensChoice:
@@ -53,6 +62,9 @@ def analyse(
             log.info("Looking through the footage first, so that each shot gets one steady warp")
         return keyframe_pass(recording, instruments(lens), lens, needs_of(lens), not settings.looks, watches)
 
+    reads_every_frame = Needs.reads_every_frame(settings) if needs is None else needs.camera or needs.cuts
+    ranges = recording.keyframe_ranges() if reads_every_frame else []
+    prepare_frame_pass(workers, ranges)  # they start while finding the lens leaves cores idle
     chosen = lens.fitted(footage).delayed(-recording.origin) if lens else choose(footage)
     try:
         if not lens and chosen.is_mixed:
@@ -64,10 +76,11 @@ def analyse(
     recording.forget_frames()
 
     dense = None
-    if (wanted := needs_of(chosen)).camera or wanted.cuts:
+    if reads_every_frame:
         finds_graphics = not lens and is_auto(settings.lens) and not footage.tags.camera
         people = (sparse and sparse.people) or ()
-        dense = frame_pass(recording, instruments(chosen), chosen, wanted, settings, people, finds_graphics, progress)
+        whole = Measuring(recording, chosen, needs_of(chosen), settings, people, finds_graphics, shared_cores())
+        dense = frame_pass(whole, ranges, workers, progress)
     chapters, method = tuple(recording.chapters.values()), Method.of(settings, recording.starts)
     return Analysis(chapters, method, footage.facts, (start, end), chosen, sparse, dense)
 

@@ -22,6 +22,11 @@ class Needs:
         each += [cls._of_one(own, lens, own.lens != settings.lens) for own in within]
         return cls(*map(any, zip(*map(astuple, each), strict=True)))
 
+    @staticmethod
+    def reads_every_frame(settings: Settings) -> bool:
+        """Whether the settings need the camera or the cuts, which they do or do not whatever the lens."""
+        return bool(settings.range) or settings.tracks_camera or settings.follows
+
     @classmethod
     def _of_one(cls, settings: Settings, lens: LensChoice, has_own_lens: bool) -> "Needs":
         strengths = [strength for _, strength in settings.keys_of("strength")] or [settings.strength]

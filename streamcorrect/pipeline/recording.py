@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import dropwhile
@@ -12,10 +12,18 @@ from pathlib import Path
 from streamcorrect.errors import MediaError
 from streamcorrect.lens.footage import ROUNDING, Footage, Runs
 from streamcorrect.lens.tags import CameraTags, find_mark
-from streamcorrect.media.decode.intervals import KeyframeInterval, TimedPicture, every_frame, keyframe_intervals
+from streamcorrect.media.decode.intervals import (
+    KeyframeInterval,
+    TimedPicture,
+    every_frame,
+    every_frame_from,
+    keyframe_intervals,
+)
 from streamcorrect.media.decode.opening import is_stream
+from streamcorrect.media.decode.ranges import KeyframeRange, keyframe_ranges, range_count
 from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.decode.sampling import PLACES, Keyframes, sample_runs
+from streamcorrect.media.decode.seeking import SEEKABLE
 from streamcorrect.settings import Settings
 from streamcorrect.telemetry.cameras import camera_tags
 
@@ -42,7 +50,7 @@ class Recording:
     def __init__(self, clip: Clip, settings: Settings, before: Sequence[Path] = (), after: Sequence[Path] = ()) -> None:
         self.path, self._settings = clip.path, settings
         self.is_trimmed = bool(settings.start or settings.end)
-        self.rate = float(clip.rate)
+        self.rate, self._is_seekable = float(clip.rate), clip.kind in SEEKABLE
         #: Each file, and the seconds that the recording had run when it began.
         self.starts: dict[Path, float] = {}
         self.duration = 0.0
@@ -85,8 +93,23 @@ class Recording:
             trim = settings.start, settings.end
             yield from keyframe_intervals(path, shortest, *trim, settings.fps, self.starts[path], known)
 
-    def frames(self) -> Generator[TimedPicture]:
-        for path in self._observed_files:
+    def keyframe_ranges(self) -> list[KeyframeRange]:
+        """Return the ranges of the files that are observed, or none if the recording is best read in one piece."""
+        start, end = self.observed
+        if self._settings.fps or not self._is_seekable or end == inf or range_count((end - start) * self.rate) == 1:
+            return []
+        trim = self._settings.start, self._settings.end
+        return [span for path in self._observed_files for span in keyframe_ranges(path, trim)]
+
+    def frames(self, span: KeyframeRange | None = None, threads: int = 1) -> Generator[TimedPicture]:
+        """Yield the frames that are observed: all of them, or those from the start of one of the ranges on, which are
+        decoded by so many `threads`."""
+        files = self._observed_files
+        if span:
+            files = files[files.index(span.path) + 1 :]
+            with self._reading(span.path):
+                yield from every_frame_from(span, self.starts[span.path], threads)
+        for path in files:
             yield from self._frames_of(path, self._settings.start, self._settings.end)
 
     def frames_from(self, time: float | None) -> Generator[TimedPicture]:
@@ -117,10 +140,12 @@ class Recording:
             yield from sample_runs(path, self._sampled if path == self.path else None, -(-PLACES // len(self.starts)))
 
     def _frames_of(self, path: Path, start: float | None, end: float | None) -> Iterator[TimedPicture]:
-        """Yield one file's frames. Damage in another chapter is ignored, since the job that corrects it reports
-        that."""
-        with suppress(*[MediaError] * (path != self.path)):
+        with self._reading(path):
             yield from every_frame(path, start, end, self._settings.fps, self.starts[path])
+
+    def _reading(self, path: Path) -> AbstractContextManager[None]:
+        """Ignore damage in another chapter, since the job that corrects it reports that."""
+        return suppress(*[MediaError] * (path != self.path))
 
 
 def clip_footage(clip: Clip) -> Footage:

@@ -1,4 +1,4 @@
-"""Every frame of a recording goes in, and the camera's motion comes out."""
+"""Every tracked frame of a recording goes in, and the camera's motion comes out."""
 
 import heapq
 from collections import deque
@@ -12,12 +12,9 @@ from streamcorrect.analysis.motion.gyro import Logged, sense
 from streamcorrect.analysis.motion.measured import CameraMotion
 from streamcorrect.analysis.motion.pace import is_timely
 from streamcorrect.analysis.motion.readout import Readout
-from streamcorrect.analysis.motion.record import Motion
-from streamcorrect.analysis.motion.shot import FRAME, LensAt, Seen, frame_record, shot_motion
-from streamcorrect.analysis.motion.tracker import Tracker
-from streamcorrect.arrays import Mask
+from streamcorrect.analysis.motion.record import FRAME, Motion, frame_record
+from streamcorrect.analysis.motion.shot import LensAt, Seen, shot_motion
 from streamcorrect.lens.footage import Footage
-from streamcorrect.media.picture import Picture
 
 _LIVELIEST = 250  # frames of a shot whose points are kept, to find the readout from
 
@@ -40,20 +37,13 @@ class MotionMeter:
         self._footage, self._lens_at, self._logs = footage, lens_at, logs
         self._readout = Readout.given(readout, footage.orientation)
         self._stated = stated and Readout(stated[0], footage.orientation.upright_vectors(np.array(stated[1], float)))
-        self._tracker = Tracker(footage)
         self._records, self._count = bytearray(), 0
         self._firsts, self._ended = [0], list[Seen]()  # each shot's first frame, and what those before this one showed
         self._lively: list[tuple[float, int, Motion]] = []
         self._recent = deque([np.zeros(3)] * 3, maxlen=3)
 
-    def add(self, picture: Picture, time: float, people: Mask | None = None, begins_shot: bool = False) -> None:
-        """Frames come in order. `people` are those last seen, in the upright frame."""
-        if begins_shot:
-            self._tracker = Tracker(self._footage)
-        self.add_motion(self._tracker(picture, time, self._lens_at(time), people), begins_shot)
-
-    def add_motion(self, motion: Motion, begins_shot: bool = False) -> None:
-        """For a frame that has been tracked already."""
+    def add(self, motion: Motion, begins_shot: bool = False, record: bytes = b"") -> None:
+        """Frames come in order. `record` is the motion's `frame_record`, if that is at hand."""
         if begins_shot and self._count:
             self._ended.append(self._last_shot())
             self._firsts.append(self._count)
@@ -63,7 +53,7 @@ class MotionMeter:
             jerk = float(np.linalg.norm(self._recent[0] - 2 * self._recent[1] + self._recent[2]))
             keep = heapq.heappush if len(self._lively) < _LIVELIEST else heapq.heappushpop
             keep(self._lively, (jerk, self._count - self._firsts[-1], motion))
-        self._records += frame_record(motion)
+        self._records += record or frame_record(motion)
         self._count += 1
 
     def result(self) -> CameraMotion:

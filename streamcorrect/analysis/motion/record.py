@@ -4,7 +4,23 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from streamcorrect.analysis.motion import residual
+from streamcorrect.analysis.motion.fields import POWERS
 from streamcorrect.arrays import Array, Rays, Units
+
+#: All that is kept of a tracked frame. Its rotation is NaN if it was not seen.
+FRAME = np.dtype(
+    [
+        ("time", float),
+        ("rotation", float, 3),
+        ("rival", np.float32, 3),
+        ("centre", np.float16, 2),
+        ("support", np.float32),
+        ("parallax", np.float32),
+        ("field", np.float32, (len(POWERS), 3)),
+        ("coverage", np.float16, (len(POWERS), len(POWERS))),
+    ]
+)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -23,6 +39,12 @@ class Motion:
     parallax: float = 0.0  # radians that the typical point moved otherwise, by about which the rotation may be off
     # If the camera was taken to rest though many points moved together, their rotation. Later frames may bear it out.
     rival: Array | None = None
+
+
+def frame_record(motion: Motion) -> bytes:
+    rotations = (np.full(3, np.nan) if each is None else each for each in (motion.rotation, motion.rival))
+    fitted = residual.fitted_field(motion.places, motion.accelerations)
+    return np.array((motion.time, *rotations, motion.centre, motion.support, motion.parallax, *fitted), FRAME).tobytes()
 
 
 def confidence_of(support: Array | float) -> Array:

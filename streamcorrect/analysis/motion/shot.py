@@ -25,31 +25,11 @@ from streamcorrect.telemetry.gyro.log import resampled
 LensAt = Callable[[float], Lens]
 Angles = Callable[[Array], Array]  # the integral of the camera's rates (..., 3), at any times
 
-#: All that is kept of a tracked frame. Its rotation is NaN if it was not seen.
-FRAME = np.dtype(
-    [
-        ("time", float),
-        ("rotation", float, 3),
-        ("rival", np.float32, 3),
-        ("centre", np.float16, 2),
-        ("support", np.float32),
-        ("parallax", np.float32),
-        ("field", np.float32, (len(POWERS), 3)),
-        ("coverage", np.float16, (len(POWERS), len(POWERS))),
-    ]
-)
-
 _INSTANT = 1e-3  # seconds
 _TREND = 5  # frames on each side, whose mean rotation stands in for one that is unsure
 _SUPPORT_FRAMES = 2
 _HINDSIGHT = 15  # frames
 _BATCH = 1024  # frames
-
-
-def frame_record(motion: Motion) -> bytes:
-    rotations = (np.full(3, np.nan) if each is None else each for each in (motion.rotation, motion.rival))
-    fitted = residual.fitted_field(motion.places, motion.accelerations)
-    return np.array((motion.time, *rotations, motion.centre, motion.support, motion.parallax, *fitted), FRAME).tobytes()
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ class Damage:
     def __init__(self, path: Path, container: InputContainer, video: av.VideoStream, rate: Fraction) -> None:
         self._path, self._container, self._video, self._rate = path, container, video, rate
         self._kind = kind_of(container)
-        self._packets = self._broken = self._undecoded = self._last_dts = self._read_to = self._largest = 0
+        self._packets = self.broken = self._undecoded = self._last_dts = self._read_to = self._largest = 0
         self._reached, self._frames, self._backward = Fraction(0), 0, 0
         self._steps, self._first_seen = Counter[float](), dict[float, float]()
         self._latest: float | None = None
@@ -46,10 +46,10 @@ class Damage:
             self._last_dts = packet.dts or self._last_dts
 
     def note_broken(self, frames: int) -> None:
-        self._broken += frames
-        if self._broken > max(_MOST_BROKEN, _BROKEN_SHARE * max(self._packets, self._video.frames)):
+        self.broken += frames
+        if self.broken > max(_MOST_BROKEN, _BROKEN_SHARE * max(self._packets, self._video.frames)):
             raise MediaError(
-                f"{self._path} is too damaged: {self._broken} of its first {self._packets} frames are broken"
+                f"{self._path} is too damaged: {self.broken} of its first {self._packets} frames are broken"
             )
 
     def note_late_start(self, seconds: Fraction) -> None:
@@ -84,15 +84,15 @@ class Damage:
             self._at_end.append("The end of the file is damaged, so the output ends early")
 
     def notes(self) -> list[str]:
-        notes = [f"Skipped or patched {self._broken} damaged frames"] if self._broken else []
+        notes = [f"Skipped or patched {self.broken} damaged frames"] if self.broken else []
         if self._undecoded > 0:
             notes.append(f"The first {self._undecoded} frames are missing the keyframe that they need, and are lost")
         missing, first = self._holes()
         all_listed = self._kind == "mov" and self._frames >= self._packets  # so its holes are as recorded
-        if missing > self._broken and not all_listed:
+        if missing > self.broken and not all_listed:
             notes.append(f"About {missing} frames are missing from the source, first at {first:.1f} s")
         unseen = self._packets - self._frames
-        if self.expects_every_frame and self._has_ended and unseen > max(self._broken, self._undecoded, missing):
+        if self.expects_every_frame and self._has_ended and unseen > max(self.broken, self._undecoded, missing):
             notes.append(f"{unseen} of the source's frames are damaged, or need one that is missing, and are lost")
         if self._backward > 1:
             notes.append(f"The times of {self._backward} frames go backward, so they pass in an instant")

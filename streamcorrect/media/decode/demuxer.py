@@ -68,6 +68,11 @@ class Demuxer:
             elif (span := span_of(packet)) is None or span[0] > (self.until or 0) + _TRACK_LEAD:
                 break
 
+    def shows(self, packet: Packet) -> bool:
+        """Whether one of the `video_packets` is a frame of the trimmed clip."""
+        time = (packet.pts or 0) * self.time_base
+        return not (packet.is_discard or (self.skipped and time < 0) or (self.until is not None and time >= self.until))
+
     def _next_frame_time(self, time: Fraction) -> Fraction:
         """Round up to a frame's time, so that a trimmed clip does not open on a blank."""
         first = start_of(self.video)

@@ -15,13 +15,12 @@ from typing import NamedTuple
 import av
 
 from streamcorrect.media.decode.filters import fitted
+from streamcorrect.media.decode.ranges import KeyframeRange, open_range
 from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.decode.sampling import Keyframes
-from streamcorrect.media.decode.seeking import frames_from, keyframes
+from streamcorrect.media.decode.seeking import SEEKABLE, frames_from, keyframes
 from streamcorrect.media.picture import Picture, from_frame
 from streamcorrect.threads import shared_cores
-
-_INDEXED = ("mov", "matroska")  # in other containers a seek may miss its keyframe, and the clock may restart
 
 
 class TimedPicture(NamedTuple):
@@ -50,7 +49,7 @@ def keyframe_intervals(
     with open_clip(path, start, end, fps=fps) as clip:
         offset += float(clip.skipped)
         first = TimedPicture(offset + (clip.first.time or 0), from_frame(clip.first))
-        if clip.kind not in _INDEXED:
+        if clip.kind not in SEEKABLE:
             yield KeyframeInterval(first, None, partial(_every_frame, clip, offset))
             return
         clock = _Clock(clip, offset)
@@ -68,6 +67,12 @@ def every_frame(
     path: Path, start: float | None = None, end: float | None = None, fps: float | None = None, offset: float = 0
 ) -> Iterator[TimedPicture]:
     with open_clip(path, start, end, fps=fps, threads=shared_cores()) as clip:
+        yield from _every_frame(clip, offset + float(clip.skipped))
+
+
+def every_frame_from(span: KeyframeRange, offset: float, threads: int) -> Iterator[TimedPicture]:
+    """Yield the frames from the start of a range to the end of its trimmed file."""
+    with open_range(span, threads) as clip:
         yield from _every_frame(clip, offset + float(clip.skipped))
 
 

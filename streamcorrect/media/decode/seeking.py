@@ -16,6 +16,7 @@ from streamcorrect.threads import cores, parallel_map
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
+SEEKABLE = ("mov", "matroska")  # in other containers a seek may miss its keyframe, and the clock may restart
 _MOST_DECODERS = 4  # more decoders would only wait for the observations
 _PREFETCHED_PIXELS = 6 * 1920 * 1080
 
@@ -24,6 +25,13 @@ def frames_from(video: av.VideoStream, ticks: int) -> Iterator[av.VideoFrame]:
     """Yield frames from the keyframe at or before the stored timestamp `ticks`."""
     for packet in _packets(video, ticks, backward=True):
         yield from _decoded(video, packet)
+
+
+def nearest_keyframe(video: av.VideoStream, ticks: int) -> int | None:
+    """Return the stored timestamp of the keyframe that is nearest to this one."""
+    around = (next(_packets(video, ticks, backward), None) for backward in (True, False))
+    found = (packet.pts for packet in around if packet is not None and packet.is_keyframe and packet.pts is not None)
+    return min(found, key=lambda pts: abs(pts - ticks), default=None)
 
 
 @contextmanager
