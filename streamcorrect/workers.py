@@ -34,8 +34,14 @@ class WorkerDiedError(StreamcorrectError):
 class Workers:
     """Runs jobs in this process. `count` is how many the user wants at once, or None to leave that to each stage."""
 
+    are_local = True
+
     def __init__(self, count: int | None = 1) -> None:
         self.count = count
+
+    def at_once(self, jobs: int, usual: int) -> int:
+        """Return how many of so many jobs to run at once, given the number that suits them on this machine."""
+        return min(self.count or usual, jobs)
 
     def prepare(self, count: int, module: str) -> None:
         """Begin to make so many workers ready for jobs from this module."""

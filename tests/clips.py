@@ -142,6 +142,7 @@ def with_sei(path, message):
         for number, packet in enumerate(packet for packet in source.demux() if packet.size):
             longer = av.Packet(framing.with_messages(bytes(packet), [message(number)]))
             longer.stream, longer.time_base, longer.pts, longer.dts = track, packet.time_base, packet.pts, packet.dts
+            longer.is_keyframe = packet.is_keyframe
             copy.mux(longer)
     return output
 

@@ -44,11 +44,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     outputs = "a file, a folder or -; a photo's name gets the video's frame at --start (default NAME_corrected)"
     parser.add_argument("-o", "--output", help=outputs)
-    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="files to correct side by side")
+    parser.add_argument(
+        "--jobs", type=int, metavar="N", help="files, or ranges of one file, at once (default: what pays)"
+    )
     parser.add_argument("--json", action="store_true", help="print a report")
     groups = add_settings(parser)
     add_analysis(parser)
-    groups[TUNING].add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster to correct the files on")
+    groups[TUNING].add_argument(
+        "--scheduler", metavar="ADDRESS", help="a Dask cluster for the files, or for one file's ranges"
+    )
     groups[RESEARCH].add_argument("--save-warp", type=Path, metavar="FILE.npy", help="also save each frame's mesh")
 
 
@@ -56,7 +60,8 @@ def run(options: argparse.Namespace) -> int:
     settings, (source, *others) = read_settings(options), options.inputs
     new_folder = options.output and options.output.endswith(("/", "\\")) and not Path(options.output).exists()
     into_one = settings.join and _names_a_video(options.output) and not any(map(Path.is_dir, options.inputs))
-    if (others and not into_one) or source.is_dir() or options.scheduler or new_folder:
+    onto_cluster = options.scheduler and not _names_a_video(options.output)
+    if (others and not into_one) or source.is_dir() or onto_cluster or new_folder:
         with _quiet(*_TOLD_PER_FILE):
             return _batch(options, settings)
     if options.json and options.output == "-":
@@ -67,6 +72,8 @@ def run(options: argparse.Namespace) -> int:
             "progress": progress,
             "followed_by": others,
             "analysis": options.analysis,
+            "jobs": options.jobs,
+            "scheduler": options.scheduler,
         }
         report = streamcorrect.correct(source, options.output, settings, **extras)
     log.info("Wrote %s", report.output)

@@ -60,9 +60,9 @@ def analysis_for(job: Job, recording: Recording) -> tuple[Analysis, list[str]]:
         if job.analysis and not (isinstance(job.analysis, Path) and job.analysis.is_dir()):
             raise MediaError(f"{name} cannot be used for {job.source}: {obstacle}")
         notes.append(f"Passed over {name}: {obstacle}")
-    if job.shared_analyses and len(recording.starts) > 1 and not recording.is_trimmed and not job.joined:
+    if job.shared_analyses and not job.lens:
         return _shared(job, recording, job.shared_analyses), notes
-    return analyse(recording, job.settings, job.lens), notes
+    return analyse(recording, job.settings, job.lens, workers=job.workers), notes
 
 
 def _candidates(job: Job, recording: Recording) -> Iterator[tuple[str, Analysis]]:
@@ -102,11 +102,11 @@ def matching_analysis(
 
 
 def _shared(job: Job, recording: Recording, folder: Path) -> Analysis:
-    """Return the analysis that a recording's chapters share. Whichever chapter's job comes first measures it, in this
-    process or another, and the rest wait."""
+    """Return the analysis that a recording's chapters share, or that a stopped run left. Whichever job comes first
+    measures it, in this process or another, and the rest wait."""
     path = folder / shared_name(recording)
     with FileLock(path.with_suffix(".lock")):
         if not (analysis := matching_analysis(path, recording, job.settings)):
-            analysis = analyse(recording, job.settings)
+            analysis = analyse(recording, job.settings, workers=job.workers)
             analysis.save(path)
         return analysis

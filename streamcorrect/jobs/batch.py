@@ -1,31 +1,33 @@
 """Corrects many files, in local processes or on a Dask cluster. A batch survives a failure, and resumes after a
 kill."""
 
-import multiprocessing
 import os
-import signal
-import sys
-import threading
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack
+from concurrent.futures import as_completed
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from streamcorrect.errors import MediaError, SettingsError, StreamcorrectError, needs_extra
+from streamcorrect.errors import MediaError, StreamcorrectError
 from streamcorrect.jobs.card import Batch, Task, plan_batch
+from streamcorrect.jobs.cluster import anchored, workers_for
 from streamcorrect.jobs.files import AnyPath
+from streamcorrect.jobs.listing import looks_still
 from streamcorrect.jobs.outcome import Outcome
 from streamcorrect.jobs.task import Watcher, failed, run_task, tidy_up, unwatched
 from streamcorrect.lens.choose import check_lens
+from streamcorrect.pipeline.needs import needs_pytorch
 from streamcorrect.settings import Settings
+from streamcorrect.threads import cores
+from streamcorrect.workers import WorkerDiedError, Workers
 
 __all__ = ["Outcome", "correct_all"]
 
 _DIED = "its process died, as happens when memory runs out"
-_WORKERS_DIED = "every worker that took it died; if memory ran out, start them with a higher --memory-limit"
+_SMALL_PHOTO = 12 << 20  # bytes; a larger one may need gigabytes
+_PHOTOS_A_WORKER = 6  # fewer do not repay its start
 
 
 def correct_all(
@@ -33,7 +35,7 @@ def correct_all(
     folder: AnyPath | None = None,
     settings: Settings | None = None,
     *,
-    jobs: int = 1,
+    jobs: int | None = None,
     scheduler: str | None = None,
     watch: Watcher = unwatched,
     analysis: AnyPath | None = None,
@@ -41,12 +43,11 @@ def correct_all(
 ) -> Generator[Outcome]:
     """Correct files and folders into `folder`, and yield each file's outcome when it is known.
 
-    A file that an earlier call finished with the same settings is skipped. `jobs` files are corrected in parallel,
-    unless a Dask `scheduler` runs them. `analysis` is a folder of saved analyses, if they are not beside the clips.
+    A file that an earlier call finished with the same settings is skipped. `jobs` files are corrected at once, or
+    as many as a Dask `scheduler` takes; a lone video is split among them. `analysis` is a folder of saved analyses,
+    if they are not beside the clips.
     """
-    if jobs < 1:
-        raise SettingsError("--jobs is at least 1")
-    settings = _anchored(Settings.of(settings, **changes))
+    settings = anchored(Settings.of(settings, **changes))
     check_lens(settings.lens)
     paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     batch = plan_batch(paths, None if folder is None else Path(folder), settings)
@@ -54,87 +55,53 @@ def correct_all(
         if not Path(analysis).exists():
             raise MediaError(f"cannot read {analysis}: no such file or folder")
         batch = replace(batch, tasks=[replace(task, analysis=Path(analysis).resolve()) for task in batch.tasks])
-    if scheduler:
-        return _outcomes(batch, _on_cluster(batch.tasks, settings, scheduler))
-    if jobs > 1:
-        return _outcomes(batch, _in_processes(batch.tasks, settings, jobs))
-    return _outcomes(batch, (outcome for task in batch.tasks for outcome in run_task(task, settings, watch)))
+    return _outcomes(batch, settings, watch, workers_for(jobs, scheduler))
 
 
-def _outcomes(batch: Batch, done: Iterator[Outcome]) -> Generator[Outcome]:
-    yield from done
+def _outcomes(batch: Batch, settings: Settings, watch: Watcher, workers: Workers) -> Generator[Outcome]:
+    with closing(workers):
+        yield from _results(batch.tasks, settings, watch, workers)
     yield from (Outcome(path, None, "passed_over", reason=reason) for path, reason in batch.passed_over.items())
     yield from (Outcome(path, None, "failed", error=reason) for path, reason in batch.unreadable.items())
 
 
-def _anchored(settings: Settings) -> Settings:
-    """Make the paths in the settings absolute, since workers may run in another folder."""
-    named = {name: value for name, value in settings if isinstance(value, Path)}
-    if settings.lens.strip() and settings.lens.lower() != "auto" and Path(settings.lens).expanduser().exists():
-        named["lens"] = Path(settings.lens).expanduser()
-    return Settings.of(settings, **{name: path.resolve() for name, path in named.items()})
+def _results(tasks: list[Task], settings: Settings, watch: Watcher, workers: Workers) -> Iterator[Outcome]:
+    """Small photos are corrected side by side unasked. Videos take turns, since each can use every core."""
+    if (workers.count or 1) > 1 and len(tasks) > 1:
+        yield from _side_by_side(tasks, settings, workers, workers.at_once(len(tasks), 1))
+        return
+    photos = [] if workers.count or needs_pytorch(settings) else list(filter(_is_small_photo, tasks))
+    at_once = min(cores(), max(cores() // 2, 2), len(photos) // _PHOTOS_A_WORKER)
+    if at_once > 1:
+        yield from _side_by_side(photos, settings, workers, at_once)
+    done = {task.output for task in photos} if at_once > 1 else set()
+    for task in tasks:
+        if task.output not in done:
+            yield from run_task(task, settings, watch, workers)
 
 
-def _in_processes(tasks: list[Task], settings: Settings, jobs: int) -> Iterator[Outcome]:
-    unfinished: list[Task] = []
-    pool = _new_pool(min(jobs, len(tasks)))
+def _is_small_photo(task: Task) -> bool:
+    return looks_still(task.source) and task.source.is_file() and task.source.stat().st_size < _SMALL_PHOTO
+
+
+def _side_by_side(tasks: list[Task], settings: Settings, workers: Workers, at_once: int) -> Iterator[Outcome]:
+    to_repeat = []
     try:
-        futures = {pool.submit(run_task, task, settings): task for task in tasks}
-        for future in as_completed(futures):
-            try:
-                yield from future.result()
-            except BrokenProcessPool:
-                unfinished.append(futures[future])
+        with workers.running([partial(run_task, task, settings) for task in tasks], at_once) as futures:
+            task_of = dict(zip(futures, tasks, strict=True))
+            for future in as_completed(futures):
+                task = task_of[future]
+                try:
+                    yield from future.result()
+                except WorkerDiedError as error:
+                    if workers.are_local and len(tasks) > 1:  # alone, it may have the memory that it needs
+                        to_repeat.append(task)
+                    else:
+                        yield from failed(task, _DIED if workers.are_local else str(error))
+                except (StreamcorrectError, OSError) as error:
+                    yield from failed(task, str(error))
     finally:
-        workers = list(pool._processes.values())
-        pool.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
-            worker.kill()
-        for worker in workers:
-            worker.join()
         for task in tasks:
             tidy_up(task)
-    # One dead worker breaks the whole pool. Each unfinished task is run again alone, to find which was the cause.
-    for task in unfinished:
-        yield from _in_processes([task], settings, 1) if len(tasks) > 1 else failed(task, _DIED)
-
-
-def _new_pool(workers: int) -> ProcessPoolExecutor:
-    """Start a pool with SIGHUP blocked. Python's resource tracker inherits the block, and so outlasts our cleanup."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-        return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-
-
-def _start_worker() -> None:
-    """Leave Ctrl-C to the parent, and exit when the parent dies. An orphan would still be writing when the command is
-    run again."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _on_cluster(tasks: list[Task], settings: Settings, scheduler: str) -> Iterator[Outcome]:
-    with needs_extra("cluster", "--scheduler"):
-        import distributed
-    try:
-        client = distributed.Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise StreamcorrectError(f"cannot reach the Dask scheduler at {scheduler}") from error
-    with client:
-        futures = {client.submit(run_task, task, settings, pure=False): task for task in tasks}
-        for future in distributed.as_completed(futures, loop=client.loop):
-            task = futures.pop(future)
-            try:
-                yield from future.result()
-            except distributed.KilledWorker:
-                yield from failed(task, _WORKERS_DIED)
-            except Exception as error:  # for example, the workers lack streamcorrect
-                yield from failed(task, f"the cluster could not run it: {type(error).__name__}: {error}")
+    for task in to_repeat:
+        yield from _side_by_side([task], settings, workers, 1)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from streamcorrect.atomic import atomic_path
 from streamcorrect.errors import LensError, SettingsError, enough_memory
 from streamcorrect.jobs.chapters import chapters_of
 from streamcorrect.jobs.clip_settings import with_clip_settings
+from streamcorrect.jobs.cluster import anchored_job, workers_for
 from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.joining import NOT_JOINED, following
 from streamcorrect.jobs.one_frame import correct_one_frame
@@ -48,6 +49,8 @@ def correct(
     progress: Progress | None = None,
     followed_by: Sequence[AnyPath] = (),
     analysis: Analysis | AnyPath | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     **changes: Any,
 ) -> Report:
     """Correct a video or a photo. Keywords are the fields of `Settings`.
@@ -56,7 +59,7 @@ def correct(
     complete. `progress(done, total)` is called after each frame, and cancels the job by raising. The videos in
     `followed_by` are joined to the source, in that order. If `output` names a photo, it gets a video's frame at
     `start`. A video is planned from its `analysis`, or from the NAME.analysis beside it, and is otherwise analysed
-    first."""
+    first. A long video is corrected as ranges side by side: `jobs` at once, or on a Dask `scheduler`."""
     source, warp = Path(source), None if save_warp is None else Path(save_warp)
     settings = with_clip_settings(source, Settings.of(settings, **changes, **lens_setting(lens)))
     settings = Settings.of(settings, join=True) if followed_by else settings
@@ -88,8 +91,16 @@ def correct(
             *(path for path in (settings.weights, analysis) if isinstance(path, Path)),
         ]
         check_outputs(read, [path for path in (output, warp) if path and path != PIPE], settings.overwrite)
-        with atomic_path(warp, settings.overwrite) if warp else nullcontext() as meshes:
-            report = correct_file(Job(source, output, settings, given, meshes, progress, chapters, analysis), photo)
+        with (
+            atomic_path(warp, settings.overwrite) if warp else nullcontext() as meshes,
+            closing(workers_for(jobs, scheduler)) as workers,
+        ):
+            job = Job(source, output, settings, given, meshes, progress, chapters, analysis, workers=workers)
+            report = (
+                replace(correct_file(anchored_job(job), photo), output=output)
+                if scheduler
+                else correct_file(job, photo)
+            )
         is_one_frame = names_a_still(output) and not still
         if output != PIPE and not is_stream(source) and not is_one_frame:
             recut = bool(later or settings.start or settings.end) and not still

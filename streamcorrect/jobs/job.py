@@ -1,6 +1,6 @@
 """One file to correct, and all that is asked for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamcorrect.jobs.chapters import Chapters
@@ -8,6 +8,7 @@ from streamcorrect.lens.footage import LensChoice
 from streamcorrect.pipeline.analysis import Analysis
 from streamcorrect.pipeline.passes import Progress
 from streamcorrect.settings import Settings
+from streamcorrect.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class Job:
     progress: Progress | None = None
     chapters: Chapters = Chapters()  # noqa: RUF009 (frozen)
     analysis: Analysis | Path | None = None  # the one that the user named; a folder holds those of many clips
-    shared_analyses: Path | None = None  # a folder through which a recording's chapters share their analysis
+    shared_analyses: Path | None = None  # a folder through which jobs on one recording share its analysis
+    progress_folder: Path | None = None  # where finished ranges wait, if not beside the output
+    workers: Workers = field(default_factory=Workers)
 
     @property
     def joined(self) -> tuple[Path, ...]:

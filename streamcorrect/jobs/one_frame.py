@@ -9,7 +9,8 @@ from PIL import Image
 from streamcorrect.arrays import Mesh
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.jobs.job import Job
-from streamcorrect.jobs.planning import Meshed, planned_clip
+from streamcorrect.jobs.planning import planned_clip
+from streamcorrect.jobs.rendering import Meshed
 from streamcorrect.jobs.report import Report
 from streamcorrect.jobs.sources import mark_of, second_correction
 from streamcorrect.jobs.still import write_still

@@ -4,20 +4,20 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
+from pathlib import Path
 
-import av
-
-from streamcorrect.arrays import Mesh, Size
+from streamcorrect.arrays import Size
 from streamcorrect.errors import SettingsError
 from streamcorrect.heap import give_back_freed
 from streamcorrect.jobs.analyses import analysis_for
 from streamcorrect.jobs.job import Job
+from streamcorrect.jobs.rendering import Meshed, meshed
 from streamcorrect.lens.choose import is_auto, needs_pictures
 from streamcorrect.media.decode.opening import is_stream
 from streamcorrect.media.decode.reader import Clip
-from streamcorrect.media.frames import SourceFrame, peek, source_frame
+from streamcorrect.media.frames import peek, source_frame
 from streamcorrect.media.picture import from_frame
 from streamcorrect.pipeline.analysing import lens_from_frames
 from streamcorrect.pipeline.devices import device_for
@@ -35,9 +35,7 @@ from streamcorrect.warp.resample import compile_for
 
 log = logging.getLogger(__name__)
 
-Meshed = Iterator[tuple[SourceFrame[av.VideoFrame], Mesh]]
-
-QUEUED = 2  # frames that may wait between two threads
+_QUEUED = 2  # frames that may wait between two threads
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,7 @@ class PlannedClip:
     shots: list[Shot]  # those in the part that is corrected, in the clip's own seconds
     notes: list[str]
     plan: Plan | None = None
+    starts: dict[Path, float] = field(default_factory=dict)  # the plan's time at the start of each file
 
     @property
     def changes_nothing(self) -> bool:
@@ -75,21 +74,12 @@ def _offline(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> Planned
     analysis = with_picks(analysis, recording, settings, starts[clip.path])
     whole = plan(planner, analysis, (starts[clip.path], starts[clip.path] + length))
     give_back_freed()
-    decoded = stack.enter_context(closing(clip.frames(job.joined)))
-
-    def timed() -> Iterator[tuple[SourceFrame[av.VideoFrame], float]]:
-        for frame in decoded:
-            path, time = clip.origin_of(frame)
-            yield uploaded(source_frame(frame, frame.time or 0, siting=clip.siting), device), starts.get(path, 0) + time
-
-    def meshed() -> Meshed:
-        for frame, time in stack.enter_context(prefetch(timed(), QUEUED, "decode")):
-            yield frame, whole.mesh(time)
+    frames = meshed(clip, stack.enter_context(closing(clip.frames(job.joined))), whole, starts, device)
 
     first, last = recording.observed if job.joined or recording.is_trimmed else recording.span_of(clip.path)
     offset = recording.starts[clip.path]
     shots = whole.shots_between(starts[clip.path], max(first - offset, 0), last - offset)
-    return PlannedClip(planner, meshed(), shots, [*notes, *whole.notes], whole)
+    return PlannedClip(planner, frames, shots, [*notes, *whole.notes], whole, starts)
 
 
 def _causal(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedClip:
@@ -99,11 +89,11 @@ def _causal(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedC
     decoded = stack.enter_context(closing(clip.frames()))
     frames = (source_frame(frame, frame.time or 0, siting=clip.siting) for frame in decoded)
     wait = STREAM_HORIZON if not job.lens and needs_pictures(settings.lens) else 0
-    head, rest = peek(stack.enter_context(prefetch(frames, QUEUED, "decode")), wait)
+    head, rest = peek(stack.enter_context(prefetch(frames, _QUEUED, "decode")), wait)
     lens = job.lens or lens_from_frames(footage, head, settings)
     del head  # otherwise its frames would stay in memory until the stream ends
     planner = Planner(footage, lens, settings, size_step, student_threads())
     log.info("Lens: %s", planner.lens)
     session = Session(planner, device, STREAM_HORIZON, screens=not job.lens and is_auto(settings.lens))
-    meshed = stack.enter_context(closing(session)).meshes(uploaded(frame, device) for frame in rest)
-    return PlannedClip(planner, meshed, [], [])
+    pairs = stack.enter_context(closing(session)).meshes(uploaded(frame, device) for frame in rest)
+    return PlannedClip(planner, pairs, [], [])

@@ -29,6 +29,10 @@ def is_our_output(path: Path) -> bool:
     return Record(path).path.exists()
 
 
+def name_key(output: Path) -> str:
+    return hashlib.sha256(output.name.casefold().encode(errors="surrogatepass")).hexdigest()[:24]
+
+
 def fingerprint(sources: Sequence[Path], settings: Settings, measured: Sequence[str] = ()) -> str:
     """Hash everything that decides an output. Defaults are left out, so that a new setting does not outdate old work.
     Inputs go by name and not by path, so that a card may be mounted elsewhere. `measured` has the flags of a
@@ -48,8 +52,8 @@ class Record:
 
     def __init__(self, output: Path) -> None:
         self._output = output
-        key = hashlib.sha256(output.name.casefold().encode(errors="surrogatepass")).hexdigest()[:24]
-        self.path = output.parent / STATE_FOLDER / f"{key}.json"
+        self.path = output.parent / STATE_FOLDER / f"{name_key(output)}.json"
+        self.progress_folder = self.path.with_suffix(".ranges")
         self._staging = self.path.with_suffix("")
 
     @cached_property

@@ -22,6 +22,7 @@ from streamcorrect.jobs.state import STATE_FOLDER, Record, fingerprint, source_i
 from streamcorrect.jobs.still import PlannedPhoto
 from streamcorrect.pipeline.passes import Progress
 from streamcorrect.settings import Settings
+from streamcorrect.workers import Workers
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,9 @@ def unwatched(name: str) -> AbstractContextManager[None]:
     return nullcontext()
 
 
-def run_task(task: Task, settings: Settings, watch: Watcher = unwatched) -> list[Outcome]:
+def run_task(
+    task: Task, settings: Settings, watch: Watcher = unwatched, workers: Workers | None = None
+) -> list[Outcome]:
     """Run a task. It is safe to run again after any interruption, and in two places at once."""
     inputs = [*task.chapters.before, task.source, *task.chapters.after]
     try:
@@ -42,7 +45,9 @@ def run_task(task: Task, settings: Settings, watch: Watcher = unwatched) -> list
         return failed(task, str(error))
     task, photo = _with_source_ending(task, settings)
     expected = Outcome(task.source, task.output, "corrected", joined=task.joined)
-    outcome = _made(expected, inputs, settings, partial(_correct, task, settings, watch, photo), measured)
+    outcome = _made(
+        expected, inputs, settings, partial(_correct, task, settings, watch, photo, workers or Workers()), measured
+    )
     if outcome.status in ("failed", "passed_over"):
         return [outcome, *_orphans(task)]
     return [outcome, *(_copied(sidecar, task, settings) for sidecar in task.sidecars)]
@@ -107,14 +112,23 @@ def _made(
 
 
 def _correct(
-    task: Task, settings: Settings, watch: Watcher, photo: PlannedPhoto | None, expected: Outcome, staged: Path
+    task: Task,
+    settings: Settings,
+    watch: Watcher,
+    photo: PlannedPhoto | None,
+    workers: Workers,
+    expected: Outcome,
+    staged: Path,
 ) -> Outcome:
     if not task.named and is_marked(task.source):
         return _passed_over(expected, OURS)
     try:
         with watch(task.source.name) as progress:
             job = Job(task.source, staged, settings, progress=progress, chapters=task.chapters, analysis=task.analysis)
-            report = correct_file(replace(job, shared_analyses=task.output.parent / STATE_FOLDER), photo)
+            job = replace(job, workers=workers, progress_folder=Record(task.output).progress_folder)
+            if (task.chapters.before or task.chapters.after) and not (settings.start or settings.end or job.joined):
+                job = replace(job, shared_analyses=task.output.parent / STATE_FOLDER)
+            report = correct_file(job, photo)
     except UnsuitableError as error:
         if task.named:
             raise

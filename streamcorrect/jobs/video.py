@@ -1,16 +1,20 @@
-"""Corrects one clip. It is planned first, and then decoded, warped and encoded, each on its own thread."""
+"""Corrects one clip. It is planned first, and then copied, or encoded in one piece or in ranges."""
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
 from streamcorrect.jobs.job import Job
-from streamcorrect.jobs.planning import QUEUED, PlannedClip, planned_clip
+from streamcorrect.jobs.planning import PlannedClip, planned_clip
+from streamcorrect.jobs.progress_folder import progress_folder
+from streamcorrect.jobs.range_job import RangeJob
+from streamcorrect.jobs.rendering import rendered
 from streamcorrect.jobs.report import Report
 from streamcorrect.jobs.sources import make_and_model, mark_of, second_correction
+from streamcorrect.jobs.splitting import Split, correct_in_ranges
 from streamcorrect.lens.tags import find_mark, with_mark
 from streamcorrect.media.colour.grading import Grader
 from streamcorrect.media.copy.video import copy_video
@@ -20,29 +24,29 @@ from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.encode.encoders import Encoding, choose_encoding, container_for
 from streamcorrect.media.encode.hardware import decoder_for, with_hardware
 from streamcorrect.media.encode.video_track import Target, form_of
-from streamcorrect.media.encode.writer import writing
+from streamcorrect.media.encode.writer import Written, writing
 from streamcorrect.pipeline.devices import device_for
-from streamcorrect.pipeline.rendering import render
 from streamcorrect.plan.compose import ViewKept
 from streamcorrect.settings import Settings
-from streamcorrect.threads import prefetch, shared_cores
+from streamcorrect.threads import cores, shared_cores
 from streamcorrect.warp.saved import recording
 
 log = logging.getLogger(__name__)
 
 
 def correct_video(job: Job) -> Report:
-    """Correct a video, and begin again in software if a hardware codec fails. A pipe cannot begin again, so it gets no
-    hardware codec unless one is asked for."""
+    """Correct a video, and begin again in software if a hardware codec fails. A pipe cannot begin again, and a
+    cluster's machines may differ from this one, so those get no hardware codec unless one is asked for."""
     settings = job.settings
     can_repeat = job.output != PIPE and not is_stream(job.source)
-    hardware = {"encoder", "decoder"} if can_repeat and settings.encoder != "software" else set()
+    is_free = can_repeat and job.workers.are_local and settings.encoder != "software"
+    hardware = {"encoder", "decoder"} if is_free else set()
     hardware |= {"encoder"} if settings.encoder == "hardware" else set()
     notes = []
     while True:
         try:
             with _opened(job.source, settings, "decoder" in hardware) as clip:
-                report = _corrected(clip, job, "encoder" in hardware)
+                report = _corrected(clip, job, hardware)
         except HardwareError as error:
             if not can_repeat:
                 raise
@@ -54,12 +58,22 @@ def correct_video(job: Job) -> Report:
             return report
 
 
-def _corrected(clip: Clip, job: Job, may_use_hardware: bool) -> Report:
+def _corrected(clip: Clip, job: Job, hardware: set[str]) -> Report:
     check_clip(clip)
     hdr = {} if job.settings.lut else clip.side_data
     encoding = choose_encoding(container_for(job.output), clip.codec, clip.first, hdr, job.settings)
-    with planned_clip(clip, job, encoding.size_step) as planned:
-        return _copied(clip, job, planned) or _encoded(clip, job, planned, encoding, may_use_hardware)
+    if (split := Split.of(clip, job, encoding)) and split.at_once > 1:
+        job.workers.prepare(split.at_once, RangeJob.__module__)
+    with progress_folder(job) if split else nullcontext() as folder:
+        job = replace(job, shared_analyses=job.shared_analyses or folder)
+        with planned_clip(clip, job, encoding.size_step) as planned:
+            if report := _copied(clip, job, planned):
+                return report
+            target = _target(clip, job, planned, encoding, "encoder" in hardware)
+            written = None
+            if split and folder:
+                written = correct_in_ranges(clip, job, planned, target, split, folder, "decoder" in hardware)
+            return _report(clip, job, planned, written or _in_one_piece(clip, job, planned, target))
 
 
 def _copied(clip: Clip, job: Job, planned: PlannedClip) -> Report | None:
@@ -91,35 +105,43 @@ def _copied(clip: Clip, job: Job, planned: PlannedClip) -> Report | None:
     )
 
 
-def _encoded(clip: Clip, job: Job, planned: PlannedClip, encoding: Encoding, may_use_hardware: bool) -> Report:
-    settings, planner, device = job.settings, planned.planner, device_for(job.settings.device)
-    layout, notes, view_kept = planner.layout, second_correction(planner) + planned.notes, ViewKept(planner.lens.main)
-    if layout.size != layout.wanted:
-        sizes = (*clip.orientation.pair(layout.wanted), *clip.orientation.pair(layout.size))
-        notes.append("Rounded {}x{} to {}x{}, as subsampled colour needs".format(*sizes))
-
+def _target(clip: Clip, job: Job, planned: PlannedClip, encoding: Encoding, may_use_hardware: bool) -> Target:
+    settings, layout = job.settings, planned.planner.layout
     pixel_aspect = clip.pixel_aspect if layout.pixel_aspect != 1 else Fraction(1)
-    comment = with_mark("" if settings.strip_location else clip.comment, mark_of(planner))
+    comment = with_mark("" if settings.strip_location else clip.comment, mark_of(planned.planner))
     camera = make_and_model(layout.footage)
     target = Target(encoding, layout.canvas, pixel_aspect, comment, settings.strip_location, settings.overwrite, camera)
     if may_use_hardware:
-        target = replace(target, encoding=with_hardware(encoding, form_of(clip, target), settings))
+        return replace(target, encoding=with_hardware(encoding, form_of(clip, target), settings))
+    return target
+
+
+def _in_one_piece(clip: Clip, job: Job, planned: PlannedClip, target: Target) -> Written:
+    planner, device = planned.planner, device_for(job.settings.device)
+    view_kept, expected = ViewKept(planner.lens.main), None if job.joined else clip.expected_frames
     with ExitStack() as stack:
         recorder = stack.enter_context(recording(job.save_warp)) if job.save_warp else None
         writer = stack.enter_context(writing(job.output, clip, target))
-        rendered = ((render(frame, mesh, layout, device, shared_cores()), mesh) for frame, mesh in planned.frames)
-        count, expected = 0, None if job.joined else clip.expected_frames
-        for count, (frame, mesh) in enumerate(stack.enter_context(prefetch(rendered, QUEUED, "warp")), 1):
+        frames = stack.enter_context(rendered(planned.frames, planner.layout, device, cores()))
+        for count, (frame, mesh) in enumerate(frames, 1):
             writer.write(frame)
             view_kept.add(mesh)
             if recorder:
                 recorder.add(mesh)
             if job.progress:
                 job.progress(count, expected)
-    notes += writer.notes + clip.notes
-    size = clip.orientation.pair(layout.canvas)
-    report = Report(clip.path, job.output, planner.lens, size, count, notes, writer.dropped, shots=planned.shots)
-    return replace(report, view_kept=view_kept.share, left_alone=planned.changes_nothing)
+    return replace(writer.written, view_kept=view_kept.share)
+
+
+def _report(clip: Clip, job: Job, planned: PlannedClip, written: Written) -> Report:
+    planner, layout = planned.planner, planned.planner.layout
+    notes = second_correction(planner) + planned.notes
+    if layout.size != layout.wanted:
+        sizes = (*clip.orientation.pair(layout.wanted), *clip.orientation.pair(layout.size))
+        notes.append("Rounded {}x{} to {}x{}, as subsampled colour needs".format(*sizes))
+    size, notes = clip.orientation.pair(layout.canvas), notes + written.notes
+    report = Report(clip.path, job.output, planner.lens, size, written.frames, notes, written.dropped)
+    return replace(report, shots=planned.shots, view_kept=written.view_kept, left_alone=planned.changes_nothing)
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from streamcorrect.analysis.motion.measured import CameraMotion
-from streamcorrect.analysis.people import detector_of
 from streamcorrect.geometry.mesh import HD_DIAGONAL
 from streamcorrect.lens.calibrations import load_lens_file
 from streamcorrect.lens.footage import Footage, LensChoice
@@ -24,6 +23,7 @@ from streamcorrect.media.decode.ranges import IrregularError, KeyframeRange
 from streamcorrect.pipeline.analysis import FramePass
 from streamcorrect.pipeline.gyros import gyro_logs
 from streamcorrect.pipeline.measuring import MeasuredFrame, Measuring, Sightings, last_before
+from streamcorrect.pipeline.needs import needs_pytorch
 from streamcorrect.pipeline.passes import Progress
 from streamcorrect.settings import Settings
 from streamcorrect.threads import cores
@@ -37,15 +37,16 @@ _SAME_PIXELS, _SAME_SHARE = 0.3, 0.25  # how far they may differ: at 1080p, and 
 
 def prepare_frame_pass(workers: Workers, ranges: Sequence[KeyframeRange]) -> None:
     if len(ranges) > 1:
-        workers.prepare(_at_once(workers, ranges), Measuring.__module__)
+        workers.prepare(workers.at_once(len(ranges), cores()), Measuring.__module__)
 
 
 def frame_pass(
     whole: Measuring, ranges: Sequence[KeyframeRange], workers: Workers, progress: Progress | None
 ) -> FramePass:
     if len(ranges) > 1:
+        is_heavy = (whole.needs.subjects or whole.needs.downs) and needs_pytorch(whole.settings)
         try:
-            return _in_ranges(whole, ranges, workers if _is_light(whole) else Workers(), progress)
+            return _in_ranges(whole, ranges, Workers() if is_heavy else workers, progress)
         except (IrregularError, WorkerDiedError) as error:
             log.debug("Measuring again in one piece, since %s", error)
     found = _Found(whole, progress)
@@ -55,7 +56,7 @@ def frame_pass(
 def _in_ranges(
     whole: Measuring, ranges: Sequence[KeyframeRange], workers: Workers, progress: Progress | None
 ) -> FramePass:
-    at_once, recording = _at_once(workers, ranges), whole.recording
+    at_once, recording = workers.at_once(len(ranges), cores()), whole.recording
     keyframes = [recording.starts[span.path] + span.start for span in ranges]
     handovers = [-inf, *(time + (_SETTLING - 0.5) / recording.rate for time in keyframes[1:]), inf]
     parts = []
@@ -76,17 +77,6 @@ def _in_ranges(
             sightings.append(seen)
             memory = next_memory
     return found.result(sightings)
-
-
-def _at_once(workers: Workers, ranges: Sequence[KeyframeRange]) -> int:
-    return min(workers.count or cores(), len(ranges))
-
-
-def _is_light(measuring: Measuring) -> bool:
-    """Whether each worker can afford to load the networks, which it cannot if they need PyTorch."""
-    settings, needs = measuring.settings, measuring.needs
-    needs_pytorch = settings.device not in ("auto", "cpu") or detector_of(settings) != "builtin"
-    return not (needs_pytorch and (needs.subjects or needs.downs))
 
 
 class _Found:

@@ -1,7 +1,7 @@
 """Measures what takes every frame, through one range of a recording. This may run in another process."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
@@ -91,7 +91,7 @@ class Measuring:
                 take(MeasuredFrame(motion, record, begins_shot))
         return lookout.sightings(ends_shot=self.end == inf), memory
 
-    def _frames(self) -> Iterator[TimedPicture]:
+    def _frames(self) -> Generator[TimedPicture]:
         width, height = self.recording.footage.size
         depth = max(2, _QUEUED_PIXELS // (width * height))
         with (

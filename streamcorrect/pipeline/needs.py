@@ -2,6 +2,7 @@
 
 from dataclasses import astuple, dataclass
 
+from streamcorrect.analysis.people import detector_of
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.settings import Settings
 
@@ -50,3 +51,8 @@ class Needs:
 
 
 EVERYTHING = Needs(people=True, lines=True, motion=True, subjects=True, downs=True, cuts=True)
+
+
+def needs_pytorch(settings: Settings) -> bool:
+    """Whether people may be found with PyTorch, which is too large to load in each of many workers."""
+    return settings.device not in ("auto", "cpu") or detector_of(settings) != "builtin"

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from heapq import heappushpop
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +9,7 @@ import numpy as np
 from streamcorrect.errors import MediaError
 from streamcorrect.media.decode.opening import BARE_STREAMS
 from streamcorrect.media.decode.reader import Clip, open_clip
-from streamcorrect.media.decode.timeline import Packet, with_content
+from streamcorrect.media.decode.timeline import DecodingClock, Packet, with_content
 from streamcorrect.media.encode import readback
 from streamcorrect.media.encode.encoders import QUICKTIME, states_rotation
 from streamcorrect.media.encode.muxer import Destination, Muxer
@@ -175,16 +173,15 @@ def _timed(clip: Clip, packets: Iterable[Packet]) -> Iterator[Packet]:
 def _with_decoding_times(packets: Iterator[Packet], clip: Clip) -> Iterator[Packet]:
     """Make sure that each frame is decoded before it is shown.
 
-    Matroska and bare streams store no decoding times, and an iPhone's may come after the presentation times. Times that
-    always serve are the presentation times, sorted and delayed by the depth of the reordering."""
-    is_stored = clip.kind not in ("matroska", *BARE_STREAMS)
-    for first in islice(packets, 1):
-        depth = clip.video.codec_context.reorder_depth
-        waiting = [(first.pts or 0) - step * (first.duration or 1) for step in range(depth, 0, -1)]
-        for packet in chain([first], packets):
-            latest = heappushpop(waiting, packet.pts or 0)
-            packet.dts = min(packet.dts, latest) if is_stored and packet.dts is not None else latest
-            yield packet
+    Matroska and bare streams store no decoding times, and an iPhone's may come after the presentation times."""
+    is_stored, clock = (
+        clip.kind not in ("matroska", *BARE_STREAMS),
+        DecodingClock(clip.video.codec_context.reorder_depth),
+    )
+    for packet in packets:
+        latest = clock.latest(packet)
+        packet.dts = min(packet.dts, latest) if is_stored and packet.dts is not None else latest
+        yield packet
 
 
 def _check_same_picture(clip: Clip, written: Path) -> None:

@@ -35,9 +35,10 @@ class IrregularError(MediaError):
 class KeyframeRange:
     path: Path
     trim: Trim
-    keyframe: int | None = None  # the stored timestamp of its first frame, unless it is the file's first range
-    following: int | None = None  # that of the next range's
-    start: float = 0  # seconds into the untrimmed file
+    keyframe: int | None  # the stored timestamp of its first frame, unless it is the file's first range
+    following: int | None  # that of the next range's
+    start: float  # seconds into the untrimmed file
+    end: float
 
 
 def range_count(frames: float, at_least: int = 1) -> int:
@@ -62,9 +63,9 @@ def keyframe_ranges(path: Path, trim: Trim = (None, None), at_least: int = 1) ->
             if found is not None and earliest <= found * tick <= begins + seconds - shortest:
                 keyframes.append(found)
                 earliest = found * tick + shortest
-    starts = [demuxer.skipped, *(keyframe * tick - begins + demuxer.skipped for keyframe in keyframes)]
-    edges = pairwise([None, *keyframes, None])
-    return [KeyframeRange(path, trim, *ends, float(start)) for ends, start in zip(edges, starts, strict=True)]
+    times = [float(demuxer.skipped + time) for time in (0, *(ticks * tick - begins for ticks in keyframes), seconds)]
+    edges = zip(pairwise([None, *keyframes, None]), pairwise(times), strict=True)
+    return [KeyframeRange(path, trim, *stamps, *span) for stamps, span in edges]
 
 
 class RangeDemuxer(Demuxer):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from heapq import heappushpop
 from math import ceil
 from typing import TypeAlias
 
@@ -57,6 +58,21 @@ def seam_offset(picture: Fraction, sounds: Iterable[Fraction], period: Fraction)
     that would cut into the sound; then the picture waits for whole frames."""
     overlap = max(sounds, default=picture) - picture
     return picture + (ceil(overlap / period) * period if overlap > _OVERLAP else 0)
+
+
+class DecodingClock:
+    """Gives times by which packets are decoded before they are shown: their presentation times, sorted and delayed by
+    the `depth` of the reordering."""
+
+    def __init__(self, depth: int) -> None:
+        self._depth = depth
+        self._waiting: list[int] | None = None
+
+    def latest(self, packet: Packet) -> int:
+        """Call it for every packet, in order."""
+        if self._waiting is None:
+            self._waiting = [(packet.pts or 0) - step * (packet.duration or 1) for step in range(self._depth, 0, -1)]
+        return heappushpop(self._waiting, packet.pts or 0)
 
 
 @dataclass
