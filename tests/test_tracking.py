@@ -157,8 +157,9 @@ def test_a_rotation_seen_low_in_a_rolling_frame_is_moved_to_the_middle_of_its_re
 def test_a_stated_readout_counts_only_where_the_pictures_cannot_tell():
     def readout(pictures):
         meter = MotionMeter(Footage(LENS.size), lambda time: LENS, stated=(0.02, (0, 1)))
+        tracker = Tracker(Footage(LENS.size))
         for index, picture in enumerate(pictures):
-            meter.add(from_array(picture), index / RATE)
+            meter.add(tracker(from_array(picture), index / RATE, LENS, None))
         return meter.result().shots[0].readout
 
     assert readout(frames(HANDHELD, COUNT)[:6]) == 0.02 and readout(frames(HANDHELD, COUNT)) == 0
