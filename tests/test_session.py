@@ -6,7 +6,6 @@ import pytest
 from streamcorrect import LensChoice, Settings
 from streamcorrect.lens.footage import Footage
 from streamcorrect.media.picture import from_array
-from streamcorrect.pipeline.devices import CPU
 from streamcorrect.pipeline.session import Session
 from streamcorrect.plan.planner import Planner
 from tests import shaky
@@ -18,7 +17,7 @@ def planner(**settings):
 
 
 def meshes_of(frames, before, after, changes_at):
-    session, meshes = Session(planner(**before), CPU), []
+    session, meshes = Session(planner(**before)), []
     for index, picture in enumerate(map(from_array, frames)):
         if index == changes_at:
             session.change(planner(**before | after), picture, ease=0.15)
@@ -54,7 +53,7 @@ def test_people_who_were_seen_are_remembered_through_a_change():
 
 
 def test_a_change_after_an_idle_stretch_is_no_cut():
-    session, meshes = Session(planner(stabilise="smooth"), CPU), []
+    session, meshes = Session(planner(stabilise="smooth")), []
     changes = {4: {}, 12: {"people": "student", "strength": 0.3}}
     for index in range(16):
         picture = from_array(COURTYARD.view(0, 5) if index < 8 else 255 - COURTYARD.view(140, -20))

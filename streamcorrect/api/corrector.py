@@ -117,9 +117,7 @@ class Corrector:
         self._recover_from_fork()
         source = self._source(frame, time)
         if not self._session:
-            self._session = Session(
-                self._planner_for([source]), self._device, screens=self._guesses_lens, seen=self._seen
-            )
+            self._session = Session(self._planner_for([source]), screens=self._guesses_lens, seen=self._seen)
         source = uploaded(source, self._device)
         mesh = self._session.mesh(source.picture, source.time)
         self._people, self._seen = self._session.people, self._session.seen
@@ -139,7 +137,7 @@ class Corrector:
         planner = self._planner_for(head)
         del head  # otherwise its frames would stay in memory until the stream ends
         self.reset()
-        with closing(Session(planner, self._device, STREAM_HORIZON, screens=self._guesses_lens)) as session:
+        with closing(Session(planner, horizon=STREAM_HORIZON, screens=self._guesses_lens)) as session:
             for source, mesh in session.meshes(uploaded(source, self._device) for source in rest):
                 self._people = session.people
                 yield self._rendered(source, mesh, source.time)
@@ -151,7 +149,7 @@ class Corrector:
         self._recover_from_fork()
         source = self._source(picture, self._time)
         planner = self._planner_for([source])
-        self._pictures = self._pictures or PicturePlanner(planner, self._device)
+        self._pictures = self._pictures or PicturePlanner(planner)
         plan = self._pictures.plan(observation := self._pictures.observe(source.picture))
         for note in plan.notes:
             log.warning("%s", note)
@@ -227,7 +225,7 @@ class Corrector:
         if time is not None and not isfinite(time := float(time)):
             raise SettingsError(f"a frame's time is in seconds, not {time}")
         self._time = self._time + self._period if time is None else time
-        source = given_frame(frame, self._time, self._bgr, not self._planner or self._observes(), self._tensors)
+        source = given_frame(frame, self._time, self._bgr, self._tensors)
         if source.picture.size != self._footage.size:
             sizes = (*self._footage.size, *source.picture.size)
             raise MediaError("this Corrector is for {}x{} frames, not {}x{}".format(*sizes))

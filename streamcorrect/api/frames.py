@@ -1,6 +1,5 @@
 """Adapts a caller's frames, which may be tensors, to the pipeline."""
 
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from streamcorrect.api.kinds import is_tensor
 from streamcorrect.api.warp import Warp
 from streamcorrect.arrays import Mesh, Size
+from streamcorrect.gpu.tensor_picture import TensorPicture
 from streamcorrect.media.frames import Draw, SourceFrame, source_frame
 from streamcorrect.media.picture import Picture
 from streamcorrect.pipeline.rendering import PlacedPicture
@@ -16,14 +16,15 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-@dataclass(frozen=True, kw_only=True)
-class TensorPicture(PlacedPicture):
+class PlacedTensor(TensorPicture, PlacedPicture):
     """A picture whose `tensor` is resampled. Its planes serve only for observations."""
 
-    tensor: "Tensor"
+    def __init__(self, tensor: "Tensor", bgr: bool, resample: "TensorResampler") -> None:
+        super().__init__(tensor, bgr)
+        vars(self).update(resample=resample)
 
-    def part(self, left: int, top: int, size: Size) -> "TensorPicture":
-        return replace(self, tensor=self.tensor[..., top : top + size[1], left : left + size[0]])
+    def part(self, left: int, top: int, size: Size) -> TensorPicture:
+        return TensorPicture(self.tensor[..., top : top + size[1], left : left + size[0]], self.bgr)
 
 
 class TensorResampler:
@@ -40,11 +41,8 @@ class TensorResampler:
         target.tensor.copy_(warped.clamp(0, 1) if warped.is_floating_point() else warped)
 
 
-def given_frame(
-    frame: Any, time: float, bgr: bool, is_observed: bool = True, resample: TensorResampler | None = None
-) -> SourceFrame[Any]:
-    """Wrap a caller's frame. A tensor that PyTorch will resample is cloned on its device, so the caller may reuse it.
-    It is also copied to the CPU only if it `is_observed`."""
+def given_frame(frame: Any, time: float, bgr: bool, resample: TensorResampler | None = None) -> SourceFrame[Any]:
+    """Wrap a caller's frame. A tensor is copied on its own device, so the caller may reuse it."""
     if not is_tensor(frame):
         return source_frame(frame, time, bgr)
     from streamcorrect.api.tensors import check_frame, frame_array, frame_tensor
@@ -53,11 +51,11 @@ def given_frame(
     if frame.is_cpu and not frame.is_floating_point():  # our own resampler is far quicker there than PyTorch's
         source = source_frame(frame_array(frame), time, bgr)
         return SourceFrame[Any](source.picture, time, lambda size, draw: frame_tensor(source.redrawn(size, draw)))
-    seen = source_frame(frame_array(frame) if is_observed else np.zeros(frame.shape[-2:], np.uint8), time, bgr).picture
-    picture = TensorPicture(**vars(seen), resample=resample or TensorResampler(), tensor=frame.clone())
+    resample = resample or TensorResampler()
+    picture = PlacedTensor(frame.clone(), bgr, resample)
 
     def redrawn(size: Size, draw: Draw) -> "Tensor":
-        draw(target := replace(picture, tensor=picture.tensor.new_empty((*frame.shape[:-2], size[1], size[0]))))
+        draw(target := PlacedTensor(picture.tensor.new_empty((*frame.shape[:-2], size[1], size[0])), bgr, resample))
         return target.tensor
 
     return SourceFrame[Any](picture, time, redrawn)

@@ -9,7 +9,6 @@ from streamcorrect.export.warps import Warps
 from streamcorrect.geometry.mesh import to_units
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.picture import from_array
-from streamcorrect.pipeline.devices import device_for
 from streamcorrect.pipeline.session import Session
 from streamcorrect.plan.planner import Planner
 from streamcorrect.plan.summary import People, Summary
@@ -19,11 +18,10 @@ from streamcorrect.views.curves import curves_of, level_and_upright_lines
 def ready_warp(planner: Planner, pixels: Array | None = None) -> Warps:
     """For the people in a photo, or if it shows none, for anyone."""
     picture = from_array(np.zeros(planner.layout.footage.size[::-1], np.uint8) if pixels is None else pixels)
-    device = device_for(planner.settings.device)
-    with closing(Session(planner, device)) as session:
+    with closing(Session(planner)) as session:
         mesh, seen = session.mesh(picture, 0), session.seen
     if not seen.people:
-        with closing(Session(planner, device, seen=_any_room(planner.layout.upright(planner.lens.lens)))) as session:
+        with closing(Session(planner, seen=_any_room(planner.layout.upright(planner.lens.lens)))) as session:
             mesh = session.mesh(picture, 0)
     return Warps(planner.layout, mesh[None], [0])
 

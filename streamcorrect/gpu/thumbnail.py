@@ -1,36 +1,32 @@
-"""`warp.thumbnail` on a device."""
+"""`warp.thumbnail` for a network on a device. A tensor's is made where it is; any other is small enough to send."""
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from streamcorrect.arrays import Size
 from streamcorrect.geometry.mesh import to_units
-from streamcorrect.gpu.transfer import Resident, code_values, planes_of, uploaded
-from streamcorrect.media.picture import Plane
-from streamcorrect.warp.thumbnail import Thumbnailer, pq_to_sdr
+from streamcorrect.gpu.tensor_picture import TensorPicture
+from streamcorrect.media.picture import Picture, Plane
+from streamcorrect.warp.thumbnail import Thumbnailer
 
 
 class DeviceThumbnailer:
-    def __init__(self, thumbnailer: Thumbnailer, device: torch.device) -> None:
+    """For pictures of `source_size`."""
+
+    def __init__(self, thumbnailer: Thumbnailer, source_size: Size, device: torch.device) -> None:
         self._thumbnailer, self._device = thumbnailer, device
-        self._sdr = uploaded(pq_to_sdr().astype(float), device)
-        self._reads: dict[object, tuple[int, Tensor]] = {}
+        halvings, where = thumbnailer.read(Plane(np.broadcast_to(np.uint8(0), source_size[::-1]), 0))
+        self._step = 1 << halvings
+        grid = to_units(where, tuple(np.maximum(np.right_shift(source_size, halvings), 2))).clip(-1, 1)
+        self._grid = torch.tensor(grid[None], dtype=torch.float32, device=device)
 
-    def __call__(self, picture: Resident) -> Tensor:
-        """RGB (1, height, width, 3), 0..255."""
-        channels = []
-        for plane, samples in zip(picture.planes[: picture.to_rgb.shape[1] - 1], planes_of(picture), strict=False):
-            halvings, grid = self._read(plane)
-            small = functional.avg_pool2d(code_values(samples)[None, None], 1 << halvings)
-            channels.append(functional.grid_sample(small, grid, align_corners=True)[0])
-        to_rgb = uploaded(picture.to_rgb, self._device)
-        rgb = (torch.stack(channels, dim=-1) @ to_rgb[:, :-1].T + to_rgb[:, -1]).clamp(0, 255).round()
-        return self._sdr[rgb.long()] if picture.pq else rgb
-
-    def _read(self, plane: Plane) -> tuple[int, Tensor]:
-        if (key := (plane.samples.shape, plane.step, plane.offset)) not in self._reads:
-            halvings, where = self._thumbnailer.read(plane)
-            size = np.maximum(np.right_shift(plane.samples.shape[::-1], halvings), 2)
-            self._reads[key] = halvings, uploaded(to_units(where, tuple(size)).clip(-1, 1)[None], self._device)
-        return self._reads[key]
+    def __call__(self, picture: Picture) -> Tensor:
+        """RGB (height, width, 3), 0..255."""
+        if not isinstance(picture, TensorPicture):
+            return torch.from_numpy(self._thumbnailer(picture)).to(self._device).float()
+        colours = picture.code_values(self._step)[: picture.to_rgb.shape[1] - 1].to(self._device)
+        sampled = functional.grid_sample(colours[None], self._grid, align_corners=True)[0].movedim(0, -1)
+        to_rgb = sampled.new_tensor(picture.to_rgb)
+        return (sampled @ to_rgb[:, :-1].T + to_rgb[:, -1]).clamp(0, 255).round()

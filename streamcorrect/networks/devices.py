@@ -16,8 +16,8 @@ def torch_device(name: str) -> torch.device:
         name = next(kind for kind, there in present.items() if there)
         if name == "cpu" and shutil.which("nvidia-smi"):
             log.warning("The NVIDIA GPU is not used: %s", _absence("cuda"))
-    if not present[name]:
-        raise SettingsError(f"{_absence(name)}; pass --device cpu")
+    if not present[kind := name.partition(":")[0]]:
+        raise SettingsError(f"{_absence(kind)}; pass --device cpu")
     return torch.device(name)
 
 

@@ -3,13 +3,14 @@
 from functools import cached_property
 
 from streamcorrect.analysis import people
+from streamcorrect.analysis.lookout import Lookout
 from streamcorrect.analysis.observer import COARSE_LINES, FINE_LINES, Observer
 from streamcorrect.analysis.vertical import DownFinder
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.lens.model import Lens
 from streamcorrect.networks.student import Student
-from streamcorrect.pipeline.devices import Device, device_for
 from streamcorrect.pipeline.needs import Needs
+from streamcorrect.pipeline.student_device import StudentFinder, expect_looks
 from streamcorrect.settings import Settings
 from streamcorrect.threads import shared_cores
 
@@ -25,11 +26,8 @@ def student_threads(cores: int | None = None) -> int:
 class Instruments:
     """Builds the observers for one kind of footage. The student network may use up to `threads` threads."""
 
-    def __init__(
-        self, footage: Footage, lens: LensChoice, settings: Settings, threads: int = 1, device: Device | None = None
-    ) -> None:
+    def __init__(self, footage: Footage, lens: LensChoice, settings: Settings, threads: int = 1) -> None:
         self.footage, self._lens, self._settings, self._threads = footage, lens, settings, threads
-        self._device = device or device_for(settings.device)
 
     def upright_lens(self, time: float) -> Lens:
         return self.footage.upright(self._lens.lens_at(time))
@@ -54,6 +52,20 @@ class Instruments:
             finds_burnt_in=needs.people,
         )
 
+    def lookout(self, needs: Needs) -> Lookout | None:
+        """Return a lookout for the frames between observations, if the student is on a GPU that was named."""
+        sees_every_frame = needs.people and not self._settings.looks and self._settings.device not in ("auto", "cpu")
+        if sees_every_frame and isinstance(self._find_people, StudentFinder):
+            return self._find_people.lookout(self.observer(Needs(people=True, lines=needs.lines)))
+        return None
+
+    def expect(self, needs: Needs, seconds: float) -> None:
+        """Say that this process itself is about to observe so much footage. If that repays loading the student onto a
+        GPU, `auto` does so in the background, and the instruments of every thread move there."""
+        settings = self._settings
+        if settings.device == "auto" and (needs.people or needs.subjects) and people.detector_of(settings) == "builtin":
+            expect_looks(self._student, seconds / self.interval(needs))
+
     @cached_property
     def _student(self) -> Student:
         return Student(self._settings.weights, self._threads)
@@ -62,5 +74,4 @@ class Instruments:
     def _find_people(self) -> people.PeopleFinder:
         if people.detector_of(self._settings) != "builtin":
             return people.detector_finder(self._settings, self.footage)
-        on_device = self._device.people_finder(self._student, self.footage)
-        return on_device or people.student_finder(self._student, self.footage)
+        return StudentFinder(self._student, self.footage, self._settings.device)

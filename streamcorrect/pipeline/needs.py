@@ -1,6 +1,7 @@
 """Works out which measurements the settings call for."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from streamcorrect.analysis.people import detector_of
 from streamcorrect.lens.footage import LensChoice
@@ -21,7 +22,7 @@ class Needs:
         outside, *within = settings.at_any_time
         each = [cls._of_one(outside, lens, has_own_lens=False), cls(cuts=bool(within))]
         each += [cls._of_one(own, lens, own.lens != settings.lens) for own in within]
-        return cls(*map(any, zip(*map(astuple, each), strict=True)))
+        return cls(*map(any, zip(*each, strict=True)))
 
     @staticmethod
     def reads_every_frame(settings: Settings) -> bool:
@@ -43,11 +44,14 @@ class Needs:
         """Whether a virtual camera moves the view."""
         return self.motion or self.subjects
 
+    def __iter__(self) -> Iterator[bool]:
+        return iter(vars(self).values())
+
     def __bool__(self) -> bool:
-        return any(astuple(self))
+        return any(self)
 
     def __le__(self, other: "Needs") -> bool:
-        return all(mine <= theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True))
+        return all(mine <= theirs for mine, theirs in zip(self, other, strict=True))
 
 
 EVERYTHING = Needs(people=True, lines=True, motion=True, subjects=True, downs=True, cuts=True)

@@ -11,7 +11,6 @@ from streamcorrect.lens.choose import choose_lens
 from streamcorrect.lens.footage import Footage, LensChoice
 from streamcorrect.media.picture import Picture
 from streamcorrect.pipeline.analysis import Analysis, FramePass, KeyframePass
-from streamcorrect.pipeline.devices import Device
 from streamcorrect.pipeline.instruments import Instruments
 from streamcorrect.pipeline.method import Method
 from streamcorrect.pipeline.needs import Needs
@@ -36,11 +35,11 @@ def picture_planner(footage: Footage, settings: Settings, lens: LensChoice | Non
 class PicturePlanner:
     """Plans any number of pictures that have the planner's size and lens."""
 
-    def __init__(self, planner: Planner, device: Device | None = None) -> None:
+    def __init__(self, planner: Planner) -> None:
         if planner.settings.changes_with_time:
             raise SettingsError("ranges and keys are for a video, and a picture has no time")
         self._planner, self._needs = planner, Needs.of(planner.settings, planner.lens)
-        self._instruments = Instruments(planner.layout.footage, planner.lens, planner.settings, planner.threads, device)
+        self._instruments = Instruments(planner.layout.footage, planner.lens, planner.settings, planner.threads)
 
     def observe(self, picture: Picture) -> Observation:
         """Observe the picture once, at the higher resolution, for every need."""

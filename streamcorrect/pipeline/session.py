@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 STREAM_HORIZON = 0.95  # seconds
 _RESUMING = 1.0  # seconds over which correction fades in or out within a shot
+_GLIMPSE_PIXELS = 640 * 360  # all that the cut detector and the tracker need of a frame that is on a GPU
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Session:
     def __init__(
         self,
         planner: Planner,
-        device: Device,
+        device: Device | None = None,
         horizon: float = 0,
         hurried: bool = False,
         screens: bool = False,
@@ -70,7 +71,7 @@ class Session:
             raise SettingsError("ranges and keys are planned for a whole file, and not for frames as they come")
         if planner.settings.gyro_file:
             raise SettingsError("a gyro log is matched against a whole file, and not against frames as they come")
-        self._device, self._horizon, self._hurried = device, horizon, hurried
+        self._horizon, self._hurried = horizon, hurried
         self._watcher = self._watcher_for(planner, seen)
         self._screen = ShotScreen.of(planner.layout.footage, planner.lens) if screens else None
         self._changes: deque[tuple[Watcher, bool, float]] = deque(maxlen=1)
@@ -128,7 +129,7 @@ class Session:
         self._watcher.close()
 
     def _watcher_for(self, planner: Planner, seen: Summary | None) -> Watcher:
-        instruments = Instruments(planner.layout.footage, planner.lens, planner.settings, planner.threads, self._device)
+        instruments = Instruments(planner.layout.footage, planner.lens, planner.settings, planner.threads)
         return Watcher(planner, instruments, self._horizon, self._hurried, seen)
 
     def _adopt(self, watcher: Watcher, screens: bool, ease: float) -> None:
@@ -164,14 +165,15 @@ class Session:
         if not watcher.needs and not self._screen:
             self._cuts = CutDetector()  # or it would later compare with a stale frame
             return _Watched(time)
-        if is_cut := self._cuts.is_cut(picture) or went_back:
+        glimpse = picture.reduced(max(1, round((np.prod(picture.size) / _GLIMPSE_PIXELS) ** 0.5)))
+        if is_cut := self._cuts.is_cut(glimpse) or went_back:
             watcher.views.add(cut := Cut((previous + time) / 2))
             if self._camera:
                 self._camera.add(cut)
         if self._camera:
             lens = watcher.instruments.upright_lens(time)
             tracks = watcher.needs.motion
-            self._camera.add(self._tracker(picture, time, lens, self.people) if tracks else Motion(time, np.zeros(3)))
+            self._camera.add(self._tracker(glimpse, time, lens, self.people) if tracks else Motion(time, np.zeros(3)))
         watcher.watch(picture, time, is_cut)
         return _Watched(time, is_cut, self._screen.verdict(picture, time, is_cut) if self._screen else "suits")
 
