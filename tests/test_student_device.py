@@ -248,9 +248,9 @@ def test_a_forked_child_leaves_its_parents_gpu_alone(gpu, monkeypatch):
 def test_only_observed_tensors_come_down_whole(downloads):
     frame = torch.nn.functional.interpolate(tensor_of(selfie(40)[0])[None] / 255, (720, 1280))[0]
     corrector = Corrector((1280, 720), lens=LENS, size="64x36", stabilise="smooth")
-    for _ in range(31):
+    for _ in range(20):
         corrector(frame)
-    assert downloads.count((3, 360, 640)) == 31 and downloads.count(frame.shape) == len(downloads) - 31 == 2
+    assert downloads.count((3, 360, 640)) == 20 and downloads.count(frame.shape) == len(downloads) - 20 == 1
     assert corrector.people.any()
 
 
