@@ -210,7 +210,8 @@ def test_a_gpu_that_fails_midway_leaves_the_work_to_the_cpu(gpu, caplog):
 def test_auto_moves_a_long_recording_to_the_gpu_without_waiting(gpu):
     instruments, picture = Instruments(FOOTAGE, CHOICE, Settings()), from_array(EMPTY)
     observe = instruments.observer(PEOPLE)
-    instruments.expect(PEOPLE, seconds=300)
+    for seconds in (300, np.inf):
+        instruments.expect(PEOPLE, seconds)
     assert not student_device._for_long_recordings
     gpu.may_load.clear()
     instruments.expect(PEOPLE, seconds=36000)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from importlib.util import find_spec
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -45,8 +46,8 @@ _for_long_recordings: dict[Path, Future[Loaded]] = {}
 
 
 def expect_looks(student: Student, looks: float) -> None:
-    """Tell `auto` that this process is about to look for people so many times."""
-    repays = looks * _LOOK_SECONDS / cores() >= _REPAYING_SECONDS
+    """Tell `auto` that this process is about to look for people so many times, or `inf` if unknown."""
+    repays = isfinite(looks) and looks * _LOOK_SECONDS / cores() >= _REPAYING_SECONDS
     if repays and shutil.which("nvidia-smi"):
         _for_long_recordings[student.path] = _loaded_in_background(student.path, "cuda")
 
