@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from llvmlite import binding
 
-from streamcorrect.warp.kernel import jit
+from streamcorrect import jit
 from streamcorrect.warp.kernel.writer import ARGUMENT_COUNT, kernel_text
+from streamcorrect.warp.packing import Packing
 
 QEMU, ASSEMBLER, LINKER = "qemu-aarch64", "aarch64-linux-gnu-as", "aarch64-linux-gnu-ld"
 IS_INSTALLED = all(map(shutil.which, (QEMU, ASSEMBLER, LINKER)))
@@ -39,7 +40,8 @@ class Emulated:
 
     def __init__(self, bits, instructions, folder: Path):
         machine = target_machine(jit.Processor("aarch64-unknown-linux-gnu"))
-        (folder / "kernel.o").write_bytes(machine.emit_object(jit.optimised(kernel_text(bits, instructions), machine)))
+        text = kernel_text(Packing(bits), Packing(bits), instructions)
+        (folder / "kernel.o").write_bytes(machine.emit_object(jit.optimised(text, machine)))
         subprocess.run([ASSEMBLER, "-o", "start.o"], input=_START, text=True, cwd=folder, check=True)
         subprocess.run([LINKER, "start.o", "kernel.o", "-o", "kernel"], cwd=folder, check=True)
         self._folder, self._placed = folder, []

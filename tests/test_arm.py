@@ -5,11 +5,12 @@ from functools import cache
 import numpy as np
 import pytest
 
+from streamcorrect import jit
 from streamcorrect.geometry.mesh import to_pixels, unit_grid
-from streamcorrect.warp.kernel import jit
+from streamcorrect.jit import INT, SHORT, Processor, joined
 from streamcorrect.warp.kernel.instructions import Neon, instructions_of
-from streamcorrect.warp.kernel.jit import INT, SHORT, Processor, joined
 from streamcorrect.warp.kernel.writer import kernel_text
+from streamcorrect.warp.packing import Packing
 from tests import arm
 from tests.test_resample import barrel, noise, reference, warped
 
@@ -70,7 +71,7 @@ def test_neon_takes_fewer_instructions(emulated, monkeypatch, peak):
     assert 0 < counts[0] < counts[1]
 
 
-@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize("packing", [Packing(8), Packing(16), Packing(8, 2), Packing(16, 2, 6)], ids=str)
 @pytest.mark.parametrize(
     ("processor", "instruction"),
     [
@@ -80,6 +81,7 @@ def test_neon_takes_fewer_instructions(emulated, monkeypatch, peak):
         (Processor("x86_64-unknown-linux-gnu", "icelake-client", "+avx2,+avx512bw,+avx512vbmi"), "zmm"),
     ],
 )
-def test_the_fast_path_compiles_for(processor, instruction, bits):
+def test_the_fast_path_compiles_for(processor, instruction, packing):
     machine = arm.target_machine(processor)
-    assert instruction in machine.emit_assembly(jit.optimised(kernel_text(bits, instructions_of(processor)), machine))
+    text = kernel_text(packing, packing, instructions_of(processor))
+    assert instruction in machine.emit_assembly(jit.optimised(text, machine))

@@ -5,7 +5,6 @@ import os
 import pickle
 import subprocess
 import sys
-import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +12,7 @@ import pytest
 
 from streamcorrect import Corrector
 from streamcorrect.analysis import people
+from streamcorrect.cuda.driver import cuda_version
 from streamcorrect.errors import SettingsError
 from streamcorrect.pipeline import devices
 from tests.clips import difference
@@ -42,7 +42,7 @@ WAYS = {
 @pytest.fixture
 def gpu(monkeypatch):
     """`cuda` does the CPU's work, and like CUDA it fails in any process but the one that started it."""
-    owner, state = os.getpid(), SimpleNamespace(uses=0, finders=weakref.WeakSet())
+    owner, state = os.getpid(), SimpleNamespace(uses=0)
 
     def on_gpu(work):
         def guarded(*arguments):
@@ -53,17 +53,13 @@ def gpu(monkeypatch):
 
         return guarded
 
-    def people_finder(student, footage):
-        state.finders.add(finder := on_gpu(people.student_finder(student, footage)))
-        return finder
-
     def detector(kind, weights, device):
         def detect(picture):
             return np.zeros(picture.shape[:2], np.uint8)
 
         return detect if device == "cpu" else on_gpu(detect)
 
-    device = devices.Device("cuda", "stand-in", on_gpu(devices.CPU.upload), people_finder, on_gpu(devices.CPU.resample))
+    device = devices.Device("cuda", "stand-in", on_gpu(devices.CPU.resample))
     backend = SimpleNamespace(_is_in_bad_fork=lambda: os.getpid() != owner)
     torch = SimpleNamespace(cuda=backend, mps=backend, Tensor=type("Tensor", (), {}))
     monkeypatch.setitem(sys.modules, "torch", torch)
@@ -96,9 +92,15 @@ def test_only_cuda_by_name_takes_a_gpu_that_works(gpu):
     assert devices.device_for("auto") is devices.CPU and devices.device_for("cuda").kernel == "stand-in"
 
 
-def test_cuda_by_name_is_refused_if_no_kernel_works(monkeypatch):
+def test_cuda_by_name_falls_back_to_the_cpu_if_no_kernel_works(monkeypatch):
     monkeypatch.setattr(devices, "working_devices", lambda name: iter([]))
-    with pytest.raises(SettingsError, match="--device cpu"):
+    assert devices.device_for.__wrapped__("cuda") is devices.CPU
+
+
+@pytest.mark.skipif(bool(cuda_version()), reason="needs a machine with no NVIDIA driver")
+def test_cuda_by_name_asks_for_the_driver_and_not_for_pytorch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(SettingsError, match=r"no NVIDIA GPU.*--device cpu"):
         devices.device_for.__wrapped__("cuda")
 
 
@@ -116,18 +118,6 @@ def test_a_forked_child_carries_on_with_the_cpu(gpu, way, changes):
     from_copy = WAYS[way](pickle.loads(pickle.dumps(corrector)), frame)
     assert difference(from_child, from_copy) < 0.01
     assert gpu.uses > uses  # the parent keeps its GPU
-
-
-@forks
-def test_a_forked_child_frees_nothing_on_its_parents_gpu(gpu):
-    corrector, frame = Corrector(LENS.size, lens=LENS, device="cuda"), selfie(40)[0]
-    corrector.still(frame)
-
-    def finders_left():
-        corrector.still(frame)
-        return len(gpu.finders)
-
-    assert in_forked_child(finders_left) == len(gpu.finders) == 1
 
 
 def test_the_real_pytorch_can_be_asked_about_forks():

@@ -1,7 +1,6 @@
 """Broken or absent parts of a GPU's software, each played by a stand-in."""
 
 import sys
-from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -9,14 +8,10 @@ from unittest.mock import Mock
 import pytest
 
 from streamcorrect.errors import SettingsError
-from streamcorrect.lens.footage import Footage
-from streamcorrect.networks.student import SHIPPED_STUDENT, Student
 from streamcorrect.pipeline import devices
 
 torch = pytest.importorskip("torch")
 
-from streamcorrect.gpu import checks  # noqa: E402
-from streamcorrect.gpu.replay import Replayed  # noqa: E402
 from streamcorrect.networks import mamba  # noqa: E402
 from streamcorrect.networks.devices import torch_device  # noqa: E402
 from tests.test_networks import recurrence  # noqa: E402
@@ -65,37 +60,3 @@ def test_a_sound_mamba_ssm_is_used_and_training_stays_repeatable(monkeypatch):
 def test_a_broken_mamba_ssm_is_not_used(monkeypatch, caplog, scan):
     contents = {"mamba_chunk_scan_combined": scan} if scan else {}
     assert scan_found(monkeypatch, **contents) is None and "mamba-ssm is not used" in caplog.text
-
-
-def test_a_failed_capture_puts_the_stream_back(monkeypatch):
-    state = SimpleNamespace(current="default")
-
-    @contextmanager
-    def on_stream(stream):
-        before, state.current = state.current, stream
-        try:
-            yield
-        finally:
-            state.current = before
-
-    @contextmanager
-    def capture(graph, stream, **options):
-        """As PyTorch's, whose exit raises before it has left its stream."""
-        state.current = stream
-        yield
-        raise RuntimeError("operation failed due to a previous error during capture")
-
-    stand_ins = {"CUDAGraph": Mock, "Stream": Mock, "current_stream": Mock, "stream": on_stream, "graph": capture}
-    for name, stand_in in stand_ins.items():
-        monkeypatch.setattr(torch.cuda, name, stand_in)
-    with pytest.raises(RuntimeError, match="during capture"):
-        Replayed(lambda values: (values,))(torch.ones(1))
-    assert state.current == "default"
-
-
-def test_the_self_check_is_of_the_weights_in_use(tmp_path, monkeypatch):
-    (own := tmp_path / "own.onnx").write_bytes(SHIPPED_STUDENT.read_bytes())
-    monkeypatch.setattr(checks, "people_difference", lambda student, *where: float(student.path == own))
-    monkeypatch.setattr(checks, "working_tuning", checks.working_tuning.__wrapped__)
-    shipped, others = (checks.checked_people_finder(Student(path), Footage((480, 270)), CPU) for path in (None, own))
-    assert shipped is not None and others is None

@@ -29,7 +29,7 @@ def break_the_compiler(monkeypatch):
     resampling._kernel.cache_clear()
 
 
-@pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv422p10le"])
+@pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv422p10le", "nv12", "p010le"])
 @pytest.mark.parametrize("framing", ["crop", "full"])
 def test_opencv_gives_nearly_our_picture(break_the_compiler, pix_fmt, framing):
     frame = av.VideoFrame.from_ndarray(pattern(), "rgb24").reformat(format=pix_fmt)

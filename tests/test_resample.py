@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+from itertools import product
 
 import av
 import numpy as np
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 
 from streamcorrect.geometry.mesh import to_pixels, unit_grid
-from streamcorrect.media.picture import Picture, Plane, blank_frame, blank_picture, from_frame
+from streamcorrect.media.picture import Picture, Plane, blank_frame, blank_picture, from_frame, to_planar
 from streamcorrect.warp.kernel.rows import PROCESSOR
 from streamcorrect.warp.resample import resample
 
@@ -123,6 +124,36 @@ def test_planes_that_share_their_plan_come_out_as_they_do_alone(zoom):
         assert np.array_equal(ours.samples, warped(Picture((theirs,), 255, np.ones((3, 2))), (211, 121), mesh))
 
 
+TWINS = [("yuv420p", "nv12"), ("yuv420p10le", "p010le")]
+
+
+def noisy_frame(size, pixel_format):
+    """The same codes, whichever way the format packs them."""
+    picture, random = from_frame(frame := av.VideoFrame(*size, pixel_format)), np.random.default_rng(0)
+    unit = picture.peak & -picture.peak
+    for plane in picture.planes:
+        plane.samples[:] = unit * random.integers(picture.peak // unit + 1, size=plane.shape)
+    frame.pts, frame.color_range, frame.color_trc = 7, 1, 16
+    return frame
+
+
+def codes_of(frame):
+    """Every sample of every plane, as FFmpeg unpacks them."""
+    return np.concatenate([plane.samples.ravel() for plane in from_frame(to_planar(frame)).planes]).astype(int)
+
+
+@pytest.mark.parametrize("twins", TWINS, ids=str)
+def test_interleaved_chroma_is_read_and_written_as_planar_is(twins):
+    def through(read, written, zoom):
+        target = av.VideoFrame(211, 121, written)
+        resample(from_frame(noisy_frame((203, 117), read)), from_frame(target), barrel((203, 117), zoom))
+        assert written != "p010le" or not any((plane.samples & 63).any() for plane in from_frame(target).planes)
+        return codes_of(target)
+
+    for zoom, formats in product([0.8, 1.2, 3], product(twins, repeat=2)):
+        assert np.array_equal(through(*formats, zoom), through(twins[0], twins[0], zoom))
+
+
 def fenced(size, dtype, at_end):
     """An array with an unreadable page hard against one end."""
     count, page = size[0] * size[1], mmap.PAGESIZE
@@ -149,6 +180,20 @@ def test_nothing_outside_a_plane_is_touched(source_size, size, mesh, dtype, at_e
     source.planes[0].samples[:], target.planes[0].samples[:] = 100, 255
     resample(source, target, barrel(source_size, mesh, 0) if isinstance(mesh, float) else mesh)
     assert target.planes[0].samples.max() <= 100
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@settings(max_examples=150)
+@given(sizes, sizes, wild | st.floats(0.8, 1.2), st.sampled_from([255, 1023 << 6]), st.booleans())
+def test_nothing_outside_interleaved_planes_is_touched(source_size, size, mesh, peak, at_end):
+    def pair(size):
+        both = fenced((2 * size[0], size[1]), np.min_scalar_type(peak), at_end)
+        both[:, ::2], both[:, 1::2] = 64, 192
+        return Picture((Plane(both[:, ::2], 64), Plane(both[:, 1::2], 192)), peak, np.ones((3, 3)))
+
+    resample(pair(source_size), target := pair(size), barrel(source_size, mesh, 0) if isinstance(mesh, float) else mesh)
+    assert all(np.isin(plane.samples, (plane.black, 0)).all() for plane in target.planes)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")

@@ -28,7 +28,7 @@ from streamcorrect.pipeline.analysing import lens_from_frames
 from streamcorrect.pipeline.devices import Device, device_for, is_gpu_lost_to_fork
 from streamcorrect.pipeline.needs import Needs
 from streamcorrect.pipeline.pictures import PicturePlanner
-from streamcorrect.pipeline.rendering import render, uploaded
+from streamcorrect.pipeline.rendering import render
 from streamcorrect.pipeline.session import STREAM_HORIZON, Session
 from streamcorrect.plan.causal import CausalViews
 from streamcorrect.plan.planner import Planner
@@ -118,7 +118,6 @@ class Corrector:
         source = self._source(frame, time)
         if not self._session:
             self._session = Session(self._planner_for([source]), screens=self._guesses_lens, seen=self._seen)
-        source = uploaded(source, self._device)
         mesh = self._session.mesh(source.picture, source.time)
         self._people, self._seen = self._session.people, self._session.seen
         corrected = self._rendered(source, mesh, source.time)
@@ -138,7 +137,7 @@ class Corrector:
         del head  # otherwise its frames would stay in memory until the stream ends
         self.reset()
         with closing(Session(planner, horizon=STREAM_HORIZON, screens=self._guesses_lens)) as session:
-            for source, mesh in session.meshes(uploaded(source, self._device) for source in rest):
+            for source, mesh in session.meshes(rest):
                 self._people = session.people
                 yield self._rendered(source, mesh, source.time)
 

@@ -34,7 +34,11 @@ class TensorResampler:
         self._last: tuple[Mesh, Warp] | None = None
 
     def __call__(self, source: Picture, target: Picture, mesh: Mesh, threads: int | None = None) -> None:
+        from streamcorrect.api.tensors import resampled_by_kernel
+
         assert isinstance(source, TensorPicture) and isinstance(target, TensorPicture)
+        if resampled_by_kernel(source.tensor, target.tensor, mesh):
+            return
         if not self._last or self._last[0] is not mesh:
             self._last = mesh, Warp(mesh, source.size, (target.tensor.shape[-1], target.tensor.shape[-2]))
         warped = self._last[1].warp(source.tensor, "cubic")

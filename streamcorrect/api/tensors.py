@@ -2,16 +2,22 @@
 
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from streamcorrect.api.sampling import Interpolation, alias_free_size, is_blank, nearest_pixels
 from streamcorrect.arrays import Array, Mesh, Size
+from streamcorrect.cuda.array import DeviceArray
+from streamcorrect.cuda.driver import CudaError
+from streamcorrect.cuda.stream import stream
 from streamcorrect.errors import MediaError
+from streamcorrect.warp import nvidia
 
 _MODES = {"linear": "bilinear", "cubic": "bicubic"}
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+_KERNEL_PEAKS = {torch.uint8: 255, torch.uint16: 65535, torch.float32: 1}
 _OVERSHOOT = 0.25  # how far a float frame may stray beyond 0 to 1, as it can after a resize
 
 
@@ -53,6 +59,38 @@ class TensorSampler:
         if not tensor.is_floating_point():
             planes = planes.round().clamp(torch.iinfo(tensor.dtype).min, torch.iinfo(tensor.dtype).max)
         return planes.reshape(*tensor.shape[:-2], *self._x.shape).to(tensor.dtype)
+
+
+def resampled_by_kernel(source: Tensor, target: Tensor, mesh: Mesh) -> bool:
+    """Fill one frame from another with the CUDA kernel that resamples video, on PyTorch's current stream.
+
+    Return False if PyTorch must do it: on another kind of device, for a gradient or double precision, or if the kernel
+    fails.
+    """
+    needs_gradient = source.requires_grad and torch.is_grad_enabled()
+    if not source.is_cuda or torch.version.hip or needs_gradient or source.dtype == torch.float64:
+        return False
+    kind = source.dtype if source.dtype in _KERNEL_PEAKS else torch.float32
+    read = source.to(kind).contiguous()
+    written = target if target.dtype == kind else torch.empty_like(target, dtype=kind)
+    try:
+        channels = _device_arrays(read), _device_arrays(written)
+    except CudaError:
+        return False
+    if not nvidia.resampled_arrays(*channels, _KERNEL_PEAKS[kind], mesh):
+        return False
+    if written is not target:
+        target.copy_(written)
+    return True
+
+
+def _device_arrays(frame: Tensor) -> list[DeviceArray]:
+    """Return each channel, with no copy."""
+    on = stream(frame.get_device(), torch.cuda.current_stream(frame.device).cuda_stream)
+    dtype, (rows, cols) = np.dtype(str(frame.dtype).removeprefix("torch.")), frame.shape[-2:]
+    strides = (frame.stride(-2) * dtype.itemsize, frame.stride(-1) * dtype.itemsize)
+    channels = frame.unbind() if frame.ndim == 3 else [frame]
+    return [DeviceArray(channel.data_ptr(), (rows, cols), strides, dtype, on, channel) for channel in channels]
 
 
 def check_frame(frame: Tensor) -> None:

@@ -94,7 +94,7 @@ def _hardware_encoders(codec: str, pixel_format: str) -> str:
 def _kernels(device: str) -> str:
     if not (kernels := ", ".join(working.kernel for working in working_devices(device))):
         return ""
-    from streamcorrect.gpu.checks import working_tuning
+    from streamcorrect.gpu.student_trial import working_tuning
     from streamcorrect.networks.devices import torch_device
 
     tuning = working_tuning(SHIPPED_STUDENT, torch_device(device))

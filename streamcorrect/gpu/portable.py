@@ -6,13 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from streamcorrect.gpu.transfer import code_values
 from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK, MOST_TAPS
 
 
 def warp_plane(source: Tensor, mesh: Tensor, node_x: Tensor, node_y: Tensor, black: int, peak: int) -> Tensor:
-    """As `warp.kernel.rows.warp_rows` for one plane, returning the target."""
-    plane, size = code_values(source)[None, None], mesh.new_tensor(source.shape[::-1])
+    """Resample one plane of a `warp.groups.Group`, given as floats, and return its codes as ints."""
+    plane, size = source[None, None], mesh.new_tensor(source.shape[::-1])
     rows, cols = mesh.shape[:2]
     left, top = node_x.long().clamp(0, cols - 2), node_y.long().clamp(0, rows - 2)
     rises = mesh[:, left + 1] - mesh[:, left]
@@ -33,7 +32,7 @@ def warp_plane(source: Tensor, mesh: Tensor, node_x: Tensor, node_y: Tensor, bla
         shown = (torch.minimum(at, size - 1 - at) + margin + 1).amin(dim=-1).clamp(max=1)
         value = torch.where(shown > 0, black + shown * (_catmull_rom(plane, at, size) - black), black)
         total += value * ((i < counts[0]) & (j < counts[1]))[..., 0]
-    return (total / (counts[0] * counts[1])[..., 0] + 0.5).clamp(0, peak).int().to(source.dtype)
+    return (total / (counts[0] * counts[1])[..., 0] + 0.5).clamp(0, peak).int()
 
 
 def _catmull_rom(plane: Tensor, at: Tensor, size: Tensor) -> Tensor:

@@ -1,49 +1,47 @@
-"""Each plane of a picture through a kernel on the device."""
+"""Each plane of a picture through `grid_sample`, on a GPU that only PyTorch can drive."""
 
-from collections.abc import Callable
-from functools import lru_cache
+import threading
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from streamcorrect.arrays import Mesh, Size
-from streamcorrect.geometry.mesh import nodes_of
-from streamcorrect.gpu.transfer import filling, planes_of, resident, uploaded
-from streamcorrect.media.picture import Picture
-from streamcorrect.warp.resample import node_indices
-
-Kernel = Callable[[Tensor, Tensor, Tensor, Tensor, int, int], Tensor]
+from streamcorrect.arrays import Array, Mesh
+from streamcorrect.cuda.trust import Trust
+from streamcorrect.gpu import portable
+from streamcorrect.media.picture import Picture, blank_picture, to_array
+from streamcorrect.warp.groups import groups
+from streamcorrect.warp.resample import resample
+from streamcorrect.warp.trial import warp_trial
 
 
 class DeviceResampler:
-    """A drop-in for `warp.resample.resample`. The source may be on the device already."""
+    """As the CPU's `resample`, which takes over if the device fails."""
 
-    def __init__(self, device: torch.device, kernel: Kernel) -> None:
-        self._device, self._kernel = device, kernel
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._trust = device, Trust("resampling", self._matches_the_cpu, RuntimeError)
+        self._busy = threading.Lock()  # MPS cannot be used from two threads at once
 
-    @torch.inference_mode()
     def __call__(self, source: Picture, target: Picture, mesh: Mesh, threads: int | None = None) -> None:
-        source = resident(source, self._device)
-        with filling(target, self._device) as warped:
-            nodes = uploaded(mesh, self._device)
-            for samples, theirs, ours in zip(planes_of(source), source.planes, target.planes, strict=True):
-                offset, step = _constants(self._device, theirs.offset, theirs.step)
-                layout = (nodes_of(ours.samples), ours.step, ours.offset, nodes_of(mesh), target.size)
-                positions = ((nodes - offset) / step).contiguous()
-                warped.append(
-                    self._kernel(samples, positions, *_indices(self._device, *layout), theirs.black, source.peak)
-                )
+        if not self._trust.did(lambda: self._resample(source, target, mesh)):
+            resample(source, target, mesh, threads)
 
+    def works(self) -> bool:
+        return self._trust.holds()
 
-@lru_cache(maxsize=32)
-def _constants(device: torch.device, *pairs: tuple[float, float]) -> list[Tensor]:
-    return [uploaded(np.array(pair, float), device) for pair in pairs]
+    def _resample(self, source: Picture, target: Picture, mesh: Mesh) -> None:
+        with self._busy, torch.inference_mode():
+            for group in groups(source, target, mesh):
+                nodes, node_x, node_y = map(self._uploaded, (group.mesh, group.node_x, group.node_y))
+                for read, written, black in group.planes:
+                    codes = self._uploaded(read) / (1 << group.source.spare)
+                    codes = portable.warp_plane(codes, nodes, node_x, node_y, black, group.peak)
+                    written[...] = (codes * (1 << group.target.spare)).cpu().numpy()
 
+    def _uploaded(self, array: Array) -> Tensor:
+        return torch.from_numpy(array.astype(np.float32)).to(self._device)
 
-@lru_cache(maxsize=32)
-def _indices(
-    device: torch.device, samples: Size, step: Size, offset: tuple[float, float], nodes: Size, size: Size
-) -> tuple[Tensor, Tensor]:
-    node_x, node_y = node_indices(samples, step, offset, nodes, size)
-    return uploaded(node_x, device), uploaded(node_y, device)
+    def _matches_the_cpu(self) -> bool:
+        trial = warp_trial()
+        self._resample(trial.source, target := blank_picture(trial.source, trial.size), trial.mesh)
+        return trial.is_matched_by(to_array(target))

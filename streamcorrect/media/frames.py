@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Generic, TypeVar
 
@@ -9,17 +10,19 @@ import av
 import numpy as np
 
 from streamcorrect.arrays import Array, Size
+from streamcorrect.media.cuda_frames import SEMI_PLANAR, blank_cuda_frame, can_stay, is_cuda, is_resident, sample_format
+from streamcorrect.media.cuda_picture import picture_of
+from streamcorrect.media.frame_tags import copy_tags
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import (
+    FULL_RANGE,
     ChromaSiting,
     Picture,
-    blank_frame,
     blank_picture,
-    copy_tags,
     from_array,
-    from_frame,
+    is_full_range,
+    resamplable,
     to_array,
-    to_planar,
 )
 
 Frame = TypeVar("Frame", Array, av.VideoFrame)
@@ -27,6 +30,7 @@ Draw = Callable[[Picture], None]
 
 MOST_WAITING = 800 << 20  # bytes of frames that wait for later ones
 _PACKED_RGB = {"rgb24": False, "rgba": False, "bgr24": True, "bgra": True}  # whether blue comes first
+_SEMI_PLANAR_TWINS = {"yuv420p": "nv12", "yuvj420p": "nv12", "yuv420p10le": "p010le"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class SourceFrame(Generic[Frame]):
     time: float
     redrawn: Callable[[Size, Draw], Frame]  # a new frame like this one, filled by `Draw`
     orientation: Orientation | None = None  # where the frame itself says
+    # As `redrawn`, but in the named pixel format if that is the frame's own packed in another way.
+    repacked: Callable[[str, Size, Draw], Frame] | None = None
 
 
 def source_frame(frame: Frame, time: float, bgr: bool = False, siting: ChromaSiting = "left") -> SourceFrame[Frame]:
@@ -72,13 +78,35 @@ def _from_video_frame(frame: av.VideoFrame, time: float, siting: ChromaSiting) -
             return copy_tags(frame, av.VideoFrame.from_ndarray(array.redrawn(size, draw), name))
 
         return SourceFrame(array.picture, time, redrawn_rgb, Orientation.from_rotation(frame.rotation))
-    planar = to_planar(frame)
+    source = frame if is_resident(frame) else resamplable(frame)
+    own = sample_format(source)
 
-    def redrawn(size: Size, draw: Draw) -> av.VideoFrame:
-        target = blank_frame(planar, size)
-        draw(from_frame(target, siting))
-        if planar is frame:
-            return target
-        return target.reformat(format=name, src_color_range=target.color_range, dst_color_range=frame.color_range)
+    def repacked(wanted: str, size: Size, draw: Draw) -> av.VideoFrame:
+        target = _blank(source, _repacking(source, wanted), size)
+        draw(picture_of(target, siting))
+        return target
 
-    return SourceFrame(from_frame(planar, siting), time, redrawn, Orientation.from_rotation(frame.rotation))
+    def converted_back(size: Size, draw: Draw) -> av.VideoFrame:
+        target = repacked(own, size, draw)
+        levels = {"src_color_range": target.color_range, "dst_color_range": frame.color_range}
+        return target.reformat(format=sample_format(frame), **levels)
+
+    redrawn = partial(repacked, own) if own == sample_format(frame) else converted_back
+    return SourceFrame(picture_of(source, siting), time, redrawn, Orientation.from_rotation(frame.rotation), repacked)
+
+
+def _repacking(frame: av.VideoFrame, wanted: str) -> str:
+    """Return the `wanted` format if it differs from the frame's only in whether chroma is interleaved."""
+    own = sample_format(frame)
+    if _SEMI_PLANAR_TWINS.get(wanted) == own:
+        return wanted if is_full_range(frame) else wanted.replace("yuvj", "yuv")
+    return wanted if _SEMI_PLANAR_TWINS.get(own) == wanted else own
+
+
+def _blank(like: av.VideoFrame, pixel_format: str, size: Size) -> av.VideoFrame:
+    """An unfilled frame with another's tags, which stays on the GPU if that one is there."""
+    stays = is_cuda(like) and can_stay(pixel_format, size)
+    blank = copy_tags(like, blank_cuda_frame(pixel_format, size) if stays else av.VideoFrame(*size, pixel_format))
+    if is_full_range(like) and pixel_format in SEMI_PLANAR:  # a `yuvj` format may have said so by its name alone
+        blank.color_range = FULL_RANGE
+    return blank

@@ -11,6 +11,8 @@ from av.video.reformatter import VideoReformatter
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.errors import MediaError
+from streamcorrect.media.cuda_frames import SEMI_PLANAR, in_memory, on_gpu, sample_format
+from streamcorrect.media.frame_tags import copy_tags
 
 ChromaSiting = Literal["left", "center", "topleft", "top", "bottomleft", "bottom"]
 
@@ -26,27 +28,48 @@ _COLORSPACES = {1: BT709, 5: BT601, 6: BT601, 9: BT2020, 10: BT2020}
 class Plane:
     """Sample (i, j) lies at the luma position (i, j)·step + offset."""
 
-    samples: Array  # (rows, cols) of uint8 or uint16, each row contiguous
+    samples: Array  # (rows, cols) of uint8 or uint16. A row is contiguous, or interleaved with the next plane's
     black: int
     step: tuple[int, int] = (1, 1)
     offset: tuple[float, float] = (0, 0)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.samples.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.samples.dtype
+
+    def window(self, rows: slice, cols: slice) -> "Plane":
+        return replace(self, samples=self.samples[rows, cols])
+
+    def averaged(self, size: Size) -> Array:
+        return cv2.resize(self.samples, size, interpolation=cv2.INTER_AREA)
+
+    def halved(self, times: int) -> Array:
+        samples = self.samples
+        for _ in range(times):
+            even = samples[: samples.shape[0] // 2 * 2, : samples.shape[1] // 2 * 2]
+            samples = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return samples
 
 
 @dataclass(frozen=True)
 class Picture:
     planes: tuple[Plane, ...]
-    peak: int  # the largest code value
+    peak: int  # the largest code value; P010's is 1023 << 6, since it keeps its codes in the top bits
     to_rgb: Array  # (3, colour planes + 1): an affine map from code values to RGB 0..255
     pq: bool = False
 
     @property
     def size(self) -> Size:
-        height, width = self.planes[0].samples.shape
+        height, width = self.planes[0].shape
         return width, height
 
     @property
     def nbytes(self) -> int:
-        return sum(plane.samples.nbytes for plane in self.planes)
+        return sum(plane.shape[0] * plane.shape[1] * plane.dtype.itemsize for plane in self.planes)
 
     def part(self, left: int, top: int, size: Size) -> "Picture":
         """A window onto the same samples."""
@@ -54,7 +77,7 @@ class Picture:
         def window(plane: Plane) -> Plane:
             x, y = plane.step
             rows, cols = slice(top // y, -(-(top + size[1]) // y)), slice(left // x, -(-(left + size[0]) // x))
-            return replace(plane, samples=plane.samples[rows, cols])
+            return plane.window(rows, cols)
 
         return replace(self, planes=tuple(map(window, self.planes)))
 
@@ -70,14 +93,14 @@ class Picture:
     def grey(self, size: Size) -> Array:
         """Brightness as uint8 with black at 0, shrunk to `size`."""
         plane = self.planes[1 if len(self.planes) > 2 and self.planes[1].black == 0 else 0]  # green, or luma
-        small = cv2.resize(plane.samples, size, interpolation=cv2.INTER_AREA)
+        small = plane.averaged(size)
         return cv2.addWeighted(
             small, 255 / (self.peak - plane.black), small, 0, -plane.black * 255 / self.peak, dtype=0
         )
 
 
 def is_planar(layout: av.VideoFormat) -> bool:
-    """Whether frames of this pixel format can be resampled as they are."""
+    """Whether this is a YUV format with a plane of integers for each component."""
     components = layout.components
     yuv = layout.name.startswith(("yuv", "gray")) and not layout.is_big_endian and "f" not in layout.name
     return yuv and all(part.plane == index and 8 <= part.bits <= 16 for index, part in enumerate(components))
@@ -96,6 +119,7 @@ def _planar_format(pixel_format: str) -> str:
 
 
 def to_planar(frame: av.VideoFrame) -> av.VideoFrame:
+    frame = in_memory(frame)
     name = _planar_format(frame.format.name)
     if name == frame.format.name:
         return frame
@@ -104,6 +128,11 @@ def to_planar(frame: av.VideoFrame) -> av.VideoFrame:
         planar.colorspace, planar.color_range = 1, 1
         return planar
     return frame.reformat(format=name, src_color_range=frame.color_range, dst_color_range=frame.color_range)
+
+
+def resamplable(frame: av.VideoFrame) -> av.VideoFrame:
+    """Return the frame in a form that `from_frame` takes, with the least change."""
+    return in_memory(frame) if sample_format(frame) in SEMI_PLANAR else to_planar(frame)
 
 
 def is_full_range(frame: av.VideoFrame) -> bool:
@@ -125,32 +154,41 @@ def is_transparent(frame: av.VideoFrame) -> bool:
 
 def for_encoder(frame: av.VideoFrame, encoder: av.VideoCodecContext, reformatter: VideoReformatter) -> av.VideoFrame:
     """Convert the frame to the encoder's pixel format, and to its range and Rec. 709's matrix where it states them."""
+    is_for_gpu = encoder.pix_fmt == "cuda"
+    wanted = (encoder.sw_format or frame.sw_format or frame.format).name if is_for_gpu else encoder.pix_fmt
     source = FULL_RANGE if is_full_range(frame) else LIMITED_RANGE
     target = encoder.color_range or source
-    changes: dict[str, Any] = {"format": encoder.pix_fmt, "src_color_range": source, "dst_color_range": target}
+    changes: dict[str, Any] = {"format": wanted, "src_color_range": source, "dst_color_range": target}
     if encoder.colorspace == BT709 and frame.colorspace != BT709 and colorspace_of(frame) == BT601:
         changes |= {"src_colorspace": "ITU601", "dst_colorspace": "ITU709"}
-    elif frame.format.name == encoder.pix_fmt and source == target:
-        return frame
-    return reformatter.reformat(frame, **changes)
+    if sample_format(frame) != wanted or source != target or "dst_colorspace" in changes:
+        frame = reformatter.reformat(in_memory(frame), **changes)
+    return on_gpu(frame) if is_for_gpu else in_memory(frame)
 
 
 def from_frame(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:
-    """Wrap a planar YUV frame's own memory, so that writing to the planes writes to the frame."""
-    like = _coding(frame.format.name, is_full_range(frame), colorspace_of(frame), siting)
-    planes = []
-    for plane, coded in zip(frame.planes, like.planes, strict=True):
-        flat = np.frombuffer(plane, coded.samples.dtype)  # type: ignore[call-overload]
-        planes.append(Plane(flat.reshape(plane.height, -1)[:, : plane.width], coded.black, coded.step, coded.offset))
-    return Picture(tuple(planes), like.peak, like.to_rgb, frame.color_trc == _PQ)
+    """Wrap the memory of a planar YUV, NV12 or P010 frame, so that writing to the planes writes to the frame."""
+    like, name = coding_of(frame, siting), frame.format.name
+    arrays = []
+    for index, plane in enumerate(frame.planes):
+        rows = np.frombuffer(plane, like.planes[0].dtype).reshape(plane.height, -1)  # type: ignore[call-overload]
+        channels = 2 if index and name in SEMI_PLANAR else 1
+        arrays += [rows[:, channel : plane.width * channels : channels] for channel in range(channels)]
+    planes = (Plane(new, coded.black, coded.step, coded.offset) for new, coded in zip(arrays, like.planes, strict=True))
+    return Picture(tuple(planes), like.peak, like.to_rgb, like.pq)
+
+
+def coding_of(frame: av.VideoFrame, siting: ChromaSiting) -> Picture:
+    """A picture with no samples, which holds all that is the same in every frame of this format and colour."""
+    return _coding(sample_format(frame), is_full_range(frame), colorspace_of(frame), siting, frame.color_trc == _PQ)
 
 
 @cache
-def _coding(pixel_format: str, is_full: bool, colorspace: int, siting: ChromaSiting) -> Picture:
-    """A picture with no samples, which holds all that is the same in every frame of this format and colour."""
+def _coding(pixel_format: str, is_full: bool, colorspace: int, siting: ChromaSiting, is_pq: bool) -> Picture:
     layout = av.VideoFormat(pixel_format)
     bits = layout.components[0].bits
-    unit, peak = 1 << bits - 8, (1 << bits) - 1
+    spare = 8 * SEMI_PLANAR[pixel_format].itemsize - bits if pixel_format in SEMI_PLANAR else 0
+    unit, peak = 1 << bits + spare - 8, (1 << bits) - 1 << spare
     step = (64 // layout.chroma_width(64), 64 // layout.chroma_height(64))
     across = 0 if siting.endswith("left") else 0.5
     down = 0 if siting.startswith("top") else 1 if siting.startswith("bottom") else 0.5
@@ -164,21 +202,12 @@ def _coding(pixel_format: str, is_full: bool, colorspace: int, siting: ChromaSit
     from_chroma[1] /= 1 - red - blue
     spans = np.array([peak] * 3 if is_full else [219 * unit, 224 * unit, 224 * unit])
     linear = (255 * np.column_stack([np.ones(3), from_chroma]) / spans)[:, : len(planes)]
-    return Picture(planes, peak, np.column_stack([linear, -linear @ [plane.black for plane in planes[:3]]]))
+    return Picture(planes, peak, np.column_stack([linear, -linear @ [plane.black for plane in planes[:3]]]), is_pq)
 
 
 def blank_frame(like: av.VideoFrame, size: Size) -> av.VideoFrame:
     """An unfilled frame with another's format, colour tags and time."""
     return copy_tags(like, av.VideoFrame(*size, like.format.name))
-
-
-def copy_tags(like: av.VideoFrame, frame: av.VideoFrame) -> av.VideoFrame:
-    frame.colorspace, frame.color_range = like.colorspace, like.color_range
-    frame.color_primaries, frame.color_trc = like.color_primaries, like.color_trc
-    frame.pts, frame.duration = like.pts, like.duration
-    if like.time_base:
-        frame.time_base = like.time_base
-    return frame
 
 
 def from_array(array: Array, bgr: bool = False) -> Picture:

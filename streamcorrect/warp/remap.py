@@ -1,6 +1,6 @@
 """The resampler written with OpenCV, for machines that cannot compile our kernel. Its bicubic is a little sharper."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import product
 
 import cv2
@@ -8,6 +8,7 @@ import numpy as np
 
 from streamcorrect.arrays import Array
 from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK, FULL_SPREAD_SHRINK, MOST_TAPS
+from streamcorrect.warp.groups import Group
 
 _BAND = 64  # rows at a time, so that the maps stay in the cache
 _FAR = 1e6  # pixels; outside any plane
@@ -27,13 +28,11 @@ def spread(values: Array, node_x: Array, node_y: Array) -> Array:
     return dense
 
 
-def warp_rows(
-    planes: Sequence[tuple[Array, Array, int]], mesh: Array, node_x: Array, node_y: Array, peak: int
-) -> Callable[[int, int], None]:
-    """Return a function that fills a range of rows. The arguments are those of `warp.kernel.rows.warp_rows`."""
-    mesh = np.nan_to_num(mesh, nan=-_FAR).clip(-_FAR, _FAR)
-    nodes_a_pixel = [(nodes[-1] - nodes[0]) / max(len(nodes) - 1, 1) for nodes in (node_x, node_y)]
-    steps = [np.gradient(mesh, axis=1 - axis) * nodes_a_pixel[axis] for axis in range(2)]
+def warp_rows(group: Group) -> Callable[[int, int], None]:
+    """Return a function that fills a range of the targets' rows. Any thread may call it."""
+    mesh, node_x, node_y = np.nan_to_num(group.mesh, nan=-_FAR).clip(-_FAR, _FAR), group.node_x, group.node_y
+    planes = [(_codes(source, group.source.spare), target, black) for source, target, black in group.planes]
+    steps = [np.gradient(mesh, axis=1 - axis) * step for axis, step in enumerate(group.steps)]
     shrinks = [np.linalg.norm(step, axis=-1, keepdims=True) for step in steps]
     across, down = (step * _fade(shrink) for step, shrink in zip(steps, shrinks, strict=True))
 
@@ -50,9 +49,13 @@ def warp_rows(
             for source, target, black in planes:
                 samples = [_sampled(source, x, y, black) for x, y in maps]
                 mean = samples[0] if len(samples) == 1 else np.mean(samples, axis=0, dtype=np.float32).round()
-                target[rows] = np.minimum(mean, peak)
+                target[rows] = np.minimum(mean, group.peak) * (1 << group.target.spare)
 
     return fill
+
+
+def _codes(samples: Array, spare: int) -> Array:
+    return samples >> spare if spare else np.ascontiguousarray(samples)
 
 
 def _cells(nodes: Array, count: int) -> Array:

@@ -3,33 +3,33 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
-from streamcorrect.arrays import Array, Size
-from streamcorrect.geometry.mesh import nodes_of
+from streamcorrect.arrays import Array
 from streamcorrect.media.picture import Picture, Plane
 from streamcorrect.threads import cores
 from streamcorrect.warp import remap
+from streamcorrect.warp.groups import Group, groups
 
 log = logging.getLogger(__name__)
 
-WarpRows = Callable[[Sequence[tuple[Array, Array, int]], Array, Array, Array, int], Callable[[int, int], None]]
+WarpRows = Callable[[Group], Callable[[int, int], None]]
 
 _PIXELS_A_THREAD = 400_000
 _compiling = threading.Lock()
 
 
 def resample(source: Picture, target: Picture, mesh: Array, threads: int | None = None) -> None:
-    """Fill `target`, which has the same planes as `source`. Pixels that the mesh puts outside the source are black."""
+    """Fill `target`, which has the planes and depth of `source`, packed in any way. Pixels that the mesh puts outside
+    the source are black."""
     threads = min(threads or cores(), 1 + target.size[0] * target.size[1] // _PIXELS_A_THREAD)
-    fillers = [
-        (_filler(pairs, mesh, target.size, source.peak), len(pairs[0][1].samples)) for pairs in _alike(source, target)
-    ]
+    warp_rows = _kernel_for(source)
+    fillers = [(warp_rows(group), len(group.node_y)) for group in groups(source, target, mesh)]
 
     def fill(shares: tuple[float, float]) -> None:
         for fill_rows, rows in fillers:
@@ -42,27 +42,8 @@ def resample(source: Picture, target: Picture, mesh: Array, threads: int | None 
         job.result()
 
 
-def _alike(source: Picture, target: Picture) -> list[list[tuple[Plane, Plane]]]:
-    """Group pairs of source and target planes by their geometry, so that a group finds its sample positions once."""
-    groups: dict[object, list[tuple[Plane, Plane]]] = {}
-    for pair in zip(source.planes, target.planes, strict=True):
-        geometry = tuple((plane.samples.shape, plane.samples.strides, plane.step, plane.offset) for plane in pair)
-        groups.setdefault(geometry, []).append(pair)
-    return list(groups.values())
-
-
-def _filler(pairs: list[tuple[Plane, Plane]], mesh: Array, size: Size, peak: int) -> Callable[[int, int], None]:
-    source, target = pairs[0]
-    positions = np.empty(mesh.shape, np.float32)  # in the plane's own samples
-    for axis in range(2):
-        positions[..., axis] = (mesh[..., axis] - source.offset[axis]) * (1 / source.step[axis])
-    indices = node_indices(nodes_of(target.samples), target.step, target.offset, nodes_of(mesh), size)
-    planes = [(theirs.samples, ours.samples, theirs.black) for theirs, ours in pairs]
-    return _kernel_once(source.samples.dtype.name, peak)(planes, positions, *indices, peak)
-
-
 def compile_for(picture: Picture) -> None:
-    _kernel_once(picture.planes[0].samples.dtype.name, picture.peak)
+    _kernel_for(picture)
 
 
 def kernel_name() -> str:
@@ -75,10 +56,10 @@ def kernel_name() -> str:
     return f"LLVM, {cpu.name if cpu else 'portable vectors'}"
 
 
-def _kernel_once(kind: str, peak: int) -> WarpRows:
+def _kernel_for(picture: Picture) -> WarpRows:
     """Return the kernel, waiting for any other thread that is compiling it."""
     with _compiling:
-        return _kernel(kind, peak)
+        return _kernel(picture.planes[0].samples.dtype.name, picture.peak)
 
 
 @cache
@@ -90,26 +71,14 @@ def _kernel(kind: str, peak: int) -> WarpRows:
         from streamcorrect.warp.kernel.rows import warp_rows
 
         check_jit_execution()  # where executable memory is forbidden, LLVM would abort the process
-        plane, nodes = np.zeros((2, 2), kind), np.arange(2, dtype=np.float32)
-        warp_rows([(plane, plane.copy(), 0)], np.zeros((2, 2, 2), np.float32), nodes, nodes, peak)
+        picture = Picture((Plane(np.zeros((2, 2), kind), 0),), peak, np.ones((3, 2)))
+        warp_rows(*groups(picture, picture, np.zeros((2, 2, 2))))
     except MemoryError:
         raise
     except Exception:  # no wheel, a library that does not load, or an API that has changed
         log.debug("The kernel does not compile", exc_info=True)
         return remap.warp_rows
     return warp_rows
-
-
-@lru_cache(maxsize=32)
-def node_indices(
-    samples: Size, step: Size, offset: tuple[float, float], nodes: Size, size: Size
-) -> tuple[Array, Array]:
-    """Return the fractional mesh index of each column and row of a plane of `samples`, in a picture of `size`."""
-    node_x, node_y = (
-        (np.arange(samples[axis]) * step[axis] + offset[axis]) * ((nodes[axis] - 1) / max(size[axis] - 1, 1))
-        for axis in range(2)
-    )
-    return node_x.astype(np.float32), node_y.astype(np.float32)
 
 
 @cache

@@ -22,10 +22,8 @@ class Thumbnailer:
     def __call__(self, picture: Picture) -> Array:
         channels = []
         for plane in picture.planes[: picture.to_rgb.shape[1] - 1]:
-            samples, (halvings, where) = plane.samples, self.read(plane)
-            for _ in range(halvings):
-                even = samples[: samples.shape[0] // 2 * 2, : samples.shape[1] // 2 * 2]
-                samples = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            halvings, where = self.read(plane)
+            samples = plane.halved(halvings)
             channels.append(cv2.remap(samples, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))  # type: ignore[call-overload]
         rgb = cv2.transform(cv2.merge(channels), picture.to_rgb)
         rgb = rgb if rgb.dtype == np.uint8 else rgb.clip(0, 255).astype(np.uint8)
@@ -36,7 +34,7 @@ class Thumbnailer:
         leaves too little detail to alias."""
         if (key := (plane.step, plane.offset)) not in self._reads:
             halvings, step, offset = 0, np.array(plane.step), np.array(plane.offset)
-            while self._shrink / step.max() >= 2 and min(plane.samples.shape) >> halvings >= 4:
+            while self._shrink / step.max() >= 2 and min(plane.shape) >> halvings >= 4:
                 halvings, step, offset = halvings + 1, 2 * step, offset + step / 2
             self._reads[key] = halvings, ((self._where - offset) / step).astype(np.float32)
         return self._reads[key]

@@ -5,6 +5,7 @@ from fractions import Fraction
 from itertools import chain
 
 import av
+from av.codec.hwaccel import HWAccel
 
 from streamcorrect.media.decode.demuxer import Demuxer
 from streamcorrect.media.decode.filters import at_rate, deinterlaced
@@ -20,14 +21,14 @@ class Decoder:
     to an earlier one is given the earlier one's `time_base`."""
 
     def __init__(
-        self, demuxer: Demuxer, on_hardware: bool, interlaced_rate: Fraction | None, time_base: Fraction | None
+        self, demuxer: Demuxer, hardware: HWAccel | None, interlaced_rate: Fraction | None, time_base: Fraction | None
     ) -> None:
-        self._demuxer, self._damage, self._on_hardware = demuxer, demuxer.damage, on_hardware
+        self._demuxer, self._damage, self._on_hardware = demuxer, demuxer.damage, bool(hardware)
         self._interlaced_rate, self._earlier_time_base = interlaced_rate, time_base
         self.rate, self.time_base = demuxer.rate, demuxer.time_base
         self.is_interlaced = False  # whether any frame so far has been
         self.stored_tags: dict[str, str] = {}  # found inside the frames
-        demuxer.video.codec_context.thread_type = "SLICE" if on_hardware else "AUTO"  # a device has few surfaces
+        demuxer.video.codec_context.thread_type = "SLICE" if hardware else "AUTO"  # a device has few surfaces
 
     def frames(self, packets: Iterator[Packet]) -> Generator[av.VideoFrame]:
         """Yield the frames that lie within the trim, and keep their captions for the writer."""

@@ -8,6 +8,7 @@ import av
 import av.filter
 
 from streamcorrect.arrays import Size
+from streamcorrect.media.cuda_frames import in_memory, sample_format
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import blank_frame, from_frame, to_planar
 
@@ -33,15 +34,15 @@ def deinterlaced(frames: Iterable[av.VideoFrame], time_base: Fraction) -> Iterat
                 continue
             mode = "send_field" if frame.duration > 1 else "send_frame"  # the clock may have no tick between frames
             steps: list[Step] = [("bwdif", f"mode={mode}:deint=interlaced"), ("settb", str(time_base))]
-            graph = graph_of(frame, time_base, steps)
-            for later in chain([frame], alike, [None]):
+            graph = graph_of(frame := to_planar(frame), time_base, steps)
+            for later in chain([frame], map(to_planar, alike), [None]):
                 graph.vpush(later)
                 yield from (field for field in pulled(graph) if isinstance(field, av.VideoFrame))
 
 
 def at_rate(frames: Iterable[av.VideoFrame], time_base: Fraction, rate: Fraction) -> Iterator[av.VideoFrame]:
     """Drop or repeat frames so that there are `rate` a second. Their new time base is one frame."""
-    for _, alike in groupby(frames, _form):
+    for _, alike in groupby(map(in_memory, frames), _form):
         graph = None
         for frame in chain(alike, [None]):
             if frame is not None and graph is None:
@@ -75,7 +76,7 @@ def fitted(frame: av.VideoFrame, like: av.VideoFrame, widening: Fraction) -> av.
 
 
 class Turner:
-    """Turns planar frames upright."""
+    """Turns frames upright, in the CPU's memory."""
 
     def __init__(self) -> None:
         self._graph: tuple[object, av.filter.Graph] | None = None
@@ -84,6 +85,7 @@ class Turner:
         names = [name for name, wanted in zip(("transpose", "hflip", "vflip"), turn.steps, strict=True) if wanted]
         if not names:
             return frame
+        frame = in_memory(frame)
         key = (_form(frame), turn)
         if not self._graph or self._graph[0] != key:
             # vflip only turns a plane's stride round; copying makes its rows run forward again.
@@ -94,7 +96,7 @@ class Turner:
 
 
 def _form(frame: av.VideoFrame) -> tuple[int, int, str]:
-    return frame.width, frame.height, frame.format.name
+    return frame.width, frame.height, sample_format(frame)
 
 
 def _fitted_size(aspect: float, room: Size) -> Size:

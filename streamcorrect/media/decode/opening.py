@@ -13,7 +13,9 @@ from av.codec.hwaccel import HWAccel
 from av.container import Container, InputContainer
 from av.stream import Disposition
 
+from streamcorrect.cuda.driver import CudaError
 from streamcorrect.errors import MediaError
+from streamcorrect.media.decode.nvdec import context_for
 from streamcorrect.settings.geometry import LARGEST_SIDE, MOST_PIXELS, SIZE_LIMIT
 
 PIPE = Path("-")
@@ -57,10 +59,13 @@ def open_video(path: Path, hardware: HWAccel | None = None) -> Iterator[tuple[In
         address = "pipe:0" if path == PIPE else file_url(path)
         kind = "mjpeg" if path.suffix.lower() in MOTION_JPEG else None
         options = _INPUT_OPTIONS | DECODER_OPTIONS
-        container = av.open(address, "r", kind, options, hwaccel=hardware, **TAG_HANDLING)
+        with context_for(hardware):
+            container = av.open(address, "r", kind, options, hwaccel=hardware, **TAG_HANDLING)
     except MemoryError as error:
         raise damaged_or_out_of_memory(path, error) from error
-    except (av.FFmpegError, EOFError) as error:
+    except (av.FFmpegError, EOFError, CudaError) as error:
+        if hardware:  # only the software can tell a damaged file from a failing device
+            raise HardwareError("decoder", getattr(error, "strerror", error)) from error
         raise MediaError(f"cannot read {path}: {_diagnosis(path)}") from error
     with container:
         yield container, main_video(container, str(path))

@@ -14,6 +14,7 @@ from av.container import InputContainer
 from streamcorrect.errors import MediaError
 from streamcorrect.media.chroma import chroma_siting
 from streamcorrect.media.colour.grading import Grader
+from streamcorrect.media.cuda_frames import SEMI_PLANAR, in_memory, sample_format
 from streamcorrect.media.decode.decoder import Decoder
 from streamcorrect.media.decode.demuxer import Demuxer, exact_rate
 from streamcorrect.media.decode.filters import fitted
@@ -31,8 +32,9 @@ from streamcorrect.media.picture import to_planar
 class Clip:
     """A video whose first frame has been decoded. It can be read once, either as `frames` or as `video_packets`.
 
-    Frames come in one planar YUV format and size, in time order. Every track is on one clock, which begins at 0 and
-    never breaks. `fps` sets the rate of a bare stream, which has no clock, or of interlaced video."""
+    Frames come in time order, with the size and samples of `first`, which is planar YUV. Those that were decoded as
+    NV12 or P010 stay so, on a GPU if they are there. Every track is on one clock, which begins at 0 and never breaks.
+    `fps` sets the rate of a bare stream, which has no clock, or of interlaced video."""
 
     def __init__(
         self,
@@ -55,13 +57,14 @@ class Clip:
             self.notes.append(f"The stream states no frame rate, so {float(demuxer.rate):g} is a guess; --fps sets it")
 
         interlaced_rate = exact_rate(fps) if fps and self.kind not in BARE_STREAMS else None
-        self._decoder = Decoder(demuxer, bool(hardware), interlaced_rate, time_base)
+        self._decoder = Decoder(demuxer, hardware, interlaced_rate, time_base)
         self._being_read = demuxer
         self._unread_packets = demuxer.video_packets()
         self._opening_packets: list[Packet] = []  # those that the first frame needed
         self._is_opening = not self.skipped
         self._frames = self._decoder.frames(self._packets_to_decode())
-        first = self._first_frame()
+        self._first_decoded = self._first_frame()
+        first = in_memory(self._first_decoded)
         self._is_opening = False
 
         self.rate, self.time_base = self._decoder.rate, self._decoder.time_base
@@ -151,7 +154,7 @@ class Clip:
         """Yield a part's frames, fitted to this clip's size and graded."""
         shapes = {(*self.size, Fraction(1))}
         part._opening_packets.clear()
-        for frame in chain([part.first], part._frames):
+        for frame in chain([part._first_decoded], part._frames):
             widening = _coded_pixel_aspect(part.video) / self._first_pixel_aspect
             if (shape := (frame.width, frame.height, widening)) not in shapes:
                 shapes.add(shape)
@@ -160,8 +163,19 @@ class Clip:
             self.passthrough.frames += 1
             self.passthrough.last_duration = frame.duration * part.time_base
             self.passthrough.ends[self.video.index] = ((frame.pts or 0) + frame.duration) * part.time_base
-            yield self.first_delivered if frame is self.first else self._graded(fitted(frame, self.first, widening))
+            if self._needs_no_change(frame, widening):
+                yield frame
+            elif frame is self._first_decoded:
+                yield self.first_delivered
+            else:
+                yield self._graded(fitted(frame, self.first, widening))
         part.notes += part._decoder.notes() + part.demuxer.damage.notes() + part.demuxer.timeline.notes()
+
+    def _needs_no_change(self, frame: av.VideoFrame, widening: Fraction) -> bool:
+        """Whether this is a frame from a hardware decoder that can be resampled as it is."""
+        name = sample_format(frame)
+        is_like_first = name == sample_format(self._first_decoded) and (frame.width, frame.height) == self.size
+        return name in SEMI_PLANAR and is_like_first and widening == 1 and not self._grader
 
     def _graded(self, frame: av.VideoFrame) -> av.VideoFrame:
         return self._grader.video(frame, self.siting) if self._grader else frame

@@ -1,25 +1,13 @@
 """A band is the part of the mesh between two rows of its nodes, interpolated to every column of the target."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from streamcorrect.warp.footprint import ALIAS_FREE_SHRINK
-from streamcorrect.warp.kernel.bicubic import Layout
-from streamcorrect.warp.kernel.jit import BYTE, FLOAT, LONG, Value, counting
+from streamcorrect.jit import BYTE, FLOAT, LONG, Value, counting
+from streamcorrect.warp.kernel.footprints import Strides, needs_one_sample
+from streamcorrect.warp.kernel.mesh import Cell, Mesh
+from streamcorrect.warp.kernel.planes import Layout
 
 _FOOTPRINTS_OF_SLACK = 2  # one for the samples and the border, and one for a chroma row past the last node
-
-
-class Mesh(NamedTuple):
-    """The kernel's arguments that describe the mesh. Each is an address or a count."""
-
-    nodes: Value
-    rows: Value
-    cols: Value
-    node_x: Value
-    node_y: Value
-    steps: Value  # two floats: the change in mesh index per target column, and per target row
-    cell_starts: Value  # the first column of each cell, and where the last one ends
 
 
 class Band:
@@ -32,25 +20,21 @@ class Band:
         self._plain, self._blank = next(lines), next(lines)
         self._per_column, self._per_row = mesh.steps.load(FLOAT), (mesh.steps + 4).load(FLOAT)
 
-    def fill(self, row: Value) -> None:
+    def fill(self, row: Value, cell_starts: Value) -> None:
         """Compute the band below node `row`. Each cell writes whole vectors, and the next overwrites what spills
         over."""
         mesh = self._mesh
-        with counting(0, mesh.cols - 1) as cell:
-            corner = mesh.nodes + (row * mesh.cols + cell) * 8
-            columns = (mesh.cell_starts + cell * 8).load(LONG, 2)
-            upper = corner.load(FLOAT, 4)  # two nodes
-            drop = (corner + mesh.cols * 8).load(FLOAT, 4) - upper
+        with counting(0, mesh.cols - 1) as index:
+            columns, cell = (cell_starts + index * 8).load(LONG, 2), Cell(mesh, row, index)
             with counting(columns[0], columns[1], self.lanes) as column:
-                share = (mesh.node_x + column * 4).load(FLOAT, self.lanes) - cell.to(FLOAT)
+                share = (mesh.node_x + column * 4).load(FLOAT, self.lanes) - index.to(FLOAT)
                 for axis in range(2):
-                    rise, twist = (ends[2 + axis] - ends[axis] for ends in (upper, drop))
-                    (self._tops[axis] + column * 4).store(share * rise + upper[axis])
-                    (self._drops[axis] + column * 4).store(share * twist + drop[axis])
+                    top, drop, rise = cell.at(share, axis)
+                    (self._tops[axis] + column * 4).store(top)
+                    (self._drops[axis] + column * 4).store(drop)
                     (self._steps[axis] + column * 4).store(share.like(rise * self._per_column))
         with counting(0, self._width + self.lanes, self.lanes) as column:
-            along, across = (x * x + y * y <= ALIAS_FREE_SHRINK**2 for x, y in self.strides(column))
-            (self._plain + column).store((along & across).all().to(BYTE))
+            (self._plain + column).store(needs_one_sample(self.strides(column)).to(BYTE))
             (self._blank + column).store(self._is_far_outside(column).to(BYTE))
 
     def _is_far_outside(self, column: Value) -> Value:
@@ -69,8 +53,7 @@ class Band:
         tops, drops = (_loaded(lines, column, lanes or self.lanes) for lines in (self._tops, self._drops))
         return [drop * down + top for top, drop in zip(tops, drops, strict=True)]
 
-    def strides(self, column: Value) -> tuple[list[Value], list[Value]]:
-        """Return how far the source position moves for the target's next column, and for its next row."""
+    def strides(self, column: Value) -> Strides:
         steps, drops = (_loaded(lines, column, self.lanes) for lines in (self._steps, self._drops))
         return steps, [drop * self._per_row for drop in drops]
 

@@ -1,35 +1,9 @@
-"""Catmull-Rom samples of a plane at a vector of positions, on any processor."""
+"""Catmull-Rom samples of a plane at a position or a vector of them, on any processor."""
 
 from typing import NamedTuple
 
-from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, Variable, counting, when
-
-
-class Layout(NamedTuple):
-    """How a plane lies in memory."""
-
-    stride: Value  # bytes
-    width: Value
-    height: Value
-    bits: int  # per stored sample
-
-    def offset(self, column: Value, row: Value) -> Value:
-        return row * self.stride.to(INT) + column * (self.bits // 8)
-
-    def holds(self, left: Value, top: Value, columns: int, rows: int) -> Value:
-        """Whether every block of `columns` by `rows` samples, with its corner at `left` and `top`, is inside the
-        plane."""
-        across, down = (self.width - (columns - 1)).at_least(0), (self.height - (rows - 1)).at_least(0)
-        return (left.within(across) & top.within(down)).all()
-
-
-class Source(NamedTuple):
-    layout: Layout
-    origin: Value
-    black: Value
-
-    def address(self, column: Value, row: Value) -> Value:
-        return self.layout.offset(column, row).to(LONG) + self.origin
+from streamcorrect.jit import FLOAT, INT, Value, Variable, counting, when
+from streamcorrect.warp.kernel.planes import Source
 
 
 class Taps(NamedTuple):
@@ -62,16 +36,9 @@ def dot(values: list[Value], shares: list[Value]) -> Value:
 
 
 def inside(source: Source, taps: Taps) -> Value:
-    """Sample at taps that are all inside the plane. Each row of four samples takes one 32-bit load, or two."""
-    layout = source.layout
-    corners, across, rows = layout.offset(taps.left, taps.top), weights(taps.across), []
-    for row in range(4):
-        words = [
-            (source.origin + layout.stride * row + skip).gather(INT, corners) for skip in range(0, layout.bits // 2, 4)
-        ]
-        codes = [(word >> shift) & (1 << layout.bits) - 1 for word in words for shift in range(0, 32, layout.bits)]
-        rows.append(dot([code.to(FLOAT) for code in codes], across))
-    return dot(rows, weights(taps.down))
+    """Sample at taps that are all inside the plane."""
+    corners, across = source.layout.offset(taps.left, taps.top), weights(taps.across)
+    return dot([dot(source.four_codes(corners, row), across) for row in range(4)], weights(taps.down))
 
 
 def anywhere(source: Source, x: Value, y: Value, margin: Value) -> Value:
@@ -83,8 +50,7 @@ def anywhere(source: Source, x: Value, y: Value, margin: Value) -> Value:
     with when((shown > 0).any()), counting(0, layout.width.like(16)) as tap:
         column, row = _floor(x) + ((tap & 3) - 1), _floor(y) + ((tap >> 2) - 1)
         at = layout.offset(column.at_least(0).at_most(layout.width - 1), row.at_least(0).at_most(layout.height - 1))
-        codes = source.origin.gather(BYTE if layout.bits == 8 else SHORT, at).to(INT, signed=False).to(FLOAT)
-        total.set(total.get() + codes * _weight(x - column.to(FLOAT)) * _weight(y - row.to(FLOAT)))
+        total.set(total.get() + source.codes(at) * _weight(x - column.to(FLOAT)) * _weight(y - row.to(FLOAT)))
     return ((total.get() - black) * shown + black).unless(~(shown > 0), black)
 
 

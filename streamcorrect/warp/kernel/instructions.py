@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from functools import reduce
 from operator import add
 
-from streamcorrect.warp.kernel.jit import INT, Processor, Value, joined, vector
+from streamcorrect.jit import INT, Processor, Value, joined, vector
 
 
 class Instructions(ABC):

@@ -7,10 +7,10 @@ between them.
 
 from collections.abc import Iterator
 
+from streamcorrect.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, counting
 from streamcorrect.warp.kernel.band import Band
-from streamcorrect.warp.kernel.bicubic import Layout, Source
 from streamcorrect.warp.kernel.instructions import Instructions
-from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, LONG, SHORT, Value, counting
+from streamcorrect.warp.kernel.planes import Layout, PackedSource
 from streamcorrect.warp.kernel.windows import FLOATS_A_WINDOW, Windows, in_floats, in_shorts
 
 _FRACTION_BITS = 12  # fixed-point precision of a pixel's place in its window, when that is held in a short
@@ -21,8 +21,8 @@ class Plan:
     """The windows of the current band. Each group of `span` pixels has one vector of windows. Each pair of scratch
     lines is x and y."""
 
-    def __init__(self, cpu: Instructions, source: Layout, width: Value, lines: Iterator[Value]) -> None:
-        self._source, self._width, self._in_shorts = source, width, source.bits == 8
+    def __init__(self, cpu: Instructions, source: Layout, bits: int, width: Value, lines: Iterator[Value]) -> None:
+        self._source, self._bits, self._width, self._in_shorts = source, bits, width, bits == 8
         self._cpu, self._lanes = cpu, cpu.windows * FLOATS_A_WINDOW
         self.span = 2 * self._lanes if self._in_shorts else self._lanes
         self.row_counts = (5, 7) if self._in_shorts else (5,)
@@ -36,7 +36,7 @@ class Plan:
         self._rows_needed, self._offsets = next(lines), next(lines)
 
     def fill(self, band: Band) -> None:
-        source, columns = self._source, 128 // self._source.bits
+        source, columns = self._source, 128 // self._bits
         with counting(0, self._width, self.span) as start:
             ends = zip(band.positions(start, 0.0, self.span), band.positions(start, 1.0, self.span), strict=True)
             (x_reach, x_low, x_high), (y_reach, y_low, y_high) = (self._split(*each, start) for each in enumerate(ends))
@@ -105,7 +105,7 @@ class Plan:
         """Return how many source rows a group's windows need, or 0 if windows cannot be used for it."""
         return (self._rows_needed + start).load(BYTE)
 
-    def samples(self, source: Source, start: Value, rows: int) -> Value:
+    def samples(self, source: PackedSource, start: Value, rows: int) -> Value:
         """Sample a group of pixels. The result is bytes for an 8-bit source, and otherwise floats."""
         offsets = self._of_window(self._offsets, start)
         addresses = [(offsets + 4 * window).load(INT).to(LONG) + source.origin for window in range(self._cpu.windows)]

@@ -3,9 +3,10 @@ high. So each 16 bytes of a vector need one load per row, and byte shuffles hand
 
 from typing import NamedTuple
 
-from streamcorrect.warp.kernel.bicubic import Source, Taps, dot, weights
+from streamcorrect.jit import BYTE, FLOAT, INT, SHORT, Value
+from streamcorrect.warp.kernel.bicubic import Taps, dot, weights
 from streamcorrect.warp.kernel.instructions import Instructions
-from streamcorrect.warp.kernel.jit import BYTE, FLOAT, INT, SHORT, Value, joined
+from streamcorrect.warp.kernel.planes import PackedSource
 
 DEEPEST = 4095  # deeper samples need finer weights than 16 bits hold
 FLOATS_A_WINDOW = 4
@@ -21,10 +22,10 @@ class Windows(NamedTuple):
     across: Value  # the fractional parts of that place, as floats or unsigned shorts
     down: Value
 
-    def read(self, source: Source, count: int) -> list[Value]:
+    def read(self, source: PackedSource, count: int) -> list[Value]:
         stride = source.layout.stride
         (self.addresses[0] + stride * (count + 2)).prefetch()
-        return [joined([(at + stride * row).load(BYTE, 16) for at in self.addresses]) for row in range(count)]
+        return [source.windows([at + stride * row for at in self.addresses]) for row in range(count)]
 
     def own(self, rows: list[Value]) -> list[Value]:
         """Select each lane's own four rows from the window's five or seven."""
@@ -35,10 +36,10 @@ class Windows(NamedTuple):
         return rows
 
 
-def windows_around(source: Source, taps: Taps) -> tuple[Windows, Value]:
+def windows_around(source: PackedSource, taps: Taps) -> tuple[Windows, Value]:
     """Return windows of five rows around the taps, and whether they lie in the source and hold every lane's samples."""
     firsts = [lane - lane % FLOATS_A_WINDOW for lane in range(taps.left.lanes)]
-    lasts, columns = [first + FLOATS_A_WINDOW - 1 for first in firsts], 128 // source.layout.bits
+    lasts, columns = [first + FLOATS_A_WINDOW - 1 for first in firsts], 128 // source.packing.bits
     left, top = taps.left.pick(firsts), taps.top.pick(firsts).at_most(taps.top.pick(lasts))
     right, lower = taps.left - left, taps.top - top
     addresses = [source.address(left[lane], top[lane]) for lane in firsts[::FLOATS_A_WINDOW]]
@@ -46,10 +47,10 @@ def windows_around(source: Source, taps: Taps) -> tuple[Windows, Value]:
     return Windows(addresses, right, lower, taps.across, taps.down), fit
 
 
-def in_floats(cpu: Instructions, source: Source, windows: Windows, rows: int) -> Value:
+def in_floats(cpu: Instructions, source: PackedSource, windows: Windows, rows: int) -> Value:
     """Interpolate four pixels per window, from samples of up to 12 bits, and return floats."""
     # Shuffles that widen a pixel's first two samples, then its last two, to pairs of 16-bit numbers.
-    step, first = (0x00010001, 0x80018000 - (1 << 32)) if source.layout.bits == 8 else (0x02020202, 0x03020100)
+    step, first = (0x00010001, 0x80018000 - (1 << 32)) if source.packing.bits == 8 else (0x02020202, 0x03020100)
     shuffles = [windows.right * step + (first + skipped * step) for skipped in (0, 2)]
     w0, _, w2, w3 = (weight.to(INT) for weight in weights(windows.across, _ONE))
     pairs = [(low & 0xFFFF) | (high << 16) for low, high in ((w0, _ONE - w0 - w2 - w3), (w2, w3))]
@@ -64,7 +65,7 @@ def in_floats(cpu: Instructions, source: Source, windows: Windows, rows: int) ->
     return dot(windows.own([filtered(row) for row in windows.read(source, rows)]), weights(windows.down, 1 / _ONE))
 
 
-def in_shorts(cpu: Instructions, source: Source, windows: Windows, rows: int) -> Value:
+def in_shorts(cpu: Instructions, source: PackedSource, windows: Windows, rows: int) -> Value:
     """Interpolate eight 8-bit pixels per window, in 16-bit arithmetic. The error before rounding is 0.1 of a code."""
     shuffles = [(windows.right << 8) + (tap << 8 | 0x80) for tap in range(4)]  # each yields a sample times 256
     across, down = _magnitudes(cpu, windows.across), _magnitudes(cpu, windows.down)

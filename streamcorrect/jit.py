@@ -1,5 +1,5 @@
-"""Compiles Python expressions on vectors to machine code, through LLVM. Users need no compiler, and nothing is cached
-on disk: a kernel is ready in a tenth of a second, which is less than Numba takes to import."""
+"""Compiles Python expressions on scalars and vectors to machine code, through LLVM. Users need no compiler, and nothing
+is cached on disk: a kernel is ready in a tenth of a second, which is less than Numba takes to import."""
 
 import ctypes
 import threading
@@ -12,8 +12,11 @@ from llvmlite import binding, ir
 
 BYTE, SHORT, INT, LONG, FLOAT = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 
+NVIDIA = "nvptx64-nvidia-cuda"
+
 Operand: TypeAlias = "Value | float"
 
+_GLOBAL_MEMORY = 1  # the address space of a GPU's main memory
 _compiling = threading.Lock()
 _engines: list[Any] = []  # a function's code lasts only as long as its engine
 
@@ -101,10 +104,14 @@ class Value:
         return self.like(high).unless(self < high, self)
 
     def all(self) -> "Value":
-        return self.reread(ir.IntType(self.lanes), 0).equals(-1)
+        return self.reread(ir.IntType(self.lanes), 0).equals(-1) if self.lanes else self
 
     def any(self) -> "Value":
         return ~(~self).all()
+
+    def greatest(self) -> "Value":
+        """Return the greatest of these ints."""
+        return self.call(f"vector.reduce.smax.v{self.lanes}i32", result=INT) if self.lanes else self
 
     def to(self, kind: ir.Type, signed: bool = True) -> "Value":
         """Convert to another type. Floats are truncated toward zero. NaN or a huge float gives an arbitrary integer,
@@ -119,7 +126,7 @@ class Value:
         return self._new(resize(self.raw, target))
 
     def root(self) -> "Value":
-        return self.call(f"sqrt.v{self.lanes}f32")
+        return self.call(f"sqrt.v{self.lanes}f32" if self.lanes else "sqrt.f32")
 
     def reread(self, kind: ir.Type, lanes: int) -> "Value":
         """Reinterpret the same bits as another type."""
@@ -136,17 +143,19 @@ class Value:
         return self._new(self.builder.call(module.globals.get(name) or ir.Function(module, kind, name), values))
 
     def load(self, kind: ir.Type, lanes: int = 0) -> "Value":
-        return self._new(self.builder.load(self._pointer(), align=1, typ=vector(kind, lanes)))
+        return self._new(self.builder.load(self._pointer(), align=self._alignment(kind), typ=vector(kind, lanes)))
 
     def gather(self, kind: ir.Type, offsets: "Value") -> "Value":
         """Load each lane from its offset after this address. Plain loads beat gather instructions on many CPUs."""
+        if not offsets.lanes:
+            return (self + offsets.to(LONG)).load(kind)
         gathered = ir.Constant(vector(kind, offsets.lanes), None)
         for lane in range(offsets.lanes):
             gathered = self.builder.insert_element(gathered, (self + offsets[lane].to(LONG)).load(kind).raw, INT(lane))
         return self._new(gathered)
 
     def store(self, value: "Value") -> None:
-        self.builder.store(value.raw, self._pointer(), align=1)
+        self.builder.store(value.raw, self._pointer(), align=self._alignment(value.kind))
 
     def prefetch(self) -> None:
         """Bring this address into the cache. An invalid address is harmless, since nothing is read."""
@@ -154,7 +163,15 @@ class Value:
         self._new(self._pointer()).call("prefetch.p0", *reading_data, result=ir.VoidType())
 
     def _pointer(self) -> ir.Value:
-        return self.builder.inttoptr(self.raw, ir.PointerType())
+        return self.builder.inttoptr(self.raw, ir.PointerType(addrspace=_GLOBAL_MEMORY if self._is_on_gpu else 0))
+
+    def _alignment(self, kind: ir.Type) -> int:
+        """A GPU has no unaligned loads, and would read a byte at a time."""
+        return (4 if kind == FLOAT else kind.width // 8) if self._is_on_gpu else 1
+
+    @property
+    def _is_on_gpu(self) -> bool:
+        return bool(self.builder.module.triple == NVIDIA)
 
 
 class _Freeze(ir.instructions.Instruction):  # type: ignore[misc]
@@ -212,10 +229,12 @@ def host() -> Processor:
     )
 
 
-def written(write: Callable[..., None], count: int) -> str:
+def written(write: Callable[..., None], count: int, for_gpu: bool = False) -> str:
     """Return the LLVM IR of a function named "kernel". `write` emits its body, given its `count` `LONG` arguments."""
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [LONG] * count), "kernel")
+    if for_gpu:
+        module.triple, function.calling_convention = NVIDIA, "ptx_kernel"
     builder = ir.IRBuilder(function.append_basic_block())
     builder.branch(body := function.append_basic_block())
     builder.position_at_end(body)
@@ -232,6 +251,15 @@ def optimised(text: str, machine: binding.TargetMachine) -> binding.ModuleRef:
     passes.add_simplify_cfg_pass()
     passes.run(code, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
     return code
+
+
+def ptx(text: str) -> bytes:
+    """Compile the IR of a GPU's kernel to PTX for Maxwell, which the driver compiles in turn for any later card."""
+    with _compiling:
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
+        machine = binding.Target.from_triple(NVIDIA).create_target_machine("sm_50")
+        return machine.emit_assembly(optimised(text, machine)).encode()
 
 
 def compiled(text: str, count: int, processor: Processor) -> Callable[..., None]:
