@@ -223,6 +223,14 @@ def test_auto_moves_a_long_recording_to_the_gpu_without_waiting(gpu):
     assert gpu.looks == 1 and gpu.loads == [(False, False)] and instruments.lookout(PEOPLE) is None
 
 
+def test_a_pytorch_that_is_still_being_imported_disturbs_nothing(gpu, monkeypatch):
+    corrector = Corrector(LENS.size, lens=LENS)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(__spec__=torch.__spec__))
+    assert corrector(EMPTY).shape == EMPTY.shape
+    student_device.expect_looks(Student(), 36000)
+    assert student_device._for_long_recordings[SHIPPED_STUDENT].result()
+
+
 @pytest.mark.parametrize("is_cuda", [False, True])
 def test_auto_follows_cuda_tensors_at_a_fixed_look(gpu, monkeypatch, is_cuda):
     monkeypatch.setattr(torch.Tensor, "is_cuda", is_cuda, raising=False)

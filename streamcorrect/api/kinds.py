@@ -8,6 +8,5 @@ if TYPE_CHECKING:
 
 
 def is_tensor(value: object) -> TypeGuard["Tensor"]:
-    """A value can be a tensor only if the caller has already imported PyTorch."""
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+    """A value can be a tensor only if the caller has already imported PyTorch. Another thread may be doing so now."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))

@@ -38,7 +38,7 @@ Loaded = Callable[[Footage], "DevicePeopleFinder"] | None  # None where the stud
 _LOOK_SECONDS = 0.05  # on one fast core
 _REPAYING_SECONDS = 30  # of the student on all cores; several times what PyTorch takes to load
 # Tensors move to their GPU at a fixed look, and not as soon as it is ready, so that the same frames give the same
-# result. The CPU takes about as long over these looks as the GPU takes to get ready.
+# result. The looks before it give the load a second or more.
 _LOADS_AT_LOOK, _MOVES_AT_LOOK = 2, 16
 
 _loading = threading.Lock()
@@ -122,8 +122,6 @@ def _loaded_in_background(weights: Path, device: str) -> Future[Loaded]:
 
 
 def _loaded(weights: Path, device: str, is_named: bool) -> Loaded:
-    if is_gpu_lost_to_fork():
-        return None
     with _loading:
         return _loaded_once(weights, weights.stat().st_mtime_ns, device, is_named)
 
