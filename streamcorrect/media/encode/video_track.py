@@ -55,6 +55,7 @@ class VideoTrack:
         self._reformatter, self._turned = VideoReformatter(), Turner()
         self._count, self._last_pts = 0, -1
         self.begins = Fraction(0)  # the time that was given to the first frame
+        self.has_packets = False  # until it has, the file's header must not be written: it may lack the track's own
         self._turn = _turn_for(self._container, clip)
         self.stream = _add_video(output, clip, target, self._turn)
 
@@ -101,6 +102,7 @@ class VideoTrack:
             if not isinstance(error, av.ExternalError):  # that is all that x264 and x265 say of a failed allocation
                 raise
             raise MediaError(f"the {self._codec} encoder stopped, as it does when it has run out of memory") from error
+        self.has_packets |= bool(packets)
         for packet in packets:
             if frame is None and self._count <= 2:  # x265 makes decoding times from three frames, even if fewer came
                 packet.dts = packet.pts
