@@ -16,7 +16,8 @@ class Thumbnailer:
 
     def __init__(self, mesh: Array, size: Size) -> None:
         self._where = regrid(mesh, size).astype(np.float32)
-        self._shrink = float(np.median(np.linalg.norm(np.diff(self._where, axis=1), axis=-1)))
+        some_steps = np.diff(self._where[::8], axis=1)[:, ::8]
+        self._shrink = float(np.median(np.linalg.norm(some_steps, axis=-1)))
         self._reads: dict[object, tuple[int, Array]] = {}
 
     def __call__(self, picture: Picture) -> Array:
