@@ -103,7 +103,7 @@ class StandIn:
         self.spoil = lambda target: None  # called with each plane that a kernel has written
         self.creates_primary = False  # whether a new context is really the first card's primary one
         self.allocations, self.primaries = {}, {1: _Context(), 2: _Context()}
-        self._others, self._modules, self._handles = set(), {}, count(16)
+        self._others, self._modules, self._pinned, self._handles = set(), {}, {}, count(16)
         self._queues, self._stacks = defaultdict(list), defaultdict(list)
         self._process, self._lock, self._lost = None, threading.RLock(), False
 
@@ -206,6 +206,14 @@ class StandIn:
             self.finish(*key)
         assert self.allocations.pop(address).context == self._context
 
+    def cuMemHostAlloc(self, address, size):
+        memory = np.empty(size + 63, np.uint8)
+        self._pinned[start := memory.ctypes.data + 63 & -64] = memory
+        _put(address, "Q", start)
+
+    def cuMemFreeHost(self, address):
+        self._pinned.pop(address)[:] = 0xA5
+
     def cuPointerGetAttribute(self, value, attribute, address):
         assert _int(attribute) == 1
         _put(value, "Q", self.allocations[address - address % _SPACING].context)
@@ -213,8 +221,9 @@ class StandIn:
     def cuMemcpy2DAsync(self, description, stream):
         *places, width, height = struct.unpack("QQiPQPQ" * 2 + "QQ", ctypes.string_at(description, 128))
         source, target = (self._rows(*place, width, height) for place in (places[:7], places[7:]))
-        if places[2] == 1:  # memory that is not pinned is staged at once
-            source, self.bytes_up = source.copy(), self.bytes_up + source.size
+        if places[2] == 1:
+            is_pinned = any(np.shares_memory(source, memory) for memory in self._pinned.values())
+            source, self.bytes_up = source if is_pinned else source.copy(), self.bytes_up + source.size
         if places[9] == 1:
             self.bytes_down += target.size
         self._queues[self._context, stream].append(lambda: np.copyto(target, source))
@@ -314,6 +323,7 @@ def cuda_hook(tmp_path_factory):
 @pytest.fixture
 def cuda_driver(cuda_hook, monkeypatch):
     """The stand-in, newly started. The test fails if it has broken any of the driver's rules."""
+    gc.collect()  # or an earlier test's frames would be freed through this driver
     stand_in, ptx = StandIn(), jit.ptx
 
     def recorded_ptx(text):
@@ -322,6 +332,7 @@ def cuda_driver(cuda_hook, monkeypatch):
 
     monkeypatch.setattr(jit, "ptx", recorded_ptx)
     monkeypatch.setattr(driver, "_started", {})
+    monkeypatch.setattr(driver, "_starters", set())
     for trust in (nvidia._trust, shrinking._trust):
         monkeypatch.setattr(trust, "_tried", set())
         monkeypatch.setattr(trust, "_is_lost", False)
@@ -330,7 +341,6 @@ def cuda_driver(cuda_hook, monkeypatch):
     yield stand_in
     for cached in (stream._stream, grid._function, cuda_frames._ffmpeg_context, devices.device_for):
         cached.cache_clear()
-    gc.collect()
     cuda_hook.value = None
     del hook
     assert not stand_in.violations, stand_in.violations

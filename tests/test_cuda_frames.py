@@ -95,10 +95,11 @@ def test_only_the_mesh_goes_up_and_nothing_comes_down(cuda_driver):
     assert cuda_driver.calls["cuMemAlloc"] == cuda_driver.calls["cuStreamSynchronize"] == 0
 
 
-def test_memory_is_not_reused_while_ffmpeg_holds_the_frame(cuda_driver):
-    """As an encoder does, long after Python has dropped it."""
-    frame = on_gpu(noisy_frame(SIZE, "nv12"))
-    address, held = (result := rendered(frame)).planes[0].buffer_ptr, result.planes[0].__dlpack__()
+def test_memory_is_not_reused_while_an_encoder_holds_the_frame(cuda_driver):
+    """This encoder's packet is a reference to the frame, which outlives Python's."""
+    frame, encoder = on_gpu(noisy_frame(SIZE, "nv12")), av.CodecContext.create("wrapped_avframe", "w")
+    encoder.pix_fmt, (encoder.width, encoder.height) = "cuda", WholeFrame.size
+    address, held = (result := rendered(frame)).planes[0].buffer_ptr, encoder.encode(result)
     del result
     gc.collect()
     others = [rendered(frame) for _ in range(3)]
@@ -135,6 +136,11 @@ def test_people_are_found_in_a_frame_on_the_gpu(cuda):
     ours, theirs = (Corrector(LENS.size, lens=LENS) for _ in range(2))
     ours.still(on_gpu(frame)), theirs.still(frame)
     assert theirs.people.mean() > 0.01 and np.abs(ours.mesh - theirs.mesh).max() < 1
+
+
+def test_a_frame_that_came_down_goes_up_again(cuda):
+    frame = noisy_frame(SIZE, "nv12")
+    assert most_codes_apart(on_gpu(in_memory(on_gpu(frame))), frame) == 0
 
 
 def test_a_frame_of_another_context_is_brought_down(cuda):

@@ -61,8 +61,8 @@ def gpu(monkeypatch):
 
     device = devices.Device("cuda", "stand-in", on_gpu(devices.CPU.resample))
     backend = SimpleNamespace(_is_in_bad_fork=lambda: os.getpid() != owner)
-    torch = SimpleNamespace(cuda=backend, mps=backend, Tensor=type("Tensor", (), {}))
-    monkeypatch.setitem(sys.modules, "torch", torch)
+    monkeypatch.setitem(sys.modules, "torch.cuda", backend)
+    monkeypatch.setitem(sys.modules, "torch", None)  # which keeps the student on the CPU
     monkeypatch.setattr(devices, "working_devices", lambda name: iter([device]))
     monkeypatch.setattr(people, "_detector", detector)
     devices.device_for.cache_clear()
@@ -121,5 +121,11 @@ def test_a_forked_child_carries_on_with_the_cpu(gpu, way, changes):
 
 
 def test_the_real_pytorch_can_be_asked_about_forks():
-    pytest.importorskip("torch")
-    assert devices.is_gpu_lost_to_fork() is False
+    torch = pytest.importorskip("torch")
+    assert devices.is_gpu_lost_to_fork() is torch.cuda._is_in_bad_fork() is torch.mps._is_in_bad_fork() is False
+
+
+def test_a_pytorch_that_is_half_imported_has_started_nothing(monkeypatch):
+    for name in ("torch", "torch.cuda"):
+        monkeypatch.setitem(sys.modules, name, SimpleNamespace())
+    assert not devices.is_gpu_lost_to_fork()

@@ -33,11 +33,14 @@ _PARAMETERS = {  # as in cuda.h
     "cuModuleGetFunction": (c_void_p, c_void_p, c_char_p),
     "cuLaunchKernel": (c_void_p, *[c_uint] * 7, c_void_p, c_void_p, c_void_p),
 }
+# These return at once, and are most of the calls. Letting go of Python's lock for them would only make threads queue.
+_INSTANT = ("cuCtxPushCurrent_v2", "cuCtxPopCurrent_v2")
 _BLOCKING_SYNC = 4  # CU_CTX_SCHED_BLOCKING_SYNC: a thread that waits for the card sleeps
 _CONTEXT_OF_POINTER = 1  # CU_POINTER_ATTRIBUTE_CONTEXT
 
 _starting = threading.Lock()
 _started: dict[int, "Gpu"] = {}
+_starters: set[int] = set()  # the process that called the driver first; a forked child inherits it
 
 
 class CudaError(StreamcorrectError):
@@ -49,7 +52,7 @@ class Gpu:
 
     def __init__(self, ordinal: int) -> None:
         call("cuInit", 0)
-        self.ordinal, self.process = ordinal, os.getpid()
+        self.ordinal = ordinal
         self._device = result_of("cuDeviceGet", c_int, ordinal)
         call("cuDeviceGetName", name := ctypes.create_string_buffer(256), len(name), self._device)
         self.name = name.value.decode(errors="replace")
@@ -87,6 +90,8 @@ def gpu(ordinal: int = 0) -> Gpu:
     """Return a card, starting it if need be. Its number is the one that FFmpeg and PyTorch use."""
     if is_lost_to_fork():
         raise CudaError("CUDA cannot be used in a process that was forked after it had started")
+    _functions()  # with no driver there is nothing to lose
+    _starters.add(os.getpid())
     with _starting:
         if ordinal not in _started:
             _started[ordinal] = Gpu(ordinal)
@@ -94,8 +99,8 @@ def gpu(ordinal: int = 0) -> Gpu:
 
 
 def is_lost_to_fork() -> bool:
-    """Whether this process was forked from one in which we had started a card."""
-    return any(card.process != os.getpid() for card in list(_started.values()))
+    """Whether this process was forked from one in which we had begun to start a card."""
+    return bool(_starters - {os.getpid()})
 
 
 def cuda_version() -> int | None:
@@ -126,8 +131,12 @@ def result_of(name: str, kind: type[Any], *arguments: object) -> int:
 def _functions() -> dict[str, Any]:
     try:
         library = ctypes.CDLL(_LIBRARY)
-        return {name: ctypes.CFUNCTYPE(c_int, *kinds)((name, library)) for name, kinds in _PARAMETERS.items()}
+        return {name: _prototype(name)((name, library)) for name in _PARAMETERS}
     except OSError as error:
         raise CudaError("NVIDIA's driver is not installed") from error
     except AttributeError as error:
         raise CudaError("NVIDIA's driver is older than CUDA 11") from error
+
+
+def _prototype(name: str) -> Any:
+    return (ctypes.PYFUNCTYPE if name in _INSTANT else ctypes.CFUNCTYPE)(c_int, *_PARAMETERS[name])

@@ -70,7 +70,8 @@ class Stream:
         return block
 
     def upload(self, source: Rows, target: Rows, width: int, height: int) -> None:
-        """Copy `height` rows of `width` bytes. The driver has staged the source by the time that this returns."""
+        """Copy `height` rows of `width` bytes. Ordinary memory may be reused at once, but pinned memory only after a
+        `wait`."""
         self._copy(_on_host(source), _on_device(target), width, height)
 
     def download(self, source: Rows, target: Rows, width: int, height: int) -> None:

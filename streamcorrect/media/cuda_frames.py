@@ -74,6 +74,7 @@ def on_gpu(frame: av.VideoFrame) -> av.VideoFrame:
         for planes in zip(frame.planes, uploaded.planes, strict=True):
             source, target = (Rows(plane.buffer_ptr, plane.line_size) for plane in planes)
             stream().upload(source, target, width, planes[0].height)
+        stream().wait()  # FFmpeg may have pinned the frame, and the caller may now free it
     return copy_tags(frame, uploaded)
 
 

@@ -12,7 +12,7 @@ from streamcorrect.arrays import Array, Size
 from streamcorrect.cuda.array import DeviceArray
 from streamcorrect.cuda.shrinking import shrunk
 from streamcorrect.cuda.stream import stream
-from streamcorrect.media.cuda_frames import blaming_the_decoder, device_arrays, is_resident
+from streamcorrect.media.cuda_frames import blaming_the_decoder, device_arrays, is_cuda, is_resident
 from streamcorrect.media.picture import ChromaSiting, Picture, Plane, coding_of, from_frame, resamplable
 
 
@@ -106,11 +106,16 @@ class CudaPicture(Picture):
         return [(array, plane.samples) for array, plane in zip(stored, picture.planes, strict=False)]
 
 
+def where_it_lives(frame: av.VideoFrame) -> av.VideoFrame:
+    """Return the frame itself if a kernel can read it there, and otherwise the nearest copy in the CPU's memory."""
+    return frame if is_resident(frame) else resamplable(frame)
+
+
 def picture_of(frame: av.VideoFrame, siting: ChromaSiting = "left") -> Picture:
-    """Wrap any frame where it lives. It is copied only if it cannot be resampled as it is."""
-    if is_resident(frame):
+    """Wrap the memory of a frame from `where_it_lives` or from a clip, on a GPU or not."""
+    if is_cuda(frame):
         return CudaPicture.over(device_arrays(frame), coding_of(frame, siting))
-    return from_frame(resamplable(frame), siting)
+    return from_frame(frame, siting)
 
 
 def device_picture(channels: Sequence[DeviceArray], peak: int) -> Picture:

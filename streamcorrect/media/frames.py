@@ -10,8 +10,8 @@ import av
 import numpy as np
 
 from streamcorrect.arrays import Array, Size
-from streamcorrect.media.cuda_frames import SEMI_PLANAR, blank_cuda_frame, can_stay, is_cuda, is_resident, sample_format
-from streamcorrect.media.cuda_picture import picture_of
+from streamcorrect.media.cuda_frames import SEMI_PLANAR, blank_cuda_frame, can_stay, is_cuda, sample_format
+from streamcorrect.media.cuda_picture import picture_of, where_it_lives
 from streamcorrect.media.frame_tags import copy_tags
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import (
@@ -21,7 +21,6 @@ from streamcorrect.media.picture import (
     blank_picture,
     from_array,
     is_full_range,
-    resamplable,
     to_array,
 )
 
@@ -78,7 +77,7 @@ def _from_video_frame(frame: av.VideoFrame, time: float, siting: ChromaSiting) -
             return copy_tags(frame, av.VideoFrame.from_ndarray(array.redrawn(size, draw), name))
 
         return SourceFrame(array.picture, time, redrawn_rgb, Orientation.from_rotation(frame.rotation))
-    source = frame if is_resident(frame) else resamplable(frame)
+    source = where_it_lives(frame)
     own = sample_format(source)
 
     def repacked(wanted: str, size: Size, draw: Draw) -> av.VideoFrame:

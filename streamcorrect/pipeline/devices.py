@@ -54,9 +54,9 @@ def keeping_frames(decoder: HWAccel | None, source: Path, settings: Settings) ->
 
 def is_gpu_lost_to_fork() -> bool:
     """Whether this process was forked from one that had started CUDA or MPS. Neither can start again in the child."""
-    torch = sys.modules.get("torch")
-    by_torch = torch is not None and bool(torch.cuda._is_in_bad_fork() or torch.mps._is_in_bad_fork())
-    return by_torch or driver.is_lost_to_fork()
+    # Another thread may be part of the way through importing PyTorch.
+    checks = (getattr(sys.modules.get(name), "_is_in_bad_fork", None) for name in ("torch.cuda", "torch.mps"))
+    return driver.is_lost_to_fork() or any(check() for check in checks if check)
 
 
 def working_devices(name: str) -> Iterator[Device]:

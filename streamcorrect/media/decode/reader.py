@@ -14,7 +14,7 @@ from av.container import InputContainer
 from streamcorrect.errors import MediaError
 from streamcorrect.media.chroma import chroma_siting
 from streamcorrect.media.colour.grading import Grader
-from streamcorrect.media.cuda_frames import SEMI_PLANAR, in_memory, sample_format
+from streamcorrect.media.cuda_frames import can_stay, in_memory, sample_format
 from streamcorrect.media.decode.decoder import Decoder
 from streamcorrect.media.decode.demuxer import Demuxer, exact_rate
 from streamcorrect.media.decode.filters import fitted
@@ -175,7 +175,7 @@ class Clip:
         """Whether this is a frame from a hardware decoder that can be resampled as it is."""
         name = sample_format(frame)
         is_like_first = name == sample_format(self._first_decoded) and (frame.width, frame.height) == self.size
-        return name in SEMI_PLANAR and is_like_first and widening == 1 and not self._grader
+        return can_stay(name, self.size) and is_like_first and widening == 1 and not self._grader
 
     def _graded(self, frame: av.VideoFrame) -> av.VideoFrame:
         return self._grader.video(frame, self.siting) if self._grader else frame
