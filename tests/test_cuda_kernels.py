@@ -19,7 +19,7 @@ from streamcorrect.geometry.mesh import to_pixels, unit_grid
 from streamcorrect.warp.groups import groups
 from streamcorrect.warp.kernel.pixel import warped_sample
 from tests.cuda_stand_in import on_the_cpu
-from tests.test_resample import barrel, fenced, grey, noise, reference, sizes, warped, wild
+from tests.test_resample import barrel, fenced, fenced_jobs, grey, noise, reference, sizes, stays_inside, warped
 
 pytest_plugins = ["tests.cuda_stand_in"]
 
@@ -65,12 +65,9 @@ def test_shrinking_does_not_alias():
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @settings(max_examples=100)
-@given(sizes, sizes, wild | st.floats(0.8, 1.2), st.sampled_from([np.uint8, np.uint16]), st.booleans())
-def test_nothing_outside_a_plane_is_touched(source_size, size, mesh, dtype, at_end):
-    source, target = grey(fenced(source_size, dtype, at_end), 255), grey(fenced(size, dtype, at_end), 255)
-    source.planes[0].samples[:], target.planes[0].samples[:] = 100, 255
-    by_scalars(source, target, barrel(source_size, mesh, 0) if isinstance(mesh, float) else mesh)
-    assert target.planes[0].samples.max() <= 100
+@given(fenced_jobs)
+def test_nothing_outside_a_plane_is_touched(job):
+    assert stays_inside(by_scalars, *job)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")

@@ -171,21 +171,29 @@ wild = st.lists(st.floats(width=32) | st.floats(-5, 75), min_size=18, max_size=1
 )
 
 
+meshes = wild | st.floats(0.8, 1.2)  # or a barrel's zoom
+fenced_jobs = st.tuples(sizes, sizes, meshes, st.sampled_from([np.uint8, np.uint16]), st.booleans())
+
+
+def stays_inside(resampler, source_size, size, mesh, dtype, at_end):
+    source, target = grey(fenced(source_size, dtype, at_end), 255), grey(fenced(size, dtype, at_end), 255)
+    source.planes[0].samples[:], target.planes[0].samples[:] = 100, 255
+    resampler(source, target, barrel(source_size, mesh, 0) if isinstance(mesh, float) else mesh)
+    return target.planes[0].samples.max() <= 100
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @settings(max_examples=400)
-@given(sizes, sizes, wild | st.floats(0.8, 1.2), st.sampled_from([np.uint8, np.uint16]), st.booleans())
-def test_nothing_outside_a_plane_is_touched(source_size, size, mesh, dtype, at_end):
-    source, target = grey(fenced(source_size, dtype, at_end), 255), grey(fenced(size, dtype, at_end), 255)
-    source.planes[0].samples[:], target.planes[0].samples[:] = 100, 255
-    resample(source, target, barrel(source_size, mesh, 0) if isinstance(mesh, float) else mesh)
-    assert target.planes[0].samples.max() <= 100
+@given(fenced_jobs)
+def test_nothing_outside_a_plane_is_touched(job):
+    assert stays_inside(resample, *job)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @settings(max_examples=150)
-@given(sizes, sizes, wild | st.floats(0.8, 1.2), st.sampled_from([255, 1023 << 6]), st.booleans())
+@given(sizes, sizes, meshes, st.sampled_from([255, 1023 << 6]), st.booleans())
 def test_nothing_outside_interleaved_planes_is_touched(source_size, size, mesh, peak, at_end):
     def pair(size):
         both = fenced((2 * size[0], size[1]), np.min_scalar_type(peak), at_end)
