@@ -94,6 +94,6 @@ def _causal(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedC
     del head  # otherwise its frames would stay in memory until the stream ends
     planner = Planner(footage, lens, settings, size_step, student_threads())
     log.info("Lens: %s", planner.lens)
-    session = Session(planner, device, STREAM_HORIZON, screens=not job.lens and is_auto(settings.lens))
+    session = Session(planner, horizon=STREAM_HORIZON, screens=not job.lens and is_auto(settings.lens))
     pairs = stack.enter_context(closing(session)).meshes(uploaded(frame, device) for frame in rest)
     return PlannedClip(planner, pairs, [], [])

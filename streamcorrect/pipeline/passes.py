@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 
+from streamcorrect.analysis.lookout import BATCH, with_passers_by
 from streamcorrect.analysis.series import Series
 from streamcorrect.analysis.visits import keyframe_visits
 from streamcorrect.lens.footage import LensChoice
@@ -11,6 +12,7 @@ from streamcorrect.pipeline.analysis import KeyframePass
 from streamcorrect.pipeline.instruments import Instruments
 from streamcorrect.pipeline.needs import Needs
 from streamcorrect.pipeline.recording import Recording
+from streamcorrect.threads import prefetch
 
 Progress = Callable[[int, int | None], None]  # frames done, and the total where it is known; raise to cancel
 
@@ -31,6 +33,8 @@ def keyframe_pass(
         return None
     people = Series(instruments.observer(Needs(people=True)), relaxes) if needs.people else None
     lines = Series(instruments.observer(Needs(lines=True), fine=True)) if needs.lines else None
+    start, end = recording.observed
+    instruments.expect(Needs(people=needs.people), end - start)
     seconds, starts = instruments.interval(Needs()), []
     with closing(recording.keyframe_intervals(max(0.9 * seconds, _CLOSEST_KEYFRAMES))) as intervals:
         for visit in keyframe_visits(intervals, seconds, [shot.start for shot in lens.shots]):
@@ -39,6 +43,8 @@ def keyframe_pass(
                 raise EditFoundError
             for series in filter(None, (people, lines)):
                 series.add(visit)
-    return KeyframePass(
-        tuple(starts[1:]), people.observations if people else None, lines.observations if lines else None
-    )
+    observed = people.observations if people else None
+    if observed and (lookout := instruments.lookout(Needs(people=True))):
+        with closing(recording.frames()) as frames, prefetch(frames, BATCH, "decode") as decoded:
+            observed = with_passers_by(observed, decoded, lookout)
+    return KeyframePass(tuple(starts[1:]), observed, lines.observations if lines else None)

@@ -1,7 +1,8 @@
 """Makes a plan from an analysis and settings. Each setting reads only the parts that it needs, so the plan is the same
 whatever else was measured."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from heapq import merge
 from itertools import pairwise
@@ -93,14 +94,16 @@ def _plan_of(planner: Planner, analysis: Analysis, origin: float, span: tuple[fl
 def _observed(sparse: KeyframePass, needs: Needs) -> Iterable[Observation]:
     people, lines = Unpacked(sparse.people or ()), Unpacked(sparse.lines or ())
     if needs.people and needs.lines:
-        return _with_lines(people, iter(lines))
+        return _with_lines(people, lines)
     return people if needs.people else lines
 
 
-def _with_lines(people: Iterable[Observation], whole_frame: Iterator[Observation]) -> Iterator[Observation]:
+def _with_lines(people: Iterable[Observation], whole_frame: Sequence[Observation]) -> Iterator[Observation]:
     """Yield each observation of people with the whole frame's lines, less those that lie on people."""
     for seen in people:
-        lines = next((other.lines for other in whole_frame if other.time >= seen.time), None)
+        index = bisect_left(whole_frame, seen.time - ROUNDING, key=lambda other: other.time)
+        is_between = index == len(whole_frame) or whole_frame[index].time > seen.time + ROUNDING
+        lines = None if is_between else whole_frame[index].lines
         yield replace(seen, lines=lines if lines is None or seen.people is None else _off_people(lines, seen.people))
 
 
