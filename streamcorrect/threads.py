@@ -59,6 +59,20 @@ def _thread_ids() -> set[int]:
     return {int(task.name) for task in Path("/proc/self/task").glob("*")}
 
 
+def once(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Return a function that does the work at its first call, from any thread, and then keeps only the result."""
+    lock, pending, results = threading.Lock(), [work], list[Result]()
+
+    def result() -> Result:
+        with lock:
+            if not results:
+                results.append(pending[0]())
+                pending.clear()
+        return results[0]
+
+    return result
+
+
 @contextmanager
 def prefetch(items: Iterable[Item], depth: int, name: str) -> Iterator[Iterator[Item]]:
     """Produce `items` on another thread, up to `depth` of them ahead of the consumer.

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
 from streamcorrect import Corrector, LensChoice, correct
+from streamcorrect.analysis.observer import Begun
 from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.series import Series
 from streamcorrect.analysis.travel import camera_travel, sketch
@@ -89,12 +91,12 @@ def test_observing_relaxes_only_while_people_keep_their_places(bearings, passed_
     frames = [TimedPicture(time, from_array(COURTYARD.view(0, 5))) for time in range(len(bearings))]
     intervals = [KeyframeInterval(first, second, list) for first, second in pairwise(frames)]
 
-    def observe(picture, time, begins_shot):
+    def observe(picture, time, begins_shot, sight):
         mask = selfie(bearings[time] or 0)[1].astype(np.float32)
-        return Observation(time, 0.0, mask * (bearings[time] is not None))
+        return Begun(Observation(time, 0.0, mask * (bearings[time] is not None)))
 
     def times(relaxes):
-        series = Series(observe, relaxes)
+        series = Series(SimpleNamespace(begin=observe), relaxes)
         for visit in keyframe_visits(intervals, 1):
             series.add(visit)
         return {observation.time for observation in series.observations}

@@ -1,11 +1,12 @@
 """Collects one observer's observations through a recording."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from streamcorrect.analysis.observer import Observer
+from streamcorrect.analysis.observer import Begun, Observer, Sight
 from streamcorrect.analysis.packing import PackedObservation
 from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.visits import Visit
@@ -31,11 +32,20 @@ class Series:
         return tuple(self._packed)
 
     def add(self, visit: Visit) -> None:
+        if finish := self.begin(visit):
+            self.keep(finish())
+
+    def keep(self, observation: PackedObservation) -> None:
+        """Take the results of `begin`, in the same order."""
+        self._packed.append(observation)
+
+    def begin(self, visit: Visit, sight: Sight | None = None) -> Callable[[], PackedObservation] | None:
+        """Return the rest of the visit's work, which any thread may do, or None if the visit is skipped."""
         has_skipped, self._has_skipped = self._has_skipped, False
         if self._relaxes and visit.is_optional and not has_skipped and self._brought_no_news():
             self._has_skipped = True
-            return
-        seen = self._observer(visit.frame.picture, visit.frame.time, visit.begins_shot)
+            return None
+        seen, rest = self._observer.begin(visit.frame.picture, visit.frame.time, visit.begins_shot, sight)
         if has_skipped and visit.is_new_view and self._latest:  # the camera may have turned away and back
             seen = replace(seen, camera_speed=seen.camera_speed or self._latest.camera_speed)
         if visit.begins_shot:
@@ -43,7 +53,7 @@ class Series:
         elif self._latest and self._latest.people is not None:
             self._earlier.append(self._latest.people)
         self._latest = seen
-        self._packed.append(PackedObservation.of(self._kept(seen)))
+        return lambda: PackedObservation.of(self._kept(Begun(seen, rest).finished()))
 
     def _kept(self, seen: Observation) -> Observation:
         return seen

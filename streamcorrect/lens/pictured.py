@@ -1,7 +1,9 @@
 """What the pictures say of the lens, as a choice to show the user."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from math import atan, degrees
 
 from streamcorrect.lens.estimation.estimate import Estimate, estimate
@@ -14,6 +16,7 @@ from streamcorrect.lens.sample import Sample
 from streamcorrect.lens.sphere import is_equirectangular
 from streamcorrect.lens.stretch import SUPERVIEW
 from streamcorrect.lens.wideness import NOT_WIDE, WIDE_IF_MEASURED, people_if_wide
+from streamcorrect.threads import once
 
 Judge = Callable[[Evidence], LensChoice]
 
@@ -54,22 +57,33 @@ def checked(claimed: LensChoice, footage: Footage, exact: bool) -> LensChoice:
     if not footage.sample:
         return claimed
     sample = Sample.of(footage)
-    filmed = sample.without_graphics()
+    filmed, of_all = _filmed(footage, sample, judge)
     # A claim is not set aside on the network's word alone: where all looks like graphics, its lines decide.
-    return _judged(footage, sample, filmed if filmed.segments else sample, judge)
+    return _judged(footage, sample, filmed, judge) if filmed.segments and filmed is not sample else of_all()
 
 
 def _if_a_lens_made_it(footage: Footage, judge: Judge, straight: Lens | None = None) -> LensChoice:
     """The judge's choice, but for graphics and 360° pictures, which are left alone."""
     sample = Sample.of(footage)
-    filmed, lens = sample.without_graphics(), straight or straight_lens(footage)
+    (filmed, of_all), lens = _filmed(footage, sample, judge), straight or straight_lens(footage)
     if sample.segments and not filmed.segments:
         reason = "left alone, since the pictures are graphics, such as titles, slides or a screen"
         return LensChoice(lens, "none", reason, restores_people=False, is_graphics=True)
     if is_equirectangular([segment.greys[0] for segment in filmed.segments]):
         reason = "left alone, since it is a 360° picture; export a flat view from the maker's app"
         return LensChoice(lens, "none", reason, restores_people=False, is_spherical=True)
-    return _judged(footage, sample, filmed, judge)
+    return of_all() if filmed is sample else _judged(footage, sample, filmed, judge)
+
+
+def _filmed(footage: Footage, sample: Sample, judge: Judge) -> tuple[Sample, Callable[[], LensChoice]]:
+    """Return the sample without its graphics, and a function that judges all of it. Few samples hold any, so the
+    judging goes ahead while the student is asked about many frames."""
+    of_all = once(partial(_judged, footage, sample, sample, judge))
+    if sum(segment.may_be_graphics for segment in sample.segments) < 2:
+        return sample.without_graphics(), of_all
+    with ThreadPoolExecutor(1, "judge") as spare:
+        spare.submit(of_all)
+        return sample.without_graphics(), of_all
 
 
 def _judged(footage: Footage, sample: Sample, filmed: Sample, judge: Judge) -> LensChoice:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 import cv2
@@ -16,8 +17,10 @@ from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.graphics import is_blank, may_be_graphics
 from streamcorrect.media.picture import Picture
 from streamcorrect.networks.student import Cues, Student
+from streamcorrect.threads import prefetch
 
 _DIAGONAL = 1102  # pixels; a 960×540 frame
+_QUEUED = 3  # frames
 _CHECK_EVERY = 12  # frames
 _SAME_VIEW = 0.4  # how far two coarse thumbnails may differ, as a share of their contrast
 _MOST_READ = 2  # segments, for cues about the lens
@@ -49,7 +52,10 @@ class Sample:
     @classmethod
     def of(cls, footage: Footage, run_length: int | None = None) -> "Sample":
         runs = enumerate(footage.sample() if footage.sample else ())
-        segments = [one for number, run in runs for one in _segments(number, islice(run, run_length), footage)]
+        pictures = ((number, picture) for number, run in runs for picture in islice(run, run_length))
+        with prefetch(pictures, _QUEUED, "sample") as decoded:
+            by_run = ((number, map(itemgetter(1), run)) for number, run in groupby(decoded, itemgetter(0)))
+            segments = [one for number, run in by_run for one in _segments(number, run, footage)]
         return cls(sample_size(footage), segments, footage.orientation.transpose, footage.weights)
 
     @cached_property

@@ -17,15 +17,16 @@ from streamcorrect.pipeline.frame_pass import frame_pass, prepare_frame_pass
 from streamcorrect.pipeline.instruments import Instruments, student_threads
 from streamcorrect.pipeline.measuring import Measuring
 from streamcorrect.pipeline.method import Method
-from streamcorrect.pipeline.needs import Needs
+from streamcorrect.pipeline.needs import Needs, needs_pytorch
 from streamcorrect.pipeline.passes import EditFoundError, Progress, keyframe_pass
 from streamcorrect.pipeline.recording import Recording
 from streamcorrect.settings import Settings
-from streamcorrect.threads import shared_cores
+from streamcorrect.threads import cores, shared_cores
 from streamcorrect.workers import Processes, Workers
 
 log = logging.getLogger(__name__)
 
+_SPARE_CORES = 6  # with so many, some would be idle while each frame waits for the people in the one before
 _LONG = 60  # seconds; the analysis of longer footage is announced
 
 
@@ -54,13 +55,12 @@ def analyse(
         wanted = Needs.of(settings, lens) if needs is None else needs
         return replace(wanted, people=wanted.people or wanted.motion)  # the tracker distrusts points on people
 
-    def instruments(lens: LensChoice) -> Instruments:
-        return Instruments(footage, lens, settings, student_threads())
-
     def keyframes(lens: LensChoice, watches: bool) -> KeyframePass | None:
         if needs_of(lens) and end - start > _LONG:
             log.info("Looking through the footage first, so that each shot gets one steady warp")
-        return keyframe_pass(recording, instruments(lens), lens, needs_of(lens), not settings.looks, watches)
+        looks_ahead = cores() >= _SPARE_CORES and not needs_pytorch(settings)
+        instruments = Instruments(footage, lens, settings, 1 if looks_ahead else student_threads())
+        return keyframe_pass(recording, instruments, lens, needs_of(lens), not settings.looks, watches, looks_ahead)
 
     reads_every_frame = Needs.reads_every_frame(settings) if needs is None else needs.camera or needs.cuts
     ranges = recording.keyframe_ranges() if reads_every_frame else []

@@ -1,21 +1,25 @@
 """The quick pass over a recording's keyframes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
 from streamcorrect.analysis.lookout import BATCH, with_passers_by
+from streamcorrect.analysis.observer import Sight
+from streamcorrect.analysis.packing import PackedObservation
 from streamcorrect.analysis.series import Series
-from streamcorrect.analysis.visits import keyframe_visits
+from streamcorrect.analysis.visits import Visit, keyframe_visits
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.lens.graphics import is_graphics
 from streamcorrect.pipeline.analysis import KeyframePass
 from streamcorrect.pipeline.instruments import Instruments
 from streamcorrect.pipeline.needs import Needs
 from streamcorrect.pipeline.recording import Recording
-from streamcorrect.threads import prefetch
+from streamcorrect.threads import cores, parallel_map, prefetch
 
 Progress = Callable[[int, int | None], None]  # frames done, and the total where it is known; raise to cancel
+Unfinished = tuple[Series, Callable[[], PackedObservation]]
 
+_QUEUED_PIXELS = 16 * 1920 * 1080  # in the frames that wait for each stage
 _CLOSEST_KEYFRAMES = 0.45  # seconds; nearer ones cost as much as decoding every frame
 
 
@@ -24,25 +28,51 @@ class EditFoundError(Exception):
 
 
 def keyframe_pass(
-    recording: Recording, instruments: Instruments, lens: LensChoice, needs: Needs, relaxes: bool, watches: bool
+    recording: Recording,
+    instruments: Instruments,
+    lens: LensChoice,
+    needs: Needs,
+    relaxes: bool,
+    watches: bool,
+    looks_ahead: bool,
 ) -> KeyframePass | None:
     """Observe people and lines at keyframes, or return None if there is nothing to do.
 
-    With `watches`, the first cut or graphics raises `EditFoundError`. For `relaxes`, see `Series`."""
+    With `watches`, the first cut or graphics raises `EditFoundError`. For `relaxes`, see `Series`. With
+    `looks_ahead`, people are sought in many frames at once, even in those that turn out to be skipped."""
     if not (needs.people or needs.lines or watches):
         return None
-    people = Series(instruments.observer(Needs(people=True)), relaxes) if needs.people else None
+    observer = instruments.observer(Needs(people=True)) if needs.people else None
+    people = Series(observer, relaxes) if observer else None
     lines = Series(instruments.observer(Needs(lines=True), fine=True)) if needs.lines else None
     start, end = recording.observed
     instruments.expect(Needs(people=needs.people), end - start)
     seconds, starts = instruments.interval(Needs()), []
-    with closing(recording.keyframe_intervals(max(0.9 * seconds, _CLOSEST_KEYFRAMES))) as intervals:
-        for visit in keyframe_visits(intervals, seconds, [shot.start for shot in lens.shots]):
-            starts += [visit.frame.time] * visit.begins_shot
-            if watches and (len(starts) > 1 or is_graphics(visit.frame.picture, instruments.footage)):
+
+    def looked_at(visit: Visit) -> tuple[Visit, Sight | None]:
+        if watches and is_graphics(visit.frame.picture, instruments.footage):
+            raise EditFoundError
+        return visit, observer.sight(visit.frame.picture) if observer and looks_ahead else None
+
+    def begun(visits: Iterable[tuple[Visit, Sight | None]]) -> Iterator[Unfinished]:
+        for visit, sight in visits:
+            starts.extend([visit.frame.time] * visit.begins_shot)
+            if watches and len(starts) > 1:
                 raise EditFoundError
-            for series in filter(None, (people, lines)):
-                series.add(visit)
+            for series, own_sight in ((people, sight), (lines, None)):
+                if series and (finish := series.begin(visit, own_sight)):
+                    yield series, finish
+
+    width, height = instruments.footage.size
+    threads = min(max(cores() // 2, 1), max(_QUEUED_PIXELS // (width * height), 1))
+    with closing(recording.keyframe_intervals(max(0.9 * seconds, _CLOSEST_KEYFRAMES))) as intervals:
+        visits = keyframe_visits(intervals, seconds, [shot.start for shot in lens.shots])
+        with (
+            parallel_map(looked_at, visits, threads, threads, "look") as seen,
+            parallel_map(lambda job: (job[0], job[1]()), begun(seen), threads, threads, "lines") as finished,
+        ):
+            for series, observation in finished:
+                series.keep(observation)
     observed = people.observations if people else None
     if observed and (lookout := instruments.lookout(Needs(people=True))):
         with closing(recording.frames()) as frames, prefetch(frames, BATCH, "decode") as decoded:
