@@ -25,7 +25,6 @@ from streamcorrect.pipeline.instruments import student_threads
 from streamcorrect.pipeline.picks import with_picks
 from streamcorrect.pipeline.planning import plan
 from streamcorrect.pipeline.recording import Recording, clip_footage
-from streamcorrect.pipeline.rendering import uploaded
 from streamcorrect.pipeline.session import STREAM_HORIZON, Session
 from streamcorrect.plan.planned import Plan
 from streamcorrect.plan.planner import Planner, import_solvers
@@ -56,6 +55,7 @@ class PlannedClip:
 
 @contextmanager
 def planned_clip(clip: Clip, job: Job, size_step: Size = (1, 1)) -> Iterator[PlannedClip]:
+    device_for(job.settings.device)  # a missing one is refused before any work
     with ExitStack() as stack:
         spare = stack.enter_context(ThreadPoolExecutor(1, "prepare"))
         spare.submit(compile_for, from_frame(clip.first_delivered))
@@ -64,7 +64,7 @@ def planned_clip(clip: Clip, job: Job, size_step: Size = (1, 1)) -> Iterator[Pla
 
 
 def _offline(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedClip:
-    settings, device = job.settings, device_for(job.settings.device)
+    settings = job.settings
     recording = Recording(clip, settings, job.chapters.before, job.chapters.after)
     analysis, notes = analysis_for(job, recording)
     log.info("Lens: %s", analysis.lens)
@@ -74,7 +74,7 @@ def _offline(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> Planned
     analysis = with_picks(analysis, recording, settings, starts[clip.path])
     whole = plan(planner, analysis, (starts[clip.path], starts[clip.path] + length))
     give_back_freed()
-    frames = meshed(clip, stack.enter_context(closing(clip.frames(job.joined))), whole, starts, device)
+    frames = meshed(clip, stack.enter_context(closing(clip.frames(job.joined))), whole, starts)
 
     first, last = recording.observed if job.joined or recording.is_trimmed else recording.span_of(clip.path)
     offset = recording.starts[clip.path]
@@ -83,7 +83,7 @@ def _offline(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> Planned
 
 
 def _causal(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedClip:
-    settings, footage, device = job.settings, clip_footage(clip), device_for(job.settings.device)
+    settings, footage = job.settings, clip_footage(clip)
     if job.analysis:
         raise SettingsError("an analysis is of a file, and cannot be used for a pipe")
     decoded = stack.enter_context(closing(clip.frames()))
@@ -95,5 +95,5 @@ def _causal(clip: Clip, job: Job, size_step: Size, stack: ExitStack) -> PlannedC
     planner = Planner(footage, lens, settings, size_step, student_threads())
     log.info("Lens: %s", planner.lens)
     session = Session(planner, horizon=STREAM_HORIZON, screens=not job.lens and is_auto(settings.lens))
-    pairs = stack.enter_context(closing(session)).meshes(uploaded(frame, device) for frame in rest)
+    pairs = stack.enter_context(closing(session)).meshes(rest)
     return PlannedClip(planner, pairs, [], [])

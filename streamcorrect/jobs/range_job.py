@@ -17,7 +17,7 @@ from streamcorrect.media.decode.reader import Clip
 from streamcorrect.media.encode.hardware import decoder_for
 from streamcorrect.media.encode.pieces import Piece, encode_piece
 from streamcorrect.media.encode.video_track import Target, form_of
-from streamcorrect.pipeline.devices import device_for
+from streamcorrect.pipeline.devices import device_for, keeping_frames
 from streamcorrect.plan.compose import ViewKept
 from streamcorrect.plan.planned import Plan
 from streamcorrect.threads import cores
@@ -38,7 +38,7 @@ class RangeJob:
     look: tuple[object, ...]
     decodes_on_hardware: bool
     tally: Path  # gets a byte for each frame that is done; the piece goes beside it
-    sharing: int = 1  # how many ranges share the machine's cores
+    sharing: float = 1  # how many ranges share the machine's cores
 
     def __call__(self) -> Piece:
         file = self.tally.with_name(f"{self.tally.stem}-{self._digest()}.piece")
@@ -57,15 +57,15 @@ class RangeJob:
         return digest.hexdigest()[:16]
 
     def _encoded(self, file: Path, tally: BinaryIO) -> Piece:
-        plan, path, threads = self.plan, self.span.path, max(1, cores() // self.sharing)
+        plan, path, threads = self.plan, self.span.path, max(1, int(cores() / self.sharing))
         device, view_kept = device_for(plan.settings.device), ViewKept(plan.lens.main)
         target = replace(self.target, encoding=replace(self.target.encoding, threads=threads))
-        decoder = decoder_for(path) if self.decodes_on_hardware else None
+        decoder = keeping_frames(decoder_for(path), path, plan.settings) if self.decodes_on_hardware else None
         grader = Grader(plan.settings.lut) if plan.settings.lut else None
         with open_range(self.span, threads, decoder, grader) as clip:
             if look_of(clip, target) != self.look:
                 raise IrregularError("its picture changes part of the way in")
-            pairs = meshed(clip, frames_of_range(clip), plan, {path: self.file_start}, device)
+            pairs = meshed(clip, frames_of_range(clip), plan, {path: self.file_start})
 
             def frames() -> Iterator[av.VideoFrame]:
                 for frame, mesh in corrected:
@@ -74,6 +74,6 @@ class RangeJob:
                     tally.write(b".")
                     yield frame
 
-            with rendered(pairs, plan.layout, device, threads) as corrected:
+            with rendered(pairs, plan.layout, device, target, threads) as corrected:
                 times = encode_piece(file, clip, target, frames())
             return Piece(file, file.stat().st_size, times, sorted(clip.passthrough.side_data), view_kept.share)

@@ -29,21 +29,25 @@ from streamcorrect.workers import WorkerDiedError, Workers, awaited
 log = logging.getLogger(__name__)
 
 _HD = 1920 * 1080
-_WORTH_SPLITTING = 3000  # frames of 1080p, times cores: below this, starting the workers costs more than they save
+# In frames of 1080p: from the first, ranges repay opening the file again, and from the second, starting processes.
+_WORTH_SPLITTING, _LONG = 300, 1500
+_ALIKE = 1.15
 _HARDWARE_SESSIONS = 2  # a chip has few encoders, and a second session hides the pauses at the seams
 
 
 @dataclass(frozen=True)
 class Split:
     ranges: list[KeyframeRange]
+    workers: Workers
     at_once: int
+    is_long: bool
 
     @classmethod
     def of(cls, clip: Clip, job: Job, encoding: Encoding) -> "Split | None":
         """Split the clip if it can be split, and if that was asked for or pays."""
         asked, pixels = job.workers.count, clip.size[0] * clip.size[1]
         work = (clip.expected_frames or 0) * (1 + len(job.joined)) * pixels / _HD
-        if (asked or 1) == 1 and work * (2 if asked else max(cores(), 2)) < _WORTH_SPLITTING:
+        if (asked or 1) == 1 and work < _WORTH_SPLITTING:
             return None
         if obstacle := _obstacle(clip, job, encoding):
             log.log(logging.INFO if (asked or 1) > 1 else logging.DEBUG, "Correcting in one piece, since %s", obstacle)
@@ -52,7 +56,10 @@ class Split:
         ranges = [span for path in (clip.path, *job.joined) for span in keyframe_ranges(path, trim, asked or 1)]
         # Few threads waste least, but each encoder holds many frames. So larger frames get fewer encoders.
         usual = min(max(max(cores(), 4) * _HD // (2 * max(pixels, _HD)), 1), cores())
-        return cls(ranges, job.workers.at_once(len(ranges), usual)) if len(ranges) > 1 else None
+        at_once, is_long = job.workers.at_once(len(ranges), usual), work >= _LONG
+        if len(ranges) == 1 or (at_once == 1 and not is_long):
+            return None
+        return cls(ranges, job.workers if at_once > 1 and (asked or is_long) else Workers(), at_once, is_long)
 
 
 def _obstacle(clip: Clip, job: Job, encoding: Encoding) -> str | None:
@@ -70,12 +77,10 @@ def correct_in_ranges(
 ) -> Written | None:
     """Write the job's output, with its pieces in `folder`. Return None if it must be written in one piece after all,
     for which `clip` is still unread."""
-    plan, workers, at_once = planned.plan, job.workers, split.at_once
+    plan, workers, at_once = planned.plan, split.workers, split.at_once
     assert plan
     if target.encoding.is_hardware and workers.are_local:  # each process would need a context of its own on the chip
-        workers, at_once = Workers(), workers.at_once(len(split.ranges), _HARDWARE_SESSIONS)
-    elif at_once == 1:
-        workers = Workers()
+        workers, at_once = Workers(), job.workers.at_once(len(split.ranges), _HARDWARE_SESSIONS)
     look, jobs = look_of(clip, target), []
     for index, span in enumerate(split.ranges):
         start, tally = planned.starts.get(span.path, 0), folder / f"{index}.tally"
@@ -102,12 +107,9 @@ def correct_in_ranges(
 
 def _joined(job: Job, jobs: list[RangeJob], workers: Workers, at_once: int, tally: "_Tally") -> Written:
     target, settings, staged = jobs[0].target, job.settings, jobs[0].tally.with_name(f"output{job.output.suffix}")
-    sharing = at_once if workers.are_local else 1
-    # The last ranges take more threads, since the other workers are about to have nothing to do.
-    shared = [replace(each, sharing=min(sharing, len(jobs) - index)) for index, each in enumerate(jobs)]
     kept, counts = list[float](), list[int]()
     with ExitStack() as stack:
-        futures = stack.enter_context(workers.running(shared, at_once))
+        futures = stack.enter_context(workers.running(_sharing(jobs, at_once) if workers.are_local else jobs, at_once))
         clip = stack.enter_context(open_clip(job.source, settings.start, settings.end, threads=1))
         recorder = stack.enter_context(recording(job.save_warp)) if job.save_warp else None
 
@@ -130,6 +132,15 @@ def _joined(job: Job, jobs: list[RangeJob], workers: Workers, at_once: int, tall
             written = finish(muxer, clip, target, joiner.begins)
         rename(staged, job.output, target.overwrite)
     return replace(written, view_kept=float(np.average(kept, weights=counts)))
+
+
+def _sharing(jobs: list[RangeJob], at_once: int) -> list[RangeJob]:
+    """Share the cores out. The last ranges get twice their threads, to take over the cores of those that end sooner,
+    unless all begin together and are about as long."""
+    lengths = [each.span.end - each.span.start for each in jobs]
+    end_together = len(jobs) <= at_once and max(lengths) < _ALIKE * min(lengths)
+    early = len(jobs) if end_together else len(jobs) - at_once
+    return [replace(each, sharing=at_once if index < early else max(at_once / 2, 1)) for index, each in enumerate(jobs)]
 
 
 class _Tally:

@@ -25,7 +25,7 @@ from streamcorrect.media.encode.encoders import Encoding, choose_encoding, conta
 from streamcorrect.media.encode.hardware import decoder_for, with_hardware
 from streamcorrect.media.encode.video_track import Target, form_of
 from streamcorrect.media.encode.writer import Written, writing
-from streamcorrect.pipeline.devices import device_for
+from streamcorrect.pipeline.devices import device_for, keeping_frames
 from streamcorrect.plan.compose import ViewKept
 from streamcorrect.settings import Settings
 from streamcorrect.threads import cores, shared_cores
@@ -62,10 +62,11 @@ def _corrected(clip: Clip, job: Job, hardware: set[str]) -> Report:
     check_clip(clip)
     hdr = {} if job.settings.lut else clip.side_data
     encoding = choose_encoding(container_for(job.output), clip.codec, clip.first, hdr, job.settings)
-    if (split := Split.of(clip, job, encoding)) and split.at_once > 1:
-        job.workers.prepare(split.at_once, RangeJob.__module__)
+    if split := Split.of(clip, job, encoding):
+        split.workers.prepare(split.at_once, RangeJob.__module__)  # they start while the lens leaves cores idle
     with progress_folder(job) if split else nullcontext() as folder:
-        job = replace(job, shared_analyses=job.shared_analyses or folder)
+        if split and split.is_long and not job.shared_analyses:
+            job = replace(job, shared_analyses=folder)
         with planned_clip(clip, job, encoding.size_step) as planned:
             if report := _copied(clip, job, planned):
                 return report
@@ -122,7 +123,7 @@ def _in_one_piece(clip: Clip, job: Job, planned: PlannedClip, target: Target) ->
     with ExitStack() as stack:
         recorder = stack.enter_context(recording(job.save_warp)) if job.save_warp else None
         writer = stack.enter_context(writing(job.output, clip, target))
-        frames = stack.enter_context(rendered(planned.frames, planner.layout, device, cores()))
+        frames = stack.enter_context(rendered(planned.frames, planner.layout, device, target, cores()))
         for count, (frame, mesh) in enumerate(frames, 1):
             writer.write(frame)
             view_kept.add(mesh)
@@ -147,6 +148,6 @@ def _report(clip: Clip, job: Job, planned: PlannedClip, written: Written) -> Rep
 @contextmanager
 def _opened(source: Path, settings: Settings, on_hardware: bool) -> Iterator[Clip]:
     grader = Grader(settings.lut) if settings.lut else None
-    decoder = decoder_for(source) if on_hardware else None
+    decoder = keeping_frames(decoder_for(source), source, settings) if on_hardware else None
     with open_clip(source, settings.start, settings.end, decoder, settings.fps, grader, shared_cores()) as clip:
         yield clip
