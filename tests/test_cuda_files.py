@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from streamcorrect import correct
 from streamcorrect.cuda.stream import stream
 from streamcorrect.media.colour.grading import Grader
 from streamcorrect.media.cuda_frames import is_cuda, sample_format
@@ -11,8 +12,9 @@ from streamcorrect.media.decode.opening import HardwareError
 from streamcorrect.media.decode.reader import open_clip
 from streamcorrect.pipeline import devices
 from streamcorrect.settings import Settings
+from streamcorrect.warp import nvidia
 from tests import cuda_stand_in
-from tests.clips import SIZE, write_clip
+from tests.clips import LENS_ONLY, SIZE, frames_of, write_clip
 from tests.test_resample import TWINS, codes_of
 
 pytest_plugins = ["tests.cuda_stand_in"]
@@ -80,3 +82,44 @@ def test_frames_come_down_if_the_kernel_fails_its_trial(cuda_driver, clip):
     cuda_driver.failing["cuModuleLoadData"] = cuda_stand_in.INVALID_VALUE
     assert not devices.keeping_frames(nvdec(), clip, Settings.of(None, device="cuda")).is_hw_owned
     assert devices.keeping_frames(None, clip, Settings.of(None, device="cuda")) is None
+
+
+@pytest.fixture
+def corrected(played_nvdec, tmp_path, monkeypatch):
+    """Correct a clip at the finest quality, where NVDEC has passed its trial. Return the notes and the frames."""
+    monkeypatch.setattr("streamcorrect.jobs.video.decoder_for", lambda path: nvdec())
+
+    def run(source, **settings):
+        report = correct(source, tmp_path / "out.mp4", overwrite=True, crf=0, **LENS_ONLY, **settings)
+        return report.notes, frames_of(report.output)
+
+    return run
+
+
+@pytest.mark.parametrize(("pix_fmt", "sample_bytes"), [("yuv420p", 1), ("yuvj420p", 1), ("yuv420p10le", 2)])
+def test_a_file_is_corrected_on_the_gpu_and_comes_down_once(played_nvdec, corrected, tmp_path, pix_fmt, sample_bytes):
+    source = write_clip(tmp_path / "in.mp4", pix_fmt=pix_fmt, context={"color_range": 1 + ("j" in pix_fmt)})
+    expected = corrected(source, encoder="software")[1]
+    assert nvidia.works()
+    played_nvdec.bytes_down, launches = 0, played_nvdec.calls["cuLaunchKernel"]
+    notes, frames = corrected(source, device="cuda")
+    assert not notes and played_nvdec.calls["cuLaunchKernel"] - launches == 3 * len(frames)
+    assert played_nvdec.bytes_down < (len(frames) + 2) * 1.5 * SIZE[0] * SIZE[1] * sample_bytes  # and the first again
+    for ours, theirs in zip(frames, expected, strict=True):
+        assert (ours.pts, ours.format.name, ours.color_range) == (theirs.pts, theirs.format.name, theirs.color_range)
+        assert np.abs(codes_of(ours) - codes_of(theirs)).mean() < 0.5
+
+
+@pytest.mark.parametrize("is_lost", [False, True], ids=["launches fail", "the card is lost"])
+def test_a_failure_in_mid_file_ends_in_the_right_picture(played_nvdec, corrected, tmp_path, is_lost):
+    def fail(done, expected):
+        if done == 2 and is_lost:
+            played_nvdec.lose_the_context()
+        elif done == 2:
+            played_nvdec.failing["cuLaunchKernel"] = cuda_stand_in.OUT_OF_MEMORY
+
+    source = write_clip(tmp_path / "in.mp4", count=40)
+    expected = corrected(source, encoder="software")[1]
+    notes, frames = corrected(source, device="cuda", progress=fail)
+    assert any("The software decoder was used" in note for note in notes) == is_lost and not nvidia.works()
+    assert all(np.abs(codes_of(a) - codes_of(b)).max() <= 1 for a, b in zip(frames, expected, strict=True))
