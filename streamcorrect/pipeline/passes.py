@@ -19,7 +19,7 @@ from streamcorrect.threads import cores, parallel_map, prefetch
 Progress = Callable[[int, int | None], None]  # frames done, and the total where it is known; raise to cancel
 Unfinished = tuple[Series, Callable[[], PackedObservation]]
 
-_QUEUED_PIXELS = 16 * 1920 * 1080  # in the frames that wait for each stage
+_QUEUED_PIXELS = 8 * 1920 * 1080  # in the frames that wait for each stage
 _CLOSEST_KEYFRAMES = 0.45  # seconds; nearer ones cost as much as decoding every frame
 
 
@@ -64,12 +64,13 @@ def keyframe_pass(
                     yield series, finish
 
     width, height = instruments.footage.size
-    threads = min(max(cores() // 2, 1), max(_QUEUED_PIXELS // (width * height), 1))
+    depth = max(_QUEUED_PIXELS // max(width * height, 1920 * 1080), 1)
+    threads = min(max(cores() // 2, 1), depth)
     with closing(recording.keyframe_intervals(max(0.9 * seconds, _CLOSEST_KEYFRAMES))) as intervals:
         visits = keyframe_visits(intervals, seconds, [shot.start for shot in lens.shots])
         with (
-            parallel_map(looked_at, visits, threads, threads, "look") as seen,
-            parallel_map(lambda job: (job[0], job[1]()), begun(seen), threads, threads, "lines") as finished,
+            parallel_map(looked_at, visits, threads, depth, "look") as seen,
+            parallel_map(lambda job: (job[0], job[1]()), begun(seen), threads, depth, "lines") as finished,
         ):
             for series, observation in finished:
                 series.keep(observation)

@@ -63,7 +63,8 @@ def keyframe_ranges(path: Path, trim: Trim = (None, None), at_least: int = 1) ->
             if found is not None and earliest <= found * tick <= begins + seconds - shortest:
                 keyframes.append(found)
                 earliest = found * tick + shortest
-    times = [float(demuxer.skipped + time) for time in (0, *(ticks * tick - begins for ticks in keyframes), seconds)]
+    since_start = [Fraction(0), *(ticks * tick - begins for ticks in keyframes), seconds]
+    times = [float(demuxer.skipped + time) for time in since_start]
     edges = zip(pairwise([None, *keyframes, None]), pairwise(times), strict=True)
     return [KeyframeRange(path, trim, *stamps, *span) for stamps, span in edges]
 
