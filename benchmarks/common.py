@@ -1,13 +1,16 @@
 """What the benchmarks share."""
 
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import av
 import numpy as np
+import psutil
 
 from streamcorrect import Lens
 from streamcorrect.arrays import Array
@@ -31,6 +34,17 @@ def milliseconds(work: Callable[[], object], turns: int = 15) -> float:
         work()
         times.append(time.perf_counter() - began)
     return 1000 * statistics.median(times[1:] or times)
+
+
+def watched(line: list[object], read: Callable[[psutil.Process], float]) -> list[dict[int, float]]:
+    """Run a command, and read each of its processes many times a second."""
+    process, samples = psutil.Popen(list(map(str, line)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), []
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            samples.append({each.pid: read(each) for each in (process, *process.children(recursive=True))})
+        time.sleep(0.05)
+    assert process.returncode == 0
+    return samples
 
 
 def with_noise(picture: Array, random: np.random.Generator, level: float = 2) -> Array:

@@ -1,7 +1,6 @@
 """Speed, memory and picture quality, beside peers in the same run. Needs ffmpeg on PATH, and an idle machine."""
 
 import argparse
-import re
 import statistics
 import subprocess
 import tempfile
@@ -13,7 +12,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from common import COMMAND, FOV, HD, UHD, milliseconds, selfie_views, show, write_selfie
+from common import COMMAND, FOV, HD, UHD, milliseconds, selfie_views, show, watched, write_selfie
 
 from streamcorrect import Corrector, Lens, LensChoice, Settings, find_lens
 from streamcorrect.analysis.records import Observation
@@ -210,21 +209,15 @@ def stages(options: argparse.Namespace, scratch: Path) -> None:
 
 def memory(options: argparse.Namespace, scratch: Path) -> None:
     def peak(line: Line) -> float:
-        # A child's ru_maxrss starts at its parent's, so Linux's own high-water mark is read as it runs.
-        process, most = subprocess.Popen(list(map(str, line)), stderr=subprocess.DEVNULL, cwd=scratch), 0
-        while process.poll() is None:
-            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-            most = int(found[1]) if found else most
-            time.sleep(0.02)
-        assert process.returncode == 0
-        return most * 1024 / 1e9
+        samples = watched(line, lambda process: process.memory_info().rss)
+        return max(sum(sample.values()) for sample in samples) / 1e9
 
     short, long = uhd_file(scratch), scratch / "long.mp4"
     subprocess.run([*FFMPEG, "-stream_loop", "4", "-i", short, "-c", "copy", long], check=True)
     output, fast = scratch / "out.mp4", ["-preset", "ultrafast", "-crf", "18"]
     peaks = {"plain transcode, 120 frames": peak([*FFMPEG, "-i", short, "-c:v", "libx264", *fast, output])}
     for count, clip in ((120, short), (600, long)):
-        peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, *OURS, "--preset", "ultrafast"])
+        peaks[f"ours, {count} frames"] = peak([*COMMAND, "correct", clip, *OURS, "-o", output, "--preset", "ultrafast"])
     show("Peak memory, 4K 10-bit, default settings", [{"run": name, "GB": value} for name, value in peaks.items()])
 
 

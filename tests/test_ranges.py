@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from streamcorrect import correct, correct_all
-from streamcorrect.jobs import range_job
+from streamcorrect.jobs import range_job, splitting
 from streamcorrect.jobs.chapters import Chapters
 from streamcorrect.jobs.files import correct_file
 from streamcorrect.jobs.job import Job
@@ -235,6 +235,14 @@ def test_a_stopped_run_keeps_only_ranges_that_are_still_right(tmp_path, pieces, 
     split = corrected(source, output, 3, **settings)
     assert len(pieces) - 2 == {None: 1, "piece": 2}.get(change, 3)
     assert_alike(corrected(source, tmp_path / "whole.mp4", 1, **settings), split)
+
+
+def test_a_clip_of_some_length_is_split_unasked(tmp_path, pieces, monkeypatch):
+    monkeypatch.setattr(splitting, "_HD", 160 * 90)
+    monkeypatch.setattr(splitting, "cores", lambda: 2)
+    for count in (60, 480):
+        correct(gops(tmp_path / f"{count}.mp4", count=count), **LENS_ONLY)
+    assert pieces == [240, 240]
 
 
 def test_a_cancelled_job_leaves_nothing(tmp_path):

@@ -20,15 +20,17 @@ _KEPT = (".piece", ".json", ".analysis")  # any other file was unfinished when i
 
 @contextmanager
 def progress_folder(job: Job) -> Iterator[Path | None]:
-    """Yield the folder for this job's files, settings and version of streamcorrect, or None if another run is using it.
+    """Yield the folder for this job's files, settings and version of streamcorrect, or None if it cannot be locked.
 
     It is removed when the block ends, unless the run is being stopped and has finished something."""
     outer = job.progress_folder or job.output.with_name(f".streamcorrect-{name_key(job.output)}.ranges")
     outer.mkdir(exist_ok=True)
     try:
         held = FileLock(outer / "lock").acquire(blocking=False)
-    except Timeout:
+    except (OSError, NotImplementedError) as error:
         held = None
+        if not isinstance(error, Timeout):  # some network disks have no locks
+            shutil.rmtree(outer, ignore_errors=True)
     if not held:
         yield None
         return

@@ -9,7 +9,6 @@ from typing import BinaryIO
 import av
 import numpy as np
 
-from streamcorrect.errors import enough_memory
 from streamcorrect.jobs.rendering import meshed, rendered
 from streamcorrect.media.colour.grading import Grader
 from streamcorrect.media.decode.ranges import IrregularError, KeyframeRange, frames_of_range, open_range
@@ -42,7 +41,7 @@ class RangeJob:
 
     def __call__(self) -> Piece:
         file = self.tally.with_name(f"{self.tally.stem}-{self._digest()}.piece")
-        with enough_memory(f"correcting {self.span.path}"), self.tally.open("wb", buffering=0) as tally:
+        with self.tally.open("wb", buffering=0) as tally:
             if piece := Piece.finished(file):
                 tally.write(bytes(len(piece.times)))
             else:

@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from streamcorrect.atomic import rename
+from streamcorrect.errors import MediaError
 from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.planning import PlannedClip
 from streamcorrect.jobs.range_job import RangeJob, look_of
-from streamcorrect.media.decode.opening import PIPE, is_stream
-from streamcorrect.media.decode.ranges import IrregularError, KeyframeRange, keyframe_ranges
+from streamcorrect.media.decode.opening import PIPE, HardwareError, is_stream
+from streamcorrect.media.decode.ranges import KeyframeRange, keyframe_ranges
 from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.decode.seeking import SEEKABLE
 from streamcorrect.media.encode.encoders import Encoding
@@ -79,7 +80,10 @@ def correct_in_ranges(
     for which `clip` is still unread."""
     plan, workers, at_once = planned.plan, split.workers, split.at_once
     assert plan
-    if target.encoding.is_hardware and workers.are_local:  # each process would need a context of its own on the chip
+    if target.encoding.is_hardware and workers.are_local:
+        if not split.is_long and not job.workers.count:  # the chip sets the pace, however the clip is fed to it
+            return None
+        # On threads, since each process would need a context of its own on the chip.
         workers, at_once = Workers(), job.workers.at_once(len(split.ranges), _HARDWARE_SESSIONS)
     look, jobs = look_of(clip, target), []
     for index, span in enumerate(split.ranges):
@@ -91,10 +95,12 @@ def correct_in_ranges(
     try:
         try:
             return _joined(job, jobs, workers, at_once, tally_of_all)
-        except WorkerDiedError as error:
+        except (WorkerDiedError, MemoryError) as error:
             log.info("Carrying on with one range at a time, since a worker failed: %s", error)
             return _joined(job, jobs, Workers(), 1, tally_of_all)
-    except IrregularError as error:
+    except HardwareError:
+        raise
+    except MediaError as error:  # if it is the file's fault, one piece will say so too
         log.info("Beginning again in one piece, since %s", error)
     except OSError as error:
         if error.errno != errno.ENOSPC:

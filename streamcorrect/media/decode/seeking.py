@@ -17,7 +17,7 @@ from streamcorrect.threads import cores, parallel_map
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
 SEEKABLE = ("mov", "matroska")  # in other containers a seek may miss its keyframe, and the clock may restart
-_MOST_DECODERS = 4  # more decoders would only wait for the observations
+_MOST_DECODERS = 6  # more decoders would only wait for the observations
 _PREFETCHED_PIXELS = 6 * 1920 * 1080
 
 

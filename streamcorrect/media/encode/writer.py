@@ -37,7 +37,8 @@ class ClipWriter:
     def write(self, frame: av.VideoFrame) -> None:
         """Encode a frame, and pass on what has been read of the other tracks."""
         self._video.write(frame)
-        self._muxer.write_other_tracks()
+        if self._video.has_packets:  # sound would write the header, which a hardware encoder has not yet given
+            self._muxer.write_other_tracks()
 
     def finish(self) -> None:
         self._video.flush()
