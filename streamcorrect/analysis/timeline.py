@@ -3,14 +3,17 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
+from math import inf
+from operator import itemgetter
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from streamcorrect.analysis.cuts import CutDetector, may_be_cut_between
 from streamcorrect.analysis.zooms import growth_between, zooms_of
-from streamcorrect.arrays import Array
+from streamcorrect.arrays import Array, Size
 from streamcorrect.lens.estimation import grouping
 from streamcorrect.lens.estimation.cues import Lines
 from streamcorrect.lens.estimation.distortion import ORDINARY_BEND, Canvas
@@ -18,9 +21,11 @@ from streamcorrect.lens.estimation.edges import Arcs, inside_bars
 from streamcorrect.lens.footage import Footage
 from streamcorrect.lens.graphics import is_graphics
 from streamcorrect.media.picture import Picture
+from streamcorrect.threads import cores, parallel_map
 
 _PROBE_SECONDS = 0.5
 _MOST_WEIGHT = 4  # a shot weighs at most this many probes, since more only show the same edges again
+_MOST_THREADS = 6  # more would wait for the decoder
 _SMALL_DIAGONAL = 420  # pixels
 _GRAPHICS, _STRAIGHT, _BENT = range(3)
 
@@ -44,7 +49,7 @@ class _Probe:
     has_changed: bool  # whether the picture is unlike that of a second ago
 
 
-@dataclass
+@dataclass(eq=False)
 class _Take:
     """The frames between two cuts."""
 
@@ -53,25 +58,43 @@ class _Take:
     probes: list[_Probe] = field(default_factory=list)
 
 
+class _Due(NamedTuple):
+    take: _Take
+    frame: int
+    picture: Picture
+    has_changed: bool
+
+
 def find_shots(frames: Iterable[tuple[float, Picture]], footage: Footage, canvas: Canvas) -> Iterator[Shot]:
+    """The frames are followed on one thread, and probed on others."""
     width, height = (np.multiply(canvas.size, min(1, _SMALL_DIAGONAL / np.hypot(*canvas.size)))).round().astype(int)
-    cuts, take, previous, probed = CutDetector(), _Take(), None, deque[Picture](maxlen=2)
+
+    def probe(due: _Due) -> tuple[_Take, _Probe]:
+        profile, is_drawn = edge_profile(due.picture, canvas), is_graphics(due.picture, footage)
+        return due.take, _Probe(due.frame, profile, is_drawn, due.has_changed)
+
+    threads = min(cores(), _MOST_THREADS)
+    with parallel_map(probe, _due_probes(frames, (int(width), int(height))), threads, threads, "probe") as probed:
+        for take, own in groupby(probed, itemgetter(0)):
+            take.probes = [each for _, each in own]  # the next take has begun by then, so this one is complete
+            yield from _shots(take)
+
+
+def _due_probes(frames: Iterable[tuple[float, Picture]], small_size: Size) -> Iterator[_Due]:
+    """Sort the frames into takes, and yield those that are to be probed."""
+    cuts, take, previous, probed_at, probed = CutDetector(), _Take(), None, -inf, deque[Picture](maxlen=2)
     for time, picture in frames:
         if cuts.is_cut(picture):
-            yield from _shots(take)
-            take, previous = _Take(), None
+            take, previous, probed_at = _Take(), None, -inf
             probed.clear()
-        if not take.probes or time - take.times[take.probes[-1].frame] >= _PROBE_SECONDS:
-            has_changed = bool(probed) and may_be_cut_between(probed[0], picture)
-            profile = edge_profile(picture, canvas)
-            take.probes.append(_Probe(len(take.times), profile, is_graphics(picture, footage), has_changed))
+        if time - probed_at >= _PROBE_SECONDS:
+            yield _Due(take, len(take.times), picture, bool(probed) and may_be_cut_between(probed[0], picture))
             probed.append(picture)
-        small = picture.grey((int(width), int(height)))
+            probed_at = time
+        small = picture.grey(small_size)
         take.times.append(time)
         take.growths.append(0 if previous is None else growth_between(previous, small))
         previous = small
-    if take.times:
-        yield from _shots(take)
 
 
 def edge_profile(picture: Picture, canvas: Canvas) -> Array:
