@@ -33,7 +33,7 @@ def remembered(
 
     `question` names the trial and all that it depends on, in parts whose `str` is the same in every process.
     `libraries` names the distributions whose versions matter. The verdict is plain JSON, so it holds no tuple."""
-    versions = [_version(name) for name in ("streamcorrect", *libraries)]
+    versions = [installed_version(name) for name in ("streamcorrect", *libraries)]
     key = json.dumps([_FORMAT, question, versions, cards_and_drivers()], default=str)
     path = _folder() / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
     with suppress(OSError, ValueError, LookupError, TypeError):
@@ -66,7 +66,8 @@ def _folder() -> Path:
 
 
 @cache
-def _version(distribution: str) -> str | None:
+def installed_version(distribution: str) -> str | None:
+    """None where it is not installed, as in a checkout that is only on the path."""
     try:
         return version(distribution)
     except PackageNotFoundError:

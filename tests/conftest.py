@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,8 +12,6 @@ from streamcorrect.cli.main import main
 from tests.clips import write_clip
 from tests.waiting import free_port, program
 
-if not shutil.which("nvidia-smi"):  # on a GPU, the compiled kernel is what must be tested
-    os.environ["TRITON_INTERPRET"] = "1"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the background would hand down an ignored Ctrl-C
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -60,8 +60,8 @@ def test_failures_are_forgotten_apart_from_passes():
 @pytest.mark.parametrize("updated", ["streamcorrect", "av"])
 def test_a_new_version_is_tried_again(monkeypatch, updated):
     ask("old", libraries=["av", "not-installed"])
-    earlier = verdicts._version
-    monkeypatch.setattr(verdicts, "_version", lambda name: "99" if name == updated else earlier(name))
+    earlier = verdicts.installed_version
+    monkeypatch.setattr(verdicts, "installed_version", lambda name: "99" if name == updated else earlier(name))
     assert ask("new", libraries=["av", "not-installed"]) == "new"
 
 

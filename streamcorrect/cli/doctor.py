@@ -14,7 +14,7 @@ import numpy as np
 
 from streamcorrect.api.corrector import Corrector
 from streamcorrect.errors import StreamcorrectError
-from streamcorrect.media.encode import hardware, trials
+from streamcorrect.media.encode import hardware
 from streamcorrect.media.encode.encoders import default_encoding
 from streamcorrect.media.encode.form import Form
 from streamcorrect.networks.student import SHIPPED_STUDENT
@@ -82,7 +82,7 @@ def _corrects(**settings: str) -> bool:
 
 
 def _encodes(codec: str, pixel_format: str) -> bool:
-    encoder = trials.opened(default_encoding(codec, pixel_format), Form((256, 256)))
+    encoder = Form((256, 256)).opened(default_encoding(codec, pixel_format))
     return bool(encoder.encode(av.VideoFrame(256, 256, pixel_format)) + encoder.encode(None))
 
 

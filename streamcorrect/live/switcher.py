@@ -16,7 +16,7 @@ from streamcorrect.live.lens_finder import find_live_lens, first_live_lens
 from streamcorrect.live.source import Arrival, Source
 from streamcorrect.media.frames import source_frame
 from streamcorrect.pipeline.devices import device_for
-from streamcorrect.pipeline.rendering import render, uploaded
+from streamcorrect.pipeline.rendering import render
 from streamcorrect.pipeline.session import Session
 from streamcorrect.plan.aim_zoom import aim_zoom
 from streamcorrect.plan.layout import Layout
@@ -68,7 +68,7 @@ class Switcher:
         size = (arrival.frame.width, arrival.frame.height)
         if not (session := self._session) or session.planner.layout.footage.size != size:
             session = self._resized(arrival)
-        frame = uploaded(source_frame(arrival.frame, arrival.time), self._device)
+        frame = source_frame(arrival.frame, arrival.time)
         mesh = session.mesh(frame.picture, frame.time)
         self.has_corrected = self.has_corrected or bool(mark_of(session.planner))
         return render(frame, mesh, session.planner.layout, self._device)
@@ -121,7 +121,7 @@ class Switcher:
         if session and session.planner.layout.footage.size == footage.size:
             session.change(planner, source_frame(arrival.frame, arrival.time).picture, ease, screens)
         else:
-            session = Session(planner, self._device, hurried=True, screens=screens)
+            session = Session(planner, hurried=True, screens=screens)
         self._output_size = planner.layout.size
         if lens.reason != (self.lens and self.lens.reason):
             log.info("Lens: %s", lens)

@@ -34,6 +34,9 @@ _HOLDS = {
 }
 _PRESETS = ("veryslow", "slower", "slow", "medium", "fast", "faster", "veryfast", "superfast", "ultrafast")
 _DEFAULT_PRESET = "faster"
+LIVE_BUFFER = 0.5  # seconds of a constant rate, by which a live stream may run ahead of it
+
+Options = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,12 @@ class Encoding:
     codec: str
     encoder: str
     pixel_format: str
-    options: dict[str, str]
+    options: Options
     kept_hdr: tuple[str, ...] = ()  # the kinds of side data that the encoder writes again
     for_browsers: bool = False  # the index first, and limited range
+    is_live: bool = False
     is_hardware: bool = False
+    takes_cuda_frames: bool = False  # with no copy
     threads: int = 0  # 0 leaves the number to the encoder
 
     @property
@@ -86,8 +91,15 @@ def choose_encoding(
     return _encoding(container, codec, _pixel_format(codec, layout), side_data, settings)
 
 
-def default_encoding(codec: str, pixel_format: str) -> Encoding:
-    return _encoding("mov", codec, pixel_format, {}, Settings())
+def default_encoding(codec: str, pixel_format: str, container: str = "mov") -> Encoding:
+    return _encoding(container, codec, pixel_format, {}, Settings())
+
+
+def live_encoding(settings: Settings) -> Encoding:
+    options = x264_options(settings, 20, "ultrafast") | {"tune": "zerolatency", "forced-idr": "1"}
+    # Headers go both in the stream, for those who join it, and beside it, for containers that need them first.
+    options["x264-params"] = "repeat-headers=1:scenecut=0"
+    return Encoding("mpegts", "h264", "libx264", "yuv420p", options, is_live=True)
 
 
 def _encoding(
@@ -122,7 +134,7 @@ def _sets_quality(settings: Settings) -> bool:
     return settings.crf is not None or bool(settings.preset or settings.bitrate)
 
 
-def _quality(codec: str, pixel_format: str, settings: Settings) -> dict[str, str]:
+def _quality(codec: str, pixel_format: str, settings: Settings) -> Options:
     if codec in FOR_EDITING and _sets_quality(settings):
         refusal = f"{FOR_EDITING[codec]} takes no --crf, --bitrate or --preset"
         raise SettingsError(f"{refusal}; pass --codec to use another codec")
@@ -140,7 +152,7 @@ def _quality(codec: str, pixel_format: str, settings: Settings) -> dict[str, str
     return {"crf": str(max(1, round(crf))), "preset": number}
 
 
-def x264_options(settings: Settings, crf: float, preset: str) -> dict[str, str]:
+def x264_options(settings: Settings, crf: float, preset: str) -> Options:
     """The quality and speed options for x264 or x265. `crf` and `preset` apply where the settings give none."""
     crf = crf if settings.crf is None else settings.crf
     if crf > 51:
@@ -149,16 +161,27 @@ def x264_options(settings: Settings, crf: float, preset: str) -> dict[str, str]:
     return quality | {"preset": _known(settings.preset or preset)}
 
 
-def repeatable_x264(width: int) -> dict[str, str]:
+def repeatable_x264(width: int) -> Options:
     """Options that make two runs of x264 match.
 
     Its AVX-512 rate control reads unset memory unless a row is whole vectors. The portable code costs about 2%."""
     return {"x264-params": "cpu-independent=1"} if width % 128 else {}
 
 
-def rate_options(bitrate: int) -> dict[str, str]:
-    """Options for this mean bitrate, with peaks of up to twice as much."""
-    return {"b": str(bitrate), "maxrate": str(2 * bitrate), "bufsize": str(2 * bitrate)}
+def rate_options(bitrate: int, is_constant: bool = False) -> Options:
+    """Options for this mean bitrate, with peaks of up to twice as much unless it `is_constant`."""
+    peak, buffer = (bitrate, round(LIVE_BUFFER * bitrate)) if is_constant else (2 * bitrate, 2 * bitrate)
+    return {"b": str(bitrate), "maxrate": str(peak), "bufsize": str(buffer)}
+
+
+def joined(*groups: Options) -> Options:
+    """Merge options. The flags, and an encoder's own parameters, are each one option that holds a list."""
+    options: Options = {}
+    for group in groups:
+        for name, value in group.items():
+            separator = ":" if name.endswith("-params") else "" if name == "flags" else None
+            options[name] = options[name] + separator + value if name in options and separator is not None else value
+    return options
 
 
 def _known(preset: str) -> str:

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import cast
 
 import av
 
 from streamcorrect.arrays import Size
-from streamcorrect.media.encode.encoders import Encoding, repeatable_x264
+from streamcorrect.media.encode.encoders import Encoding, Options, joined, repeatable_x264
 from streamcorrect.media.picture import ChromaSiting
+from streamcorrect.threads import keeping_priority
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,33 @@ class Form:
     siting: ChromaSiting = "left"
     pixel_aspect: Fraction | None = None
 
+    def opened(self, encoding: Encoding) -> av.VideoCodecContext:
+        encoder = self.encoder(encoding)
+        with keeping_priority():
+            encoder.open()
+        return encoder
+
+    def encoder(self, encoding: Encoding) -> av.VideoCodecContext:
+        """Return an encoder that belongs to no file, and is not yet open."""
+        encoder = _new_encoder(encoding.encoder)
+        self.configure(encoder, encoding)
+        return encoder
+
     def configure(self, encoder: av.VideoCodecContext, encoding: Encoding) -> None:
         os.environ.setdefault("SVT_LOG", "1")  # errors only; SVT-AV1 prints past FFmpeg's logging
-        encoder.options = _joined(encoding.options, *self._tuning(encoding), {"chroma_sample_location": self.siting})
-        encoder.width, encoder.height = self.size
-        encoder.pix_fmt, encoder.thread_type = encoding.pixel_format, "AUTO"
-        encoder.framerate, encoder.time_base = self.rate, self.time_base
-        encoder.colorspace, encoder.color_range = self.colorspace, self.color_range
-        encoder.color_primaries, encoder.color_trc = self.primaries, self.transfer
-        if self.pixel_aspect:
-            encoder.sample_aspect_ratio = self.pixel_aspect
+        encoder.options = joined(encoding.options, *self._tuning(encoding), {"chroma_sample_location": self.siting})
+        encoder.thread_type = "AUTO"
+        self.describe(encoder, encoding.pixel_format)
 
-    def _tuning(self, encoding: Encoding) -> Iterator[dict[str, str]]:
+    def describe(self, context: av.VideoCodecContext, pixel_format: str) -> None:
+        (context.width, context.height), context.pix_fmt = self.size, pixel_format
+        context.framerate, context.time_base = self.rate, self.time_base
+        context.colorspace, context.color_range = self.colorspace, self.color_range
+        context.color_primaries, context.color_trc = self.primaries, self.transfer
+        if self.pixel_aspect:
+            context.sample_aspect_ratio = self.pixel_aspect
+
+    def _tuning(self, encoding: Encoding) -> Iterator[Options]:
         """Options that set the number of threads, and keep the stream's headers the same for every piece of a file."""
         if encoding.encoder == "libx264":
             yield repeatable_x264(self.size[0])
@@ -52,10 +69,5 @@ class Form:
             yield {"threads": str(threads)}
 
 
-def _joined(*groups: dict[str, str]) -> dict[str, str]:
-    """Merge options. An encoder's own parameters are one option, which holds a list."""
-    options: dict[str, str] = {}
-    for group in groups:
-        for name, value in group.items():
-            options[name] = f"{options[name]}:{value}" if name in options and name.endswith("-params") else value
-    return options
+def _new_encoder(name: str) -> av.VideoCodecContext:
+    return cast(av.VideoCodecContext, av.CodecContext.create(name, "w"))

@@ -2,77 +2,35 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import asdict, replace
+from fractions import Fraction
+from functools import cache, partial
 from pathlib import Path
 
 import av
 from av.codec.hwaccel import HWAccel
 
+from streamcorrect.cuda.driver import CudaError
 from streamcorrect.errors import SettingsError
+from streamcorrect.media.decode.nvdec import context_for, nvdec
 from streamcorrect.media.decode.opening import open_video
 from streamcorrect.media.encode import trials
-from streamcorrect.media.encode.encoders import DEFAULT_CRF, Encoding, default_encoding, rate_options
+from streamcorrect.media.encode.encoder_trial import ABSENT, Verdict, calibrate, check
+from streamcorrect.media.encode.encoders import DEFAULT_CRF, Encoding, default_encoding, live_encoding
+from streamcorrect.media.encode.engines import ENGINES, PIXEL_FORMATS, Engine
 from streamcorrect.media.encode.form import Form
 from streamcorrect.settings import Settings
+from streamcorrect.verdicts import remembered
 
 log = logging.getLogger(__name__)
 
-Options = dict[str, str]
-
-
-@dataclass(frozen=True, eq=False)
-class Engine:
-    name: str
-    encoder: str  # FFmpeg's name, with {} for the codec
-    options: Options
-    quality: Callable[[int, str], Options]  # for a quantiser from 1 to 51, and a codec
-    decoder: str | None = None  # FFmpeg's kind of device
-
-
-def _index(quantiser: int, codec: str) -> str:
-    """The quantiser on the codec's own scale; AV1's runs to 255."""
-    return str(4 * quantiser if codec == "av1" else quantiser)
-
-
-def _percent(quantiser: int) -> int:
-    return round(100 - 1.5 * quantiser)
-
-
-def _nvenc(quantiser: int, codec: str) -> Options:
-    return {"rc": "constqp", "qp": _index(quantiser, codec)}  # its constant-quality mode is capped at the level's rate
-
-
-def _video_toolbox(quantiser: int, codec: str) -> Options:
-    return {"flags": "+qscale", "global_quality": str(_percent(quantiser) * _LAMBDA)}
-
-
-def _quick_sync(quantiser: int, codec: str) -> Options:
-    return {"global_quality": str(quantiser)}
-
-
-def _amf(quantiser: int, codec: str) -> Options:
-    return {"rc": "cqp", "qp_i": _index(quantiser, codec), "qp_p": _index(quantiser, codec)}
-
-
-def _media_foundation(quantiser: int, codec: str) -> Options:
-    return {"rate_control": "quality", "quality": str(_percent(quantiser))}
-
-
-ENGINES = (
-    Engine("NVIDIA", "{}_nvenc", {"preset": "p5"}, _nvenc, decoder="cuda"),
-    Engine("VideoToolbox", "{}_videotoolbox", {}, _video_toolbox, decoder="videotoolbox"),
-    Engine("Quick Sync", "{}_qsv", {"preset": "medium"}, _quick_sync),
-    Engine("AMF", "{}_amf", {"quality": "quality"}, _amf),
-    Engine("Windows", "{}_mf", {"hw_encoding": "1"}, _media_foundation, decoder="d3d11va"),  # any maker's
-)
-_LAMBDA = 118  # FFmpeg's FF_QP2LAMBDA
-_PIXEL_FORMATS = {"yuv420p": "nv12", "yuvj420p": "nv12", "yuv420p10le": "p010le"}
-_EVERY_ENCODER = {"bf": "0", "g": "250"}  # older chips have no B-frames, and each has its own gap between keyframes
-_FINER = (0, 3, 6, 9)  # steps below the software's quality number, tried in turn; no two makers' scales are alike
 _LEAST_PIXELS = 640 * 360  # smaller pictures take less time in software than a trial does
+_DRIVER_570 = 12080  # the CUDA version that it reports
+_OLD_DRIVER = "its driver is older than 570, which NVENC needs"
 
-_decoders: dict[object, HWAccel | None] = {}
+
+class _NotInstalled(Exception):
+    """Finding that out costs less than remembering it."""
 
 
 def with_hardware(software: Encoding, form: Form, settings: Settings) -> Encoding:
@@ -81,37 +39,41 @@ def with_hardware(software: Encoding, form: Form, settings: Settings) -> Encodin
         return software
     faults = []
     for engine in ENGINES:
-        steps, fault = encoder_trial(engine, software.codec, software.pixel_format, form)
-        if not fault:
-            crf = DEFAULT_CRF[software.codec] - steps if settings.crf is None else settings.crf
-            encoding = _encoding(engine, software, crf, settings.bitrate)
+        verdict = encoder_verdict(engine, software, form)
+        if not verdict.fault:
+            quantiser = verdict.quantiser if settings.crf is None else settings.crf
+            encoding = engine.encoding(software, quantiser, verdict.b_frames, settings.bitrate)
             log.info("Encoding with %s", encoding.encoder)
-            return encoding
-        if fault != trials.ABSENT:
-            faults.append(f"{engine.name}: {fault}")
+            return replace(encoding, takes_cuda_frames=_takes_cuda_frames(engine, software, form, verdict))
+        if verdict.fault == _OLD_DRIVER and settings.encoder == "auto":
+            _warn_of_old_driver()
+        if verdict.fault != ABSENT:
+            faults.append(f"{engine.name}: {verdict.fault}")
     if settings.encoder == "hardware":
         job = "{} at {}x{} {}".format(software.codec, *form.size, software.pixel_format)
         raise SettingsError(f"no hardware encoder here does {job}" + "".join(f"; {fault}" for fault in faults))
     return software
 
 
-@cache
-def encoder_trial(engine: Engine, codec: str, pixel_format: str, form: Form) -> tuple[int, str | None]:
-    """Return how many steps finer the engine must be set to match the software's default, and its fault, if any."""
-    if codec not in DEFAULT_CRF or pixel_format not in _PIXEL_FORMATS:
-        return 0, trials.ABSENT
-    software, fault = default_encoding(codec, pixel_format), None
-    for steps in _FINER:
-        fault = trials.encoder_fault(_encoding(engine, software, DEFAULT_CRF[codec] - steps), software, form)
-        if fault != trials.WORSE:
-            break
-    return steps, fault
+def encoder_verdict(engine: Engine, software: Encoding, form: Form) -> Verdict:
+    """Say how the engine must be set to match the software's default on frames of this form, or why it cannot be."""
+    if software.codec not in DEFAULT_CRF or software.pixel_format not in PIXEL_FORMATS:
+        return Verdict(ABSENT)
+    standard, rate = _standard(software), Fraction(max(round(form.rate), 1))  # x264's quality falls as the rate rises
+    try:
+        calibrated = _remembered(engine, ["quality", standard, rate], partial(calibrate, engine, standard, rate))
+    except _NotInstalled:
+        return Verdict(ABSENT)
+    if calibrated.fault == ABSENT and (engine.driver or _DRIVER_570) < _DRIVER_570:
+        return Verdict(_OLD_DRIVER)
+    return calibrated if calibrated.fault else _checked(engine, standard, form, calibrated, on_cuda=False)
 
 
 def encoders_of(codec: str, pixel_format: str = "yuv420p") -> dict[str, str | None]:
-    """The engines that open for 1080p, each with its fault, if it has one."""
-    faults = {engine.name: encoder_trial(engine, codec, pixel_format, Form((1920, 1080)))[1] for engine in ENGINES}
-    return {name: fault for name, fault in faults.items() if fault != trials.ABSENT}
+    """The engines that are installed, each with its fault at 1080p, if it has one."""
+    software, form = default_encoding(codec, pixel_format), Form((1920, 1080))
+    faults = {engine.name: encoder_verdict(engine, software, form).fault for engine in ENGINES}
+    return {name: fault for name, fault in faults.items() if fault != ABSENT}
 
 
 def decoder_for(path: Path) -> HWAccel | None:
@@ -120,12 +82,16 @@ def decoder_for(path: Path) -> HWAccel | None:
         return None
     with open_video(path) as (_, video):
         coded = video.codec_context
-        codec, kind = coded.name, (ENGINES, coded.name, coded.profile, coded.width, coded.height, coded.pix_fmt)
         if coded.width * coded.height < _LEAST_PIXELS:
             return None
-    if kind not in _decoders:
-        _decoders[kind] = next((device for _, device in decoders_of(codec) if trials.decodes_alike(path, device)), None)
-    return _decoders[kind]
+        codec, layout = coded.name, (coded.profile, coded.width, coded.height, coded.pix_fmt, coded.field_order)
+        tags = (coded.color_range, coded.colorspace, coded.color_primaries, coded.color_trc)
+        kind = [codec, layout, tags, (coded.extradata or b"").hex()]
+    for engine, device in decoders_of(codec):
+        question = ["decoder", engine.name, engine.driver, kind]
+        if remembered(question, partial(trials.decodes_alike, path, device), ["av"]):
+            return device
+    return None
 
 
 def decoders_of(codec: str) -> Iterator[tuple[Engine, HWAccel]]:
@@ -135,12 +101,12 @@ def decoders_of(codec: str) -> Iterator[tuple[Engine, HWAccel]]:
             yield engine, device
 
 
-@cache
 def _device(kind: str, codec: str) -> HWAccel | None:
     try:
-        device = HWAccel(kind, allow_software_fallback=True)
-        return device if av.CodecContext.create(codec, "r", device).is_hwaccel else None
-    except (av.FFmpegError, ValueError):
+        device = nvdec() if kind == "cuda" else HWAccel(kind, allow_software_fallback=True)
+        with context_for(device):
+            return device if av.CodecContext.create(codec, "r", device).is_hwaccel else None
+    except (av.FFmpegError, ValueError, CudaError):
         return None
 
 
@@ -149,14 +115,35 @@ def _may_replace(software: Encoding, form: Form, settings: Settings) -> bool:
     return not is_tuned and not software.kept_hdr and form.size[0] * form.size[1] >= _LEAST_PIXELS
 
 
-def _encoding(engine: Engine, software: Encoding, crf: float, bitrate: int | None = None) -> Encoding:
-    quantiser = min(max(round(crf), 1), 51)
-    quality = rate_options(bitrate) if bitrate else engine.quality(quantiser, software.codec)
-    return replace(
-        software,
-        encoder=engine.encoder.format(software.codec),
-        pixel_format=_PIXEL_FORMATS[software.pixel_format],
-        options=_EVERY_ENCODER | engine.options | quality,
-        kept_hdr=(),
-        is_hardware=True,
-    )
+def _standard(software: Encoding) -> Encoding:
+    """The encoding that an engine must match: this one with default settings."""
+    if software.is_live:
+        return live_encoding(Settings())
+    pixel_format = software.pixel_format.replace("yuvj", "yuv")  # the form holds the range
+    return default_encoding(software.codec, pixel_format, "avi" if software.container == "avi" else "mov")
+
+
+def _takes_cuda_frames(engine: Engine, software: Encoding, form: Form, verdict: Verdict) -> bool:
+    is_of_use = engine.is_nvidia and not software.is_live
+    return is_of_use and not _checked(engine, _standard(software), form, verdict, on_cuda=True).fault
+
+
+def _checked(engine: Engine, standard: Encoding, form: Form, calibrated: Verdict, on_cuda: bool) -> Verdict:
+    form = replace(form, time_base=1 / form.rate)  # the encoder never sees the file's clock
+    trial = partial(check, engine, standard, form, calibrated, on_cuda)
+    return _remembered(engine, ["form", standard, form, calibrated, on_cuda], trial)
+
+
+def _remembered(engine: Engine, question: list[object], trial: Callable[[], Verdict]) -> Verdict:
+    def as_json() -> dict[str, object]:
+        if (verdict := trial()).fault == ABSENT and not engine.driver:
+            raise _NotInstalled
+        return asdict(verdict)
+
+    question = ["encoder", engine.name, engine.driver, *question]
+    return Verdict(**remembered(question, as_json, ["av"], is_pass=lambda verdict: not verdict["fault"]))  # type: ignore[arg-type]
+
+
+@cache
+def _warn_of_old_driver() -> None:
+    log.warning("NVIDIA's encoder is not used, since %s; update it", _OLD_DRIVER)

@@ -16,6 +16,7 @@ from streamcorrect.media.decode.opening import HardwareError
 from streamcorrect.media.decode.reader import Clip
 from streamcorrect.media.decode.timeline import Packet, with_content
 from streamcorrect.media.encode import dnxhr
+from streamcorrect.media.encode.chip import ChipEncoder
 from streamcorrect.media.encode.encoders import FOR_EDITING, QUICKTIME, Encoding, states_rotation
 from streamcorrect.media.encode.form import Form
 from streamcorrect.media.metadata import nal, sei
@@ -57,14 +58,21 @@ class VideoTrack:
         self.begins = Fraction(0)  # the time that was given to the first frame
         self.has_packets = False  # until it has, the file's header must not be written: it may lack the track's own
         self._turn = _turn_for(self._container, clip)
-        self.stream = _add_video(output, clip, target, self._turn)
+        form = form_of(clip, target)
+        self._chip = ChipEncoder(target.encoding, form) if target.encoding.is_hardware else None
+        self.stream = self._chip.add_stream(output) if self._chip else _add_encoder(output, target.encoding, form)
+        if self._codec == "hevc" and self._container in QUICKTIME:
+            self.stream.codec_context.codec_tag = "hvc1"  # Apple's players refuse hev1
+        if clip.display_matrix and self._turn == Orientation():
+            self.stream.set_display_matrix(_moved(clip.display_matrix, target.size))
 
     def open(self) -> None:
+        if self._chip:  # it opens at its first frame
+            return
         try:
             with keeping_priority():
                 self.stream.codec_context.open()
         except av.FFmpegError as error:
-            self._blame_hardware(error.strerror)
             if isinstance(error, MemoryError):
                 raise
             form = "{}x{} {}".format(*self._target.size, self._target.encoding.pixel_format)
@@ -72,7 +80,7 @@ class VideoTrack:
 
     def write(self, frame: av.VideoFrame) -> None:
         messages = self._clip.passthrough.messages.pop(frame.pts, [])
-        frame = for_encoder(self._turned(frame, self._turn), self.stream.codec_context, self._reformatter)
+        frame = self._turned(frame, self._turn)
         frame.pict_type = PictureType.NONE
         if self._container == "avi":
             self._put_in_slot(frame)
@@ -95,13 +103,7 @@ class VideoTrack:
         frame.time_base, frame.duration = self._time_base, 1
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
-        try:
-            packets = self.stream.encode(frame)
-        except av.FFmpegError as error:
-            self._blame_hardware(error.strerror)
-            if not isinstance(error, av.ExternalError):  # that is all that x264 and x265 say of a failed allocation
-                raise
-            raise MediaError(f"the {self._codec} encoder stopped, as it does when it has run out of memory") from error
+        packets = self._chip.encode(frame) if self._chip else self._by_software(frame)
         self.has_packets |= bool(packets)
         for packet in packets:
             if frame is None and self._count <= 2:  # x265 makes decoding times from three frames, even if fewer came
@@ -113,13 +115,17 @@ class VideoTrack:
             try:
                 self._output.mux(self._with_messages(packet, messages if self._target.carries_messages else []))
             except av.FFmpegError as error:
-                if not isinstance(error, OSError):  # a full disk is not the encoder's doing
-                    self._blame_hardware(error.strerror)
+                if self._chip and not isinstance(error, OSError):  # a full disk is not the encoder's doing
+                    raise HardwareError("encoder", error.strerror) from error
                 raise
 
-    def _blame_hardware(self, reason: object) -> None:
-        if self._target.encoding.is_hardware:
-            raise HardwareError("encoder", reason)
+    def _by_software(self, frame: av.VideoFrame | None) -> list[Packet]:
+        if frame is not None:
+            frame = for_encoder(frame, self.stream.codec_context, self._reformatter)
+        try:
+            return self.stream.encode(frame)
+        except av.ExternalError as error:  # that is all that x264 and x265 say of a failed allocation
+            raise MediaError(f"the {self._codec} encoder stopped, as it does when it has run out of memory") from error
 
     def _with_messages(self, packet: Packet, messages: list[nal.Message]) -> Packet:
         if self._container == "mpegts" and packet.is_keyframe and self._target.comment:
@@ -153,17 +159,12 @@ def _turn_for(container: str, clip: Clip) -> Orientation:
     return Orientation() if states_rotation(container, clip.kind) else clip.orientation
 
 
-def _add_video(output: OutputContainer, clip: Clip, target: Target, turn: Orientation) -> av.VideoStream:
-    encoding, form = target.encoding, form_of(clip, target)
+def _add_encoder(output: OutputContainer, encoding: Encoding, form: Form) -> av.VideoStream:
     if encoding.codec == "dnxhr":
         dnxhr.check_size(form.size)
-    video = cast(av.VideoStream, output.add_stream(encoding.encoder, clip.rate))
+    video = cast(av.VideoStream, output.add_stream(encoding.encoder, form.rate))
     form.configure(video.codec_context, encoding)
     video.time_base = form.time_base
-    if encoding.codec == "hevc" and encoding.container in QUICKTIME:
-        video.codec_context.codec_tag = "hvc1"  # Apple's players refuse hev1
-    if clip.display_matrix and turn == Orientation():
-        video.set_display_matrix(_moved(clip.display_matrix, target.size))
     return video
 
 
