@@ -14,7 +14,7 @@ from streamcorrect.live.session import Session
 
 log = logging.getLogger(__name__)
 
-_SETTINGS = (*WARP_SETTINGS, "crf", "bitrate", "preset", "overwrite")
+_SETTINGS = (*WARP_SETTINGS, "encoder", "crf", "bitrate", "preset", "overwrite")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

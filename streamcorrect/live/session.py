@@ -13,7 +13,7 @@ import av
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.jobs.outputs import check_outputs
 from streamcorrect.lens.tags import make_mark
-from streamcorrect.live.encoder import Coded, Encoder, quality
+from streamcorrect.live.encoder import Coded, Encoder
 from streamcorrect.live.inputs import Input
 from streamcorrect.live.latest import Latest
 from streamcorrect.live.meter import Meter
@@ -21,6 +21,7 @@ from streamcorrect.live.microphone import Microphone
 from streamcorrect.live.sinks import PacketSink
 from streamcorrect.live.source import Source
 from streamcorrect.live.switcher import Switcher
+from streamcorrect.media.encode.encoders import live_encoding
 from streamcorrect.plan.layout import Layout
 from streamcorrect.settings import Settings
 
@@ -60,7 +61,7 @@ class Session:
         self.sinks = [PacketSink(target) for target in targets if target != VIRTUAL_CAMERA]
         read = [Path(given.address)] if given.kind == "file" else []
         check_outputs(read, [sink.path for sink in self.sinks if sink.path], settings.overwrite)
-        quality(settings)  # so that a bad quality setting is refused before anything is recorded
+        live_encoding(settings)  # so that a bad quality setting is refused before anything is recorded
         self._dropped, self._errors = 0, list[BaseException]()
         work: list[Callable[[], None]] = [self._warp, *(sink.run for sink in self.sinks if sink.path)]
         waiting: list[Callable[[], None]] = [self._read, *(sink.run for sink in self.sinks if not sink.path)]
@@ -171,19 +172,20 @@ class Session:
                     encoder = Encoder(result.after, self.source.rate, with_audio, self.switcher.settings)
                     mark = make_mark(None) if self.switcher.settings.strength > 0 else ""
                     for sink in self.sinks:
-                        sink.streams, sink.comment = encoder.streams, mark
-                self._offer(encoder.encode(result.after, result.time, self._sounds))
+                        sink.comment = mark
+                self._offer(encoder.encode(result.after, result.time, self._sounds), encoder)
                 if result.decoded_at:
                     self.meter.count(result.decoded_at)
-            self._offer(encoder.flush() if encoder else [])
+            if encoder:
+                self._offer(encoder.flush(), encoder)
         finally:
             for sink in self.sinks:
                 sink.end()
 
-    def _offer(self, packets: list[Coded]) -> None:
+    def _offer(self, packets: list[Coded], encoder: Encoder) -> None:
         for packet in packets:
             for sink in self.sinks:
-                sink.has_corrected = self.switcher.has_corrected
+                sink.streams, sink.has_corrected = encoder.streams, self.switcher.has_corrected
                 sink.offer(packet)
 
 

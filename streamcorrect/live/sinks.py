@@ -13,7 +13,8 @@ from av.container import OutputContainer
 from streamcorrect.atomic import numbered
 from streamcorrect.errors import MediaError, SettingsError
 from streamcorrect.live.addresses import NETWORK_FORMATS, back_off, scheme, shown
-from streamcorrect.live.encoder import CLOCK, Coded
+from streamcorrect.live.encoder import Coded
+from streamcorrect.live.video_encoder import CLOCK
 from streamcorrect.media.decode.opening import PIPE, file_url
 from streamcorrect.media.metadata import sei
 from streamcorrect.media.metadata.nal import Framing
