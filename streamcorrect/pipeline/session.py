@@ -19,7 +19,6 @@ from streamcorrect.geometry.mesh import eased
 from streamcorrect.lens.model import Lens
 from streamcorrect.media.frames import MOST_WAITING, Frame, SourceFrame
 from streamcorrect.media.picture import Picture
-from streamcorrect.pipeline.devices import Device
 from streamcorrect.pipeline.instruments import Instruments
 from streamcorrect.pipeline.watcher import Watcher
 from streamcorrect.plan.compose import Geometry
@@ -61,7 +60,6 @@ class Session:
     def __init__(
         self,
         planner: Planner,
-        device: Device | None = None,
         horizon: float = 0,
         hurried: bool = False,
         screens: bool = False,
