@@ -140,6 +140,18 @@ def test_captions_stay_with_their_frames(tmp_path, pieces):
     assert len(pieces) == 3 and ours == theirs
 
 
+def test_repeated_timestamps_do_not_stop_a_split(tmp_path, pieces):
+    with av.open(str(gops(tmp_path / "even.mp4"))) as even, av.open(str(source := tmp_path / "in.mp4"), "w") as copy:
+        track = copy.add_stream_from_template(even.streams.video[0])
+        for packet in (packet for packet in even.demux(video=0) if packet.size):
+            packet.pts += packet.duration * (packet.pts // packet.duration % 12 == 5)
+            packet.stream = track
+            copy.mux(packet)
+    whole, split = (corrected(source, tmp_path / f"{jobs}.mp4", jobs) for jobs in (1, 3))
+    assert len(pieces) == 3 and sum(pieces) == 60
+    assert_alike(whole, split)
+
+
 def test_joined_chapters_are_split_too(tmp_path, pieces):
     first, second = gops(tmp_path / "GX010001.MP4", count=36), gops(tmp_path / "GX020001.MP4", count=48)
     whole, split = (corrected(first, tmp_path / f"{jobs}.mp4", jobs, [second], join=True) for jobs in (1, 2))

@@ -25,7 +25,7 @@ class Damage:
         self._path, self._container, self._video, self._rate = path, container, video, rate
         self._kind = kind_of(container)
         self._packets = self.broken = self._undecoded = self._last_dts = self._read_to = self._largest = 0
-        self._reached, self._frames, self._backward = Fraction(0), 0, 0
+        self._reached, self._frames, self.backward = Fraction(0), 0, 0
         self._steps, self._first_seen = Counter[float](), dict[float, float]()
         self._latest: float | None = None
         self._at_end: list[str] = []
@@ -59,7 +59,7 @@ class Damage:
     def note_frame(self, time: float, went_back: bool, is_wanted: bool) -> None:
         """Count a frame. One outside the trim is not `is_wanted`, and gaps there are no damage."""
         self._frames += 1
-        self._backward += went_back and is_wanted
+        self.backward += went_back and is_wanted
         if self._latest is not None and is_wanted:
             step = round(time - self._latest, 4)
             self._steps[step] += 1
@@ -94,8 +94,8 @@ class Damage:
         unseen = self._packets - self._frames
         if self.expects_every_frame and self._has_ended and unseen > max(self.broken, self._undecoded, missing):
             notes.append(f"{unseen} of the source's frames are damaged, or need one that is missing, and are lost")
-        if self._backward > 1:
-            notes.append(f"The times of {self._backward} frames go backward, so they pass in an instant")
+        if self.backward > 1:
+            notes.append(f"The times of {self.backward} frames go backward, so they pass in an instant")
         return notes + self._at_end
 
     def notes_on_copy(self) -> list[str]:

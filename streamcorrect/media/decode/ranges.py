@@ -76,7 +76,7 @@ class RangeDemuxer(Demuxer):
         super().__init__(span.path, container, video, *span.trim)
         moved = round(-self.shift / self.time_base)
         self.first, self.end = (None if ticks is None else ticks + moved for ticks in (span.keyframe, span.following))
-        self.shown: list[int] = []  # the timestamps of the packets read so far that should give the range's frames
+        self.listed = 0  # how many of the packets read so far should give the range a frame
         if span.keyframe is not None:
             container.seek(span.keyframe, stream=video)
 
@@ -89,8 +89,7 @@ class RangeDemuxer(Demuxer):
             # In an open GOP, the frames that are shown just before a keyframe are stored after it.
             if not has_begun or (self.first is not None and packet.pts < self.first):
                 continue
-            if self.shows(packet) and (self.end is None or packet.pts < self.end):
-                self.shown.append(packet.pts)
+            self.listed += self.shows(packet) and (self.end is None or packet.pts < self.end)
             yield packet
 
 
@@ -106,9 +105,9 @@ def open_range(
 
 
 def frames_of_range(clip: Clip) -> Iterator[av.VideoFrame]:
-    """Yield the frames of an `open_range`, up to the next range. They must prove to be just those that the file lists,
+    """Yield the frames of an `open_range`, up to the next range. They must prove to be as many as the file lists,
     undamaged and all of one form."""
-    demuxer, delivered = clip.demuxer, []
+    demuxer, delivered = clip.demuxer, 0
     assert isinstance(demuxer, RangeDemuxer)
     if demuxer.first is not None and not clip.first.key_frame:
         raise IrregularError("its index lists a keyframe that is none")
@@ -121,7 +120,7 @@ def frames_of_range(clip: Clip) -> Iterator[av.VideoFrame]:
                 break
             if demuxer.damage.broken or clip.notes:
                 raise IrregularError("it is damaged, or its picture changes size")
-            delivered.append(frame.pts)
+            delivered += 1
             yield frame
-    if demuxer.damage.broken or delivered != sorted(demuxer.shown):
+    if demuxer.damage.broken or demuxer.damage.backward or delivered != demuxer.listed:
         raise IrregularError("its frames are not those that its index lists")
