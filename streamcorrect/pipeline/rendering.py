@@ -21,10 +21,6 @@ class PlacedPicture(Picture):
     resample: Resample
 
 
-def uploaded(frame: SourceFrame[Frame], device: Device) -> SourceFrame[Frame]:
-    return frame
-
-
 def render(
     frame: SourceFrame[Frame],
     mesh: Mesh,
