@@ -29,7 +29,7 @@ Draw = Callable[[Picture], None]
 
 MOST_WAITING = 800 << 20  # bytes of frames that wait for later ones
 _PACKED_RGB = {"rgb24": False, "rgba": False, "bgr24": True, "bgra": True}  # whether blue comes first
-_SEMI_PLANAR_TWINS = {"yuv420p": "nv12", "yuvj420p": "nv12", "yuv420p10le": "p010le"}
+SEMI_PLANAR_TWINS = {"yuv420p": "nv12", "yuvj420p": "nv12", "yuv420p10le": "p010le"}
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,9 @@ def _from_video_frame(frame: av.VideoFrame, time: float, siting: ChromaSiting) -
 def _repacking(frame: av.VideoFrame, wanted: str) -> str:
     """Return the `wanted` format if it differs from the frame's only in whether chroma is interleaved."""
     own = sample_format(frame)
-    if _SEMI_PLANAR_TWINS.get(wanted) == own:
+    if SEMI_PLANAR_TWINS.get(wanted) == own:
         return wanted if is_full_range(frame) else wanted.replace("yuvj", "yuv")
-    return wanted if _SEMI_PLANAR_TWINS.get(own) == wanted else own
+    return wanted if SEMI_PLANAR_TWINS.get(own) == wanted else own
 
 
 def _blank(like: av.VideoFrame, pixel_format: str, size: Size) -> av.VideoFrame:
