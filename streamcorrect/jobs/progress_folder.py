@@ -5,13 +5,13 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.state import fingerprint, name_key, source_id
+from streamcorrect.verdicts import installed_version
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def progress_folder(job: Job) -> Iterator[Path | None]:
 
 def _key(job: Job) -> str:
     sources = [*job.chapters.before, job.source, *job.chapters.after]
-    made_by = version("streamcorrect"), source_id(job.source), fingerprint(sources, job.settings)
+    made_by = installed_version("streamcorrect"), source_id(job.source), fingerprint(sources, job.settings)
     return hashlib.sha256(repr(made_by).encode()).hexdigest()[:16]
 
 

@@ -1,39 +1,22 @@
-"""Corrects a clip as keyframe ranges side by side, and joins them as they are finished."""
+"""Decides whether a clip is corrected as keyframe ranges, and how many at once on which workers."""
 
-import errno
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
-from itertools import groupby
-from pathlib import Path
+from dataclasses import dataclass
 
-import numpy as np
-
-from streamcorrect.atomic import rename
-from streamcorrect.errors import MediaError
 from streamcorrect.jobs.job import Job
-from streamcorrect.jobs.planning import PlannedClip
-from streamcorrect.jobs.range_job import RangeJob, look_of
-from streamcorrect.media.decode.opening import PIPE, HardwareError, is_stream
+from streamcorrect.media.decode.opening import PIPE, is_stream
 from streamcorrect.media.decode.ranges import KeyframeRange, keyframe_ranges
-from streamcorrect.media.decode.reader import Clip, open_clip
+from streamcorrect.media.decode.reader import Clip
 from streamcorrect.media.decode.seeking import SEEKABLE
 from streamcorrect.media.encode.encoders import Encoding
-from streamcorrect.media.encode.pieces import Piece, PieceJoiner
-from streamcorrect.media.encode.video_track import Target
-from streamcorrect.media.encode.writer import Written, finish, muxing_for
 from streamcorrect.threads import cores
-from streamcorrect.warp.saved import recording
-from streamcorrect.workers import WorkerDiedError, Workers, awaited
+from streamcorrect.workers import Workers
 
 log = logging.getLogger(__name__)
 
 _HD = 1920 * 1080
 # In frames of 1080p: from the first, ranges repay opening the file again, and from the second, starting processes.
 _WORTH_SPLITTING, _LONG = 300, 1500
-_ALIKE = 1.15
-_HARDWARE_SESSIONS = 2  # a chip has few encoders, and a second session hides the pauses at the seams
 
 
 @dataclass(frozen=True)
@@ -42,25 +25,31 @@ class Split:
     workers: Workers
     at_once: int
     is_long: bool
+    decodes_on_hardware: bool
 
     @classmethod
-    def of(cls, clip: Clip, job: Job, encoding: Encoding) -> "Split | None":
+    def of(cls, clip: Clip, job: Job, encoding: Encoding, decodes_on_hardware: bool) -> "Split | None":
         """Split the clip if it can be split, and if that was asked for or pays."""
         asked, pixels = job.workers.count, clip.size[0] * clip.size[1]
         work = (clip.expected_frames or 0) * (1 + len(job.joined)) * pixels / _HD
         if (asked or 1) == 1 and work < _WORTH_SPLITTING:
             return None
-        if obstacle := _obstacle(clip, job, encoding):
-            log.log(logging.INFO if (asked or 1) > 1 else logging.DEBUG, "Correcting in one piece, since %s", obstacle)
+        obstacle, trim = _obstacle(clip, job, encoding), (job.settings.start, job.settings.end)
+        files = () if obstacle else (clip.path, *job.joined)
+        ranges = [span for path in files for span in keyframe_ranges(path, trim, asked or 1)]
+        if len(ranges) < 2:
+            level = logging.INFO if (asked or 1) > 1 else logging.DEBUG
+            log.log(level, "Correcting in one piece, since %s", obstacle or "it has too few keyframes")
             return None
-        trim = job.settings.start, job.settings.end
-        ranges = [span for path in (clip.path, *job.joined) for span in keyframe_ranges(path, trim, asked or 1)]
         # Few threads waste least, but each encoder holds many frames. So larger frames get fewer encoders.
         usual = min(max(max(cores(), 4) * _HD // (2 * max(pixels, _HD)), 1), cores())
         at_once, is_long = job.workers.at_once(len(ranges), usual), work >= _LONG
-        if len(ranges) == 1 or (at_once == 1 and not is_long):
+        if at_once == 1 and not is_long:
             return None
-        return cls(ranges, job.workers if at_once > 1 and (asked or is_long) else Workers(), at_once, is_long)
+        # On a GPU each process would need a context of its own, which takes half a gigabyte.
+        uses_gpu = decodes_on_hardware or job.settings.device not in ("auto", "cpu")
+        goes_apart = at_once > 1 and (asked or is_long) and not (uses_gpu and job.workers.are_local)
+        return cls(ranges, job.workers if goes_apart else Workers(), at_once, is_long, decodes_on_hardware)
 
 
 def _obstacle(clip: Clip, job: Job, encoding: Encoding) -> str | None:
@@ -71,98 +60,3 @@ def _obstacle(clip: Clip, job: Job, encoding: Encoding) -> str | None:
     if clip.first.interlaced_frame:
         return "it is interlaced"
     return "each range would begin by guessing the quality that gives --bitrate" if job.settings.bitrate else None
-
-
-def correct_in_ranges(
-    clip: Clip, job: Job, planned: PlannedClip, target: Target, split: Split, folder: Path, hardware_decoder: bool
-) -> Written | None:
-    """Write the job's output, with its pieces in `folder`. Return None if it must be written in one piece after all,
-    for which `clip` is still unread."""
-    plan, workers, at_once = planned.plan, split.workers, split.at_once
-    assert plan
-    if target.encoding.is_hardware and workers.are_local:
-        if not split.is_long and not job.workers.count:  # the chip sets the pace, however the clip is fed to it
-            return None
-        # On threads, since each process would need a context of its own on the chip.
-        workers, at_once = Workers(), job.workers.at_once(len(split.ranges), _HARDWARE_SESSIONS)
-    look, jobs = look_of(clip, target), []
-    for index, span in enumerate(split.ranges):
-        start, tally = planned.starts.get(span.path, 0), folder / f"{index}.tally"
-        jobs.append(RangeJob(span, plan, start, target, look, hardware_decoder, tally))
-    if finished := len(list(folder.glob("*.json"))):
-        log.info("Carrying on: %d of the %d ranges were finished", finished, len(jobs))
-    tally_of_all = _Tally(job, [each.tally for each in jobs], None if job.joined else clip.expected_frames)
-    try:
-        try:
-            return _joined(job, jobs, workers, at_once, tally_of_all)
-        except (WorkerDiedError, MemoryError) as error:
-            log.info("Carrying on with one range at a time, since a worker failed: %s", error)
-            return _joined(job, jobs, Workers(), 1, tally_of_all)
-    except HardwareError:
-        raise
-    except MediaError as error:  # if it is the file's fault, one piece will say so too
-        log.info("Beginning again in one piece, since %s", error)
-    except OSError as error:
-        if error.errno != errno.ENOSPC:
-            raise
-        log.info("Beginning again in one piece, since the disk has no room for the ranges and the output")
-    for piece in folder.glob("*.piece"):
-        piece.unlink()
-    return None
-
-
-def _joined(job: Job, jobs: list[RangeJob], workers: Workers, at_once: int, tally: "_Tally") -> Written:
-    target, settings, staged = jobs[0].target, job.settings, jobs[0].tally.with_name(f"output{job.output.suffix}")
-    kept, counts = list[float](), list[int]()
-    with ExitStack() as stack:
-        futures = stack.enter_context(workers.running(_sharing(jobs, at_once) if workers.are_local else jobs, at_once))
-        clip = stack.enter_context(open_clip(job.source, settings.start, settings.end, threads=1))
-        recorder = stack.enter_context(recording(job.save_warp)) if job.save_warp else None
-
-        def pieces(own: Iterator[RangeJob]) -> Iterator[Piece]:
-            for each in own:
-                piece = awaited(futures.popleft(), tally.report)
-                kept.append(piece.view_kept)
-                counts.append(len(piece.times))
-                for pts, _ in piece.times if recorder else ():
-                    time = each.file_start + float(pts * clip.time_base + clip.skipped)
-                    recorder.add(each.plan.mesh(time))  # type: ignore[union-attr]
-                yield piece
-
-        with muxing_for(staged, clip, replace(target, overwrite=True)) as muxer:
-            joiner = PieceJoiner(muxer, clip, awaited(futures[0], tally.report))
-            parts = stack.enter_context(closing(clip.parts(job.joined)))
-            for part, (_, own) in zip(parts, groupby(jobs, lambda each: each.span.path), strict=True):
-                joiner.write(part, pieces(own))
-            tally.report(sum(counts))
-            written = finish(muxer, clip, target, joiner.begins)
-        rename(staged, job.output, target.overwrite)
-    return replace(written, view_kept=float(np.average(kept, weights=counts)))
-
-
-def _sharing(jobs: list[RangeJob], at_once: int) -> list[RangeJob]:
-    """Share the cores out. The last ranges get twice their threads, to take over the cores of those that end sooner,
-    unless all begin together and are about as long."""
-    lengths = [each.span.end - each.span.start for each in jobs]
-    end_together = len(jobs) <= at_once and max(lengths) < _ALIKE * min(lengths)
-    early = len(jobs) if end_together else len(jobs) - at_once
-    return [replace(each, sharing=at_once if index < early else max(at_once / 2, 1)) for index, each in enumerate(jobs)]
-
-
-class _Tally:
-    """Tells the job's `progress` of each frame that any range has done."""
-
-    def __init__(self, job: Job, files: list[Path], expected: int | None) -> None:
-        self._progress, self._files, self._expected, self._reported = job.progress, files, expected, 0
-
-    def report(self, done: int | None = None) -> None:
-        if not self._progress:
-            return
-        if done is None:
-            done = 0
-            with suppress(FileNotFoundError):  # they begin in order
-                for file in self._files:
-                    done += file.stat().st_size
-        while self._reported < done:
-            self._reported += 1
-            self._progress(self._reported, self._expected)

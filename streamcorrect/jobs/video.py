@@ -7,6 +7,9 @@ from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
+from av.codec.hwaccel import HWAccel
+
+from streamcorrect.jobs.in_ranges import correct_in_ranges
 from streamcorrect.jobs.job import Job
 from streamcorrect.jobs.planning import PlannedClip, planned_clip
 from streamcorrect.jobs.progress_folder import progress_folder
@@ -14,7 +17,7 @@ from streamcorrect.jobs.range_job import RangeJob
 from streamcorrect.jobs.rendering import rendered
 from streamcorrect.jobs.report import Report
 from streamcorrect.jobs.sources import make_and_model, mark_of, second_correction
-from streamcorrect.jobs.splitting import Split, correct_in_ranges
+from streamcorrect.jobs.splitting import Split
 from streamcorrect.lens.tags import find_mark, with_mark
 from streamcorrect.media.colour.grading import Grader
 from streamcorrect.media.copy.video import copy_video
@@ -45,8 +48,9 @@ def correct_video(job: Job) -> Report:
     notes = []
     while True:
         try:
-            with _opened(job.source, settings, "decoder" in hardware) as clip:
-                report = _corrected(clip, job, hardware)
+            decoder = decoder_for(job.source) if "decoder" in hardware else None
+            with _opened(job.source, settings, decoder) as clip:
+                report = _corrected(clip, job, bool(decoder), "encoder" in hardware)
         except HardwareError as error:
             if not can_repeat:
                 raise
@@ -58,11 +62,11 @@ def correct_video(job: Job) -> Report:
             return report
 
 
-def _corrected(clip: Clip, job: Job, hardware: set[str]) -> Report:
+def _corrected(clip: Clip, job: Job, decodes_on_hardware: bool, may_encode_on_hardware: bool) -> Report:
     check_clip(clip)
     hdr = {} if job.settings.lut else clip.side_data
     encoding = choose_encoding(container_for(job.output), clip.codec, clip.first, hdr, job.settings)
-    if split := Split.of(clip, job, encoding):
+    if split := Split.of(clip, job, encoding, decodes_on_hardware):
         split.workers.prepare(split.at_once, RangeJob.__module__)  # they start while the lens leaves cores idle
     with progress_folder(job) if split else nullcontext() as folder:
         if split and split.is_long and not job.shared_analyses:
@@ -70,10 +74,8 @@ def _corrected(clip: Clip, job: Job, hardware: set[str]) -> Report:
         with planned_clip(clip, job, encoding.size_step) as planned:
             if report := _copied(clip, job, planned):
                 return report
-            target = _target(clip, job, planned, encoding, "encoder" in hardware)
-            written = None
-            if split and folder:
-                written = correct_in_ranges(clip, job, planned, target, split, folder, "decoder" in hardware)
+            target = _target(clip, job, planned, encoding, may_encode_on_hardware)
+            written = correct_in_ranges(clip, job, planned, target, split, folder) if split and folder else None
             return _report(clip, job, planned, written or _in_one_piece(clip, job, planned, target))
 
 
@@ -146,8 +148,8 @@ def _report(clip: Clip, job: Job, planned: PlannedClip, written: Written) -> Rep
 
 
 @contextmanager
-def _opened(source: Path, settings: Settings, on_hardware: bool) -> Iterator[Clip]:
+def _opened(source: Path, settings: Settings, decoder: HWAccel | None) -> Iterator[Clip]:
     grader = Grader(settings.lut) if settings.lut else None
-    decoder = keeping_frames(decoder_for(source), source, settings) if on_hardware else None
+    decoder = keeping_frames(decoder, source, settings)
     with open_clip(source, settings.start, settings.end, decoder, settings.fps, grader, shared_cores()) as clip:
         yield clip

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from streamcorrect.analysis.motion.measured import CameraMotion
+from streamcorrect.analysis.people import detector_of
 from streamcorrect.geometry.mesh import HD_DIAGONAL
 from streamcorrect.lens.calibrations import load_lens_file
 from streamcorrect.lens.footage import Footage, LensChoice
@@ -23,7 +24,6 @@ from streamcorrect.media.decode.ranges import IrregularError, KeyframeRange
 from streamcorrect.pipeline.analysis import FramePass
 from streamcorrect.pipeline.gyros import gyro_logs
 from streamcorrect.pipeline.measuring import MeasuredFrame, Measuring, Sightings, last_before
-from streamcorrect.pipeline.needs import needs_pytorch
 from streamcorrect.pipeline.passes import Progress
 from streamcorrect.settings import Settings
 from streamcorrect.threads import cores
@@ -44,9 +44,12 @@ def frame_pass(
     whole: Measuring, ranges: Sequence[KeyframeRange], workers: Workers, progress: Progress | None
 ) -> FramePass:
     if len(ranges) > 1:
-        is_heavy = (whole.needs.subjects or whole.needs.downs) and needs_pytorch(whole.settings)
+        # The student keeps to the CPU, and a detector to this process, so that no worker loads PyTorch.
+        is_builtin = detector_of(whole.settings) == "builtin"
+        light = replace(whole, settings=whole.settings.model_copy(update={"device": "cpu"})) if is_builtin else whole
+        stays_here = not is_builtin and (whole.needs.subjects or whole.needs.downs)
         try:
-            return _in_ranges(whole, ranges, Workers() if is_heavy else workers, progress)
+            return _in_ranges(light, ranges, Workers() if stays_here else workers, progress)
         except (IrregularError, WorkerDiedError) as error:
             log.debug("Measuring again in one piece, since %s", error)
     found = _Found(whole, progress)

@@ -122,5 +122,5 @@ def frames_of_range(clip: Clip) -> Iterator[av.VideoFrame]:
                 raise IrregularError("it is damaged, or its picture changes size")
             delivered += 1
             yield frame
-    if demuxer.damage.broken or demuxer.damage.backward or delivered != demuxer.listed:
+    if demuxer.damage.broken or demuxer.damage.backward > 1 or delivered != demuxer.listed:
         raise IrregularError("its frames are not those that its index lists")
