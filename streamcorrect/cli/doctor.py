@@ -3,22 +3,27 @@
 import argparse
 import os
 import platform
+import site
+import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
+from pathlib import Path
 
 import av
 import numpy as np
 
+from streamcorrect import verdicts
 from streamcorrect.api.corrector import Corrector
-from streamcorrect.errors import StreamcorrectError
+from streamcorrect.cuda.driver import cuda_version
+from streamcorrect.errors import StreamcorrectError, needs_extra
 from streamcorrect.media.encode import hardware
 from streamcorrect.media.encode.encoders import default_encoding
 from streamcorrect.media.encode.form import Form
 from streamcorrect.networks.student import SHIPPED_STUDENT
-from streamcorrect.pipeline.devices import device_for, working_devices
+from streamcorrect.pipeline.devices import working_devices
 from streamcorrect.warp.resample import kernel_name
 
 _CODECS = {"h264": "yuv420p", "hevc": "yuv420p10le", "av1": "yuv420p", "prores": "yuv422p10le", "dnxhr": "yuv422p"}
@@ -41,9 +46,11 @@ _EXTRAS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-extras", action="store_true", help="do not import the extras, which takes a while")
+    parser.add_argument("--again", action="store_true", help="forget which trials passed earlier, and run them all")
 
 
 def run(options: argparse.Namespace) -> int:
+    verdicts.forget(passes=options.again)
     print(f"streamcorrect {version('streamcorrect')}, Python {platform.python_version()}, PyAV {av.__version__}")
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores")
     base = [
@@ -56,13 +63,13 @@ def run(options: argparse.Namespace) -> int:
     for name, job in _ON_HARDWARE.items():
         _show(f"chip: {name}", partial(_hardware_encoders, *job))
     _show("chip: decoder", lambda: ", ".join(engine.name for engine, _ in hardware.decoders_of("h264")))
-    _show("--device auto", lambda: f"{device_for('auto').name}, but DETR, YOLO and training take a GPU if they can")
     if not options.no_extras:
-        for name in ("cuda", "mps"):
-            _show(name, partial(_kernels, name))
+        gpu = "mps" if sys.platform == "darwin" else "cuda"
+        if _show(gpu, partial(_kernels, gpu)):
+            _show(f"{gpu}: student", partial(_once, _student_on, gpu))
         for extra, module in _EXTRAS.items():
-            _show(f"[{extra}]", partial(_imports, module))
-        _show("[mamba]", _scans_with_mamba_ssm)
+            _show(f"[{extra}]", partial(_once, _imports, module))
+        _show("[mamba]", partial(_once, _scans_with_mamba_ssm, "cuda"))
     return 0 if all(base) else 1
 
 
@@ -91,23 +98,33 @@ def _hardware_encoders(codec: str, pixel_format: str) -> str:
     return "; ".join(f"not {name}, since {fault}" if fault else name for name, fault in faults)
 
 
+def _once(trial: Callable[[str], str | bool], subject: str) -> str | bool:
+    """Remember a pass until any package is installed or removed, since importing PyTorch alone takes seconds."""
+    folders = [Path(folder) for folder in (*site.getsitepackages(), site.getusersitepackages())]
+    packages = [(folder, folder.stat().st_mtime_ns) for folder in folders if folder.exists()]
+    return verdicts.remembered(["doctor", trial.__name__, subject, cuda_version(), packages], partial(trial, subject))
+
+
 def _kernels(device: str) -> str:
-    if not (kernels := ", ".join(working.kernel for working in working_devices(device))):
-        return ""
-    from streamcorrect.gpu.student_trial import working_tuning
-    from streamcorrect.networks.devices import torch_device
+    return ", ".join(working.kernel for working in working_devices(device))
+
+
+def _student_on(device: str) -> str | bool:
+    with needs_extra("gpu", "the student on a GPU"):
+        from streamcorrect.gpu.student_trial import working_tuning
+        from streamcorrect.networks.devices import torch_device
 
     tuning = working_tuning(SHIPPED_STUDENT, torch_device(device))
-    return f"{kernels}; the student {f'in {tuning}' if tuning else 'stays on the CPU'}"
+    return f"in {tuning}" if tuning else False
 
 
-def _scans_with_mamba_ssm() -> bool:
+def _scans_with_mamba_ssm(device: str) -> bool:
     if not find_spec("mamba_ssm"):
         raise StreamcorrectError("after that extra, run pip install --no-build-isolation mamba-ssm")
     from streamcorrect.networks.devices import torch_device
     from streamcorrect.networks.mamba import library_scan
 
-    return bool(library_scan(torch_device("cuda")))
+    return bool(library_scan(torch_device(device)))
 
 
 def _imports(module: str) -> bool:
