@@ -106,7 +106,9 @@ def test_every_container_gets_the_headers_though_sound_comes_before_them(chips, 
     assert_as_by_software(chips(Nvenc), source, name)
 
 
-@pytest.mark.parametrize(("codec", "name"), [("hevc", "out.mp4"), ("av1", "out.mkv")])
+@pytest.mark.parametrize(
+    ("codec", "name"), [("hevc", "out.mp4"), ("hevc", "out.ts"), ("av1", "out.mp4"), ("av1", "out.webm")]
+)
 def test_ten_bits_with_hdr_tags(chips, tmp_path, codec, name):
     hlg = {"colorspace": 9, "color_primaries": 9, "color_trc": 18}
     options = {"chroma_sample_location": "topleft"}
@@ -231,6 +233,19 @@ def test_cuda_frames_come_down_unless_nvenc_has_passed_with_them(chips, cuda_dri
     decoded = [frame for packet in (*packets, None) for frame in decoder.decode(packet)]
     assert sessions[-1].formats_taken == [taken] * 8
     assert all(trials.errors_between(*pair).max() < 4 for pair in zip(frames, decoded, strict=True))
+
+
+def test_a_file_stays_on_the_card_from_nvdec_to_nvenc(chips, played_nvdec, source, monkeypatch):
+    sessions = chips(Nvenc)
+    monkeypatch.setattr(trials, "decodes_alike", lambda path, device: True)
+    report = correct(source, strength=FAINT, device="cuda", **LENS_ONLY)
+    assert sessions[-1].formats_taken == ["cuda"] * 12 and not report.notes
+    assert_whole(report.output, source)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_clip_shorter_than_the_reordering(chips, tmp_path, count):
+    assert_as_by_software(chips(Nvenc), write_clip(tmp_path / "in.mp4", count=count), "out.mp4")
 
 
 def fails(chip, frame):

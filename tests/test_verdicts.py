@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from streamcorrect import graphics, verdicts
+from streamcorrect.cli import doctor
 from streamcorrect.verdicts import forget, remembered
 
 
@@ -93,3 +94,13 @@ def test_a_folder_that_cannot_be_written_costs_a_trial(monkeypatch, tmp_path):
     monkeypatch.setenv("STREAMCORRECT_VERDICTS", str(tmp_path / "file" / "verdicts"))
     forget()
     assert [ask("old"), ask("new")] == ["old", "new"]
+
+
+def test_doctor_imports_an_extra_once_unless_it_failed_or_is_told_again(cli, monkeypatch):
+    imported = []
+    for slow in ("_corrects", "_encodes", "_hardware_encoders", "_kernels"):
+        monkeypatch.setattr(doctor, slow, lambda *_, **__: False)
+    monkeypatch.setattr(doctor, "_EXTRAS", {"demo": "sound", "yolo": "broken"})
+    monkeypatch.setattr(doctor, "import_module", lambda name: imported.append(name) or name == "sound")
+    assert all("[demo]         yes" in cli("doctor", *flags).out for flags in ([], [], ["--again"]))
+    assert imported == ["sound", "broken", "broken", "sound", "broken"]

@@ -96,8 +96,6 @@ def _check_opens(encoding: Encoding, form: Form) -> None:
 
 
 def _by_chip(encoding: Encoding, software: Encoding, form: Form, footage: list[Planes]) -> Array:
-    encoder = ChipEncoder(encoding, form)
-
     def encode(frame: av.VideoFrame | None) -> list[Packet]:
         if frame is not None and encoding.takes_cuda_frames:
             levels = {"src_color_range": frame.color_range, "dst_color_range": frame.color_range}
@@ -105,11 +103,12 @@ def _by_chip(encoding: Encoding, software: Encoding, form: Form, footage: list[P
         return encoder.encode(frame)
 
     try:
+        encoder = ChipEncoder(encoding, form)
         return _round_trip(encode, software, form, footage)
     except HardwareError as error:
         raise _Fault(str(error) if encoder.has_opened else ABSENT) from error
     except av.FFmpegError as error:
-        raise _Fault("what it writes cannot be decoded") from error
+        raise _Fault(f"its stream cannot be tagged or decoded ({str(error.strerror).lower()})") from error
 
 
 def _round_trip(

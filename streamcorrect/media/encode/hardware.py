@@ -60,8 +60,9 @@ def encoder_verdict(engine: Engine, software: Encoding, form: Form) -> Verdict:
     if software.codec not in DEFAULT_CRF or software.pixel_format not in PIXEL_FORMATS:
         return Verdict(ABSENT)
     standard, rate = _standard(software), Fraction(max(round(form.rate), 1))  # x264's quality falls as the rate rises
+    question = ["quality", standard, rate, engine.encoding(standard, DEFAULT_CRF[software.codec], b_frames=False)]
     try:
-        calibrated = _remembered(engine, ["quality", standard, rate], partial(calibrate, engine, standard, rate))
+        calibrated = _remembered(engine, question, partial(calibrate, engine, standard, rate))
     except _NotInstalled:
         return Verdict(ABSENT)
     if calibrated.fault == ABSENT and (engine.driver or _DRIVER_570) < _DRIVER_570:
