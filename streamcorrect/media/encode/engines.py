@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from streamcorrect.cuda.driver import cuda_version
 from streamcorrect.media.encode.encoders import Encoding, Options, joined, rate_options
+from streamcorrect.media.frames import SEMI_PLANAR_TWINS
 from streamcorrect.media.metadata import nal
 
-PIXEL_FORMATS = {"yuv420p": "nv12", "yuvj420p": "nv12", "yuv420p10le": "p010le"}
 _LAMBDA = 118  # FFmpeg's FF_QP2LAMBDA
 # Later frames copy whatever is still from a keyframe, and little from a B-frame. The software follows that block by
 # block; these steps come near it, so that one quantiser suits still scenes and moving ones.
@@ -60,7 +60,7 @@ class Engine:
         return replace(
             software,
             encoder=self.encoder.format(software.codec),
-            pixel_format=PIXEL_FORMATS[software.pixel_format],
+            pixel_format=SEMI_PLANAR_TWINS[software.pixel_format],
             options=joined(frames, profile, self.options, self.live if software.is_live else {}, rate),
             kept_hdr=(),
             is_hardware=True,

@@ -17,8 +17,9 @@ from streamcorrect.media.decode.opening import open_video
 from streamcorrect.media.encode import trials
 from streamcorrect.media.encode.encoder_trial import ABSENT, Verdict, calibrate, check
 from streamcorrect.media.encode.encoders import DEFAULT_CRF, Encoding, default_encoding, live_encoding
-from streamcorrect.media.encode.engines import ENGINES, PIXEL_FORMATS, Engine
+from streamcorrect.media.encode.engines import ENGINES, Engine
 from streamcorrect.media.encode.form import Form
+from streamcorrect.media.frames import SEMI_PLANAR_TWINS
 from streamcorrect.settings import Settings
 from streamcorrect.verdicts import remembered
 
@@ -57,7 +58,7 @@ def with_hardware(software: Encoding, form: Form, settings: Settings) -> Encodin
 
 def encoder_verdict(engine: Engine, software: Encoding, form: Form) -> Verdict:
     """Say how the engine must be set to match the software's default on frames of this form, or why it cannot be."""
-    if software.codec not in DEFAULT_CRF or software.pixel_format not in PIXEL_FORMATS:
+    if software.codec not in DEFAULT_CRF or software.pixel_format not in SEMI_PLANAR_TWINS:
         return Verdict(ABSENT)
     standard, rate = _standard(software), Fraction(max(round(form.rate), 1))  # x264's quality falls as the rate rises
     question = ["quality", standard, rate, engine.encoding(standard, DEFAULT_CRF[software.codec], b_frames=False)]
