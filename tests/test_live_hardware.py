@@ -10,6 +10,7 @@ import pytest
 from streamcorrect import Settings, SettingsError
 from streamcorrect.live.encoder import Encoder
 from streamcorrect.live.video_encoder import VideoEncoder
+from streamcorrect.media.metadata.nal import Framing
 from tests.chips import CHIPS, Nvenc
 from tests.clips import SIZE, difference, frames_of, pattern, rgb, write_clip
 from tests.test_live import EXPECTED, live
@@ -34,7 +35,19 @@ def run(settings, count, rate=30, grain=0):
     return coded + encoder.flush()
 
 
-@pytest.mark.parametrize("chip", CHIPS)
+class Terse(Nvenc):
+    """It gives its headers only once."""
+
+    def encode(self, frame):
+        packets, framing = super().encode(frame), Framing("h264")
+        for index, packet in enumerate(packets):
+            if packet.pts:
+                packets[index] = av.Packet(framing.packet(filter(framing.is_slice, framing.units(bytes(packet)))))
+                packets[index].pts, packets[index].is_keyframe = packet.pts, packet.is_keyframe
+        return packets
+
+
+@pytest.mark.parametrize("chip", [*CHIPS, Terse])
 def test_each_makers_chip_gives_a_keyframe_a_second_at_which_one_can_join(chips, chip):
     sessions, coded = chips(chip), run(Settings(), 45)
     assert len(sessions[-1].formats_taken) == 45

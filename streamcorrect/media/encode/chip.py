@@ -32,7 +32,7 @@ class ChipEncoder:
         self._clock, self._last_dts = DecodingClock(self._depth), -float("inf")
         self._times: dict[int | None, tuple[int | None, int]] = {}  # each held frame's, by its number
         self._count = 0
-        self.headers = b""  # the parameter sets, which come with the first packet
+        self._headers = b""  # the parameter sets, which come with the first packet
 
     @property
     def has_opened(self) -> bool:
@@ -94,7 +94,7 @@ class ChipEncoder:
             raise HardwareError("encoder", "it moves frames in time")
         is_keyframe = coded.is_keyframe
         packet: Packet = av.Packet(self._retagged(coded) if is_keyframe else bytes(coded))
-        if not self.headers:
+        if not self._headers:
             raise HardwareError("encoder", "it does not begin with a keyframe and its headers")
         (packet.pts, packet.duration), packet.time_base, packet.is_keyframe = times, self._form.time_base, is_keyframe
         packet.dts = self._clock.latest(packet)
@@ -109,13 +109,13 @@ class ChipEncoder:
         """Return a keyframe's content, with headers that hold the form's tags."""
         (packet,) = self._retagger.filter(keyframe)
         if not packet.has_sidedata("new_extradata"):
-            return self.headers + bytes(packet)
+            return self._headers + bytes(packet)
         headers = bytes(packet.get_sidedata("new_extradata"))
-        if self.headers and headers != self.headers:  # an MP4 keeps only the first
+        if self._headers and headers != self._headers:  # an MP4 keeps only the first
             raise HardwareError("encoder", "it changes its headers on the way")
-        if self._stream and not self.headers:
+        if self._stream and not self._headers:
             self._stream.codec_context.extradata = headers
-        self.headers = headers
+        self._headers = headers
         return bytes(packet)
 
 
