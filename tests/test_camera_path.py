@@ -8,16 +8,18 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from streamcorrect import Lens
-from streamcorrect.analysis.motion.fields import MOMENTS, POWERS
+from streamcorrect.analysis.motion.fields import MOMENTS, POWERS, Shutter
 from streamcorrect.analysis.motion.measured import CameraMotion
 from streamcorrect.geometry.banded import Linear, PathProblem
+from streamcorrect.geometry.mesh import sample, unit_grid
 from streamcorrect.plan.camera import path
 from streamcorrect.plan.camera.checks import checked
 from streamcorrect.plan.camera.down import Downs
 from streamcorrect.plan.camera.level import plan_level
 from streamcorrect.plan.camera.offline import plan_camera
 from streamcorrect.plan.camera.rig import Rig
-from streamcorrect.plan.compose import share_kept
+from streamcorrect.plan.compose import compose, share_kept
+from streamcorrect.plan.pose import Pose
 from streamcorrect.sample.shaky import RATE, ShakyCamera, tremor
 from tests.scenes import LENS
 from tests.shaky import composing, eased, is_sound, kept, measured, planned, rotations_of, shake_left, steadied, yaws
@@ -192,3 +194,17 @@ def test_the_solver_finds_a_known_optimum():
     problem.add_absolute(problem.derivative(1, np.zeros((19, 1))), 2, 2)
     problem.add_absolute(Linear(np.full((20, 1, 1), -1.0), np.full((20, 1), 0.7)), 1e4, 0)
     assert problem.solved()[:, 0] == pytest.approx(np.repeat([0.1, 0.7], 10), abs=1e-4)
+
+
+@pytest.mark.parametrize("settings", [{}, {"frame": "rectangle"}, {"size": "9:16"}], ids=str)
+def test_a_posed_mesh_is_what_each_of_its_nodes_would_get_alone(settings):
+    _, composer, geometry = composing(**settings)
+    random, turn = np.random.default_rng(0), Rotation.from_euler("zxy", (2, 1, -1), degrees=True).as_matrix()
+    shutter = Shutter(np.array([0.0, 1]), np.outer(np.sin(5 * MOMENTS), (0.004, 0.008, 0.002)))
+    pose = Pose(turn, 0.15, shutter, random.normal(0, 0.001, (len(POWERS), 3)))
+    turned = pose.turned(sample(geometry.rays, unit_grid(composer.layout.nodes) * (1 - pose.crop)))
+    exact, rigid = (
+        compose(replace(geometry, rays=rays), composer.layout, 1) for rays in (pose.wobbled(turned, LENS), turned)
+    )
+    assert np.abs(composer.mesh(replace(geometry, pose=pose)) - exact).max() < 0.02 * np.abs(rigid - exact).max()
+    assert np.allclose(composer.mesh(replace(geometry, pose=Pose(turn, pose.crop))), rigid)

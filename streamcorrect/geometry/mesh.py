@@ -53,7 +53,19 @@ def spline_weights(known: int, wanted: int) -> Array:
 def regrid(field: Array, nodes: Size) -> Array:
     """The same field on another grid, by cubic splines."""
     down, across = spline_weights(field.shape[0], nodes[1]), spline_weights(field.shape[1], nodes[0])
-    return np.stack([down @ np.ascontiguousarray(field[..., axis]) @ across.T for axis in range(2)], axis=-1)
+    return np.stack([down @ np.ascontiguousarray(plane) @ across.T for plane in np.moveaxis(field, -1, 0)], axis=-1)
+
+
+def zoomed_in(field: Array, share: float, nodes: Size) -> Array:
+    """The middle `share` of a field's width and height, on a grid of its own. This is `sample`, an axis at a time."""
+    planes = np.moveaxis(field, -1, 0)
+    for axis, count in ((1, nodes[1]), (2, nodes[0])):
+        last = planes.shape[axis] - 1
+        where = (np.linspace(-share, share, count).clip(-1, 1) + 1) * (last / 2)
+        lower = np.minimum(where.astype(np.intp), last - 1)
+        before, after = planes.take(lower, axis), planes.take(lower + 1, axis)
+        planes = before + (where - lower).reshape(-1, *[1] * (2 - axis)) * (after - before)
+    return np.moveaxis(planes, 0, -1)
 
 
 def sample(field: Array, units: Array) -> Array:

@@ -11,6 +11,7 @@ from av.video.reformatter import VideoReformatter
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.errors import MediaError
+from streamcorrect.media.averaging import averaged
 from streamcorrect.media.cuda_frames import SEMI_PLANAR, in_memory, on_gpu, sample_format
 from streamcorrect.media.frame_tags import copy_tags
 
@@ -45,7 +46,7 @@ class Plane:
         return replace(self, samples=self.samples[rows, cols])
 
     def averaged(self, size: Size) -> Array:
-        return cv2.resize(self.samples, size, interpolation=cv2.INTER_AREA)
+        return averaged(self.samples, size)
 
     def halved(self, times: int) -> Array:
         samples = self.samples

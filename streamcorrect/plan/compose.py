@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcorrect.arrays import Mesh, Rays
-from streamcorrect.geometry.mesh import border_of, outlined_area, sample, unit_grid
+from streamcorrect.geometry.mesh import border_of, outlined_area, regrid, zoomed_in
 from streamcorrect.lens.model import Lens
 from streamcorrect.plan.layout import Layout
 from streamcorrect.plan.pose import Pose
 from streamcorrect.views.whole_frame import WholeFrame
+
+_WOBBLE_STEP = 3  # nodes; wobble is smooth, and costs more at a node than all the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Composer:
     lower strength never brings shake back."""
 
     def __init__(self, layout: Layout, strength: float) -> None:
-        self.layout, self._strength, self._grid = layout, strength, unit_grid(layout.nodes)
+        self.layout, self._strength = layout, strength
         self._composed: tuple[Geometry, Mesh] | None = None
         self._blended: tuple[Geometry, Rays] | None = None
 
@@ -57,8 +59,12 @@ class Composer:
     def _mesh(self, geometry: Geometry) -> Mesh:
         if not (pose := geometry.pose):
             return compose(geometry, self.layout, self._strength)
-        cropped = sample(self.resting(geometry), self._grid * (1 - pose.crop))
-        rays = pose.applied(cropped, self.layout.upright(geometry.lens))
+        resting, nodes = self.resting(geometry), self.layout.nodes
+        rays = pose.turned(zoomed_in(resting, 1 - pose.crop, nodes))
+        if pose.has_wobble:
+            across, down = (count // _WOBBLE_STEP + 2 for count in nodes)
+            sparse = pose.turned(zoomed_in(resting, 1 - pose.crop, (across, down)))
+            rays += regrid(pose.wobbled(sparse, self.layout.upright(geometry.lens)) - sparse, nodes)
         return compose(Geometry(rays, geometry.lens), self.layout, 1)
 
 

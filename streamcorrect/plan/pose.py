@@ -19,10 +19,17 @@ class Pose:
     shutter: Shutter | None = None
     residual: Array | None = None  # (terms, 3): how far rays lie from where rotation alone would put them
 
-    def applied(self, rays: Rays, lens: Lens) -> Rays:
-        """To the rays of a view that is already cropped, for an upright lens."""
-        rays = rays @ self.matrix.swapaxes(-1, -2)
-        if self.shutter is None and self.residual is None:
+    @property
+    def has_wobble(self) -> bool:
+        return self.shutter is not None or self.residual is not None
+
+    def turned(self, rays: Rays) -> Rays:
+        """The rays of a view that is already cropped."""
+        return rays @ self.matrix.swapaxes(-1, -2)
+
+    def wobbled(self, rays: Rays, lens: Lens) -> Rays:
+        """Rays that are already turned, for an upright lens."""
+        if not self.has_wobble:
             return rays
         places = _places(rays, lens)
         if self.residual is not None:

@@ -12,6 +12,7 @@ from streamcorrect.lens.model import Lens
 from streamcorrect.views.margins import margins
 
 _CELLS = 220
+_WINDOW = 16  # pixels; OpenCV takes eight at a time, so 15 would cost nearly twice as much
 _EDGE = 6  # pixels; a window that reaches past the picture's edge sticks to it
 _WEAKEST = 2e-5  # of OpenCV's least eigenvalue; the noise on a blank wall stays below it
 _MOST_MISMATCH = 0.5  # of a window's contrast
@@ -32,11 +33,11 @@ class Corners:
 
     def found_again(self, earlier: "Corners", points: Array) -> tuple[Array, Array]:
         """Where an earlier picture's points (n, 2) are in this one, and which of them were found."""
-        moved, found, mismatch = track(earlier._grey, self._grey, points)
+        moved, found, mismatch = track(earlier._grey, self._grey, points, _WINDOW)
         found &= mismatch < _MOST_MISMATCH * np.sqrt(_at(earlier._variance, points).clip(0))
         relit = np.abs(_at(self._mean, moved) - _at(earlier._mean, points)) > _RELIT
         if (relit | ~found).sum() > _LOST * len(points) and _is_relit(earlier._mean, self._mean):
-            moved, found, mismatch = track(earlier._evenly_lit, self._evenly_lit, points)
+            moved, found, mismatch = track(earlier._evenly_lit, self._evenly_lit, points, _WINDOW)
             found &= mismatch < _MOST_EVEN_MISMATCH
         return moved, found & _at(self._usable, moved)
 

@@ -72,7 +72,7 @@ class Outline:
         ring = place.astype(int)
         outer = self.rings[views, ring]
         inward = self.rings[views, ring + 1] - outer
-        rays = poses.applied(outer + (place - ring)[:, None, None] * inward, self.lens)
+        rays = poses.wobbled(poses.turned(outer + (place - ring)[:, None, None] * inward), self.lens)
         inside = margins(self.lens, rays)
         spare = (inside - self.allowed[views]).reshape(len(crops), -1)
 
