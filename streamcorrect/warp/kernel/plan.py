@@ -57,8 +57,8 @@ class Plan:
         self._of_window(self._corners[axis], start).store(upper)
         self._of_window(self._corner_drops[axis], start).store(lower - upper)
         first, last = ((p * (1 << _FRACTION_BITS) + 0.5).to(INT).to(SHORT) if self._in_shorts else p for p in places)
-        (self._places[axis] + start * 4).store(first)
-        (self._place_drops[axis] + start * 4).store(last - first)
+        self._of_pixel(self._places[axis], start).store(first)
+        self._of_pixel(self._place_drops[axis], start).store(last - first)
         change = places[1] - places[0]
         is_sound = (change < 7) & (change > -7)  # the change fits in a short, and is not NaN
         return places[0].at_least(places[1]).unless(~is_sound, _FARTHEST), upper.at_most(lower), upper.at_least(lower)
@@ -96,10 +96,14 @@ class Plan:
                     self._of_window(self._fractions[axis], start).load(FLOAT, self._cpu.windows).pick(window_of_lane)
                 )
                 moved = self._cpu.times(drop, drop.like(share)) if self._in_shorts else drop * down
-                (self._row_places[axis] + start * 4).store(moved + top + fraction.reread(top.kind, self.span))
+                self._of_pixel(self._row_places[axis], start).store(moved + top + fraction.reread(top.kind, self.span))
+
+    def _of_pixel(self, line: Value, column: Value) -> Value:
+        """Entries lie close together, so that a row's lines stay in the first-level cache."""
+        return line + column * (2 if self._in_shorts else 4)
 
     def _of_pixels(self, line: Value, start: Value) -> Value:
-        return (line + start * 4).load(SHORT if self._in_shorts else FLOAT, self.span)
+        return self._of_pixel(line, start).load(SHORT if self._in_shorts else FLOAT, self.span)
 
     def rows_needed(self, start: Value) -> Value:
         """Return how many source rows a group's windows need, or 0 if windows cannot be used for it."""
