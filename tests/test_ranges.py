@@ -250,7 +250,7 @@ def test_a_stopped_run_keeps_only_ranges_that_are_still_right(tmp_path, pieces, 
 
 
 def test_a_clip_of_some_length_is_split_unasked(tmp_path, pieces, monkeypatch):
-    monkeypatch.setattr(splitting, "_HD", 160 * 90)
+    monkeypatch.setattr(splitting, "HD", 160 * 90)
     monkeypatch.setattr(splitting, "cores", lambda: 2)
     for count in (60, 480):
         correct(gops(tmp_path / f"{count}.mp4", count=count), **LENS_ONLY)

@@ -7,12 +7,13 @@ import time
 from contextlib import closing
 from functools import partial
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
 
 from streamcorrect import correct_all
-from streamcorrect.jobs import batch
+from streamcorrect.jobs import batch, small_files
 from streamcorrect.jobs.analysing import recording_of
 from streamcorrect.media.decode import ranges
 from streamcorrect.pipeline import analysing, frame_pass, passes
@@ -62,7 +63,7 @@ def test_many_photos_are_corrected_side_by_side_unasked(tmp_path, monkeypatch):
     for index in range(12):
         Image.fromarray(pattern(index)).save(tmp_path / "card" / f"{index}.jpg")
     write_clip(tmp_path / "card" / "clip.mp4", count=3)
-    monkeypatch.setattr(batch, "cores", lambda: 2)
+    monkeypatch.setattr(small_files, "cores", lambda: 2)
     here = []
     for name, jobs in (("one", 1), ("usual", None)):
         here.clear()
@@ -71,6 +72,27 @@ def test_many_photos_are_corrected_side_by_side_unasked(tmp_path, monkeypatch):
         assert [outcome.status for outcome in outcomes] == ["corrected"] * 13
     assert here == ["clip.mp4"]
     for path in (tmp_path / "one").glob("*.jpg"):
+        assert path.read_bytes() == (tmp_path / "usual" / path.name).read_bytes()
+
+
+def test_many_short_clips_are_corrected_side_by_side_unasked(tmp_path, monkeypatch):
+    (card := tmp_path / "card").mkdir()
+    for index in range(6):
+        write_clip(card / f"{index}.mp4", count=2 + index)
+    write_clip(card / "long.mp4", count=90)
+    (card / "broken.mp4").write_bytes(b"no video")
+    with av.open(str(card / "long.mp4")) as container:
+        monkeypatch.setattr(small_files, "HD", container.streams.video[0].width * container.streams.video[0].height)
+    monkeypatch.setattr(small_files, "_FRAMES_A_CORE", 20)
+    monkeypatch.setattr(small_files, "cores", lambda: 2)
+    here = []
+    for name, jobs in (("one", 1), ("usual", None)):
+        here.clear()
+        watch = lambda name: here.append(name) or batch.unwatched(name)  # noqa: E731
+        outcomes = correct_all(card, tmp_path / name, jobs=jobs, watch=watch, **LENS_ONLY)
+        assert sorted(outcome.status for outcome in outcomes) == ["corrected"] * 7 + ["failed"]
+    assert set(here) - {"broken.mp4"} == {"long.mp4"}
+    for path in (tmp_path / "one").glob("*.mp4"):
         assert path.read_bytes() == (tmp_path / "usual" / path.name).read_bytes()
 
 

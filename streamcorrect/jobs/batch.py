@@ -14,20 +14,17 @@ from streamcorrect.errors import MediaError, StreamcorrectError
 from streamcorrect.jobs.card import Batch, Task, plan_batch
 from streamcorrect.jobs.cluster import anchored, workers_for
 from streamcorrect.jobs.files import AnyPath
-from streamcorrect.jobs.listing import looks_still
 from streamcorrect.jobs.outcome import Outcome
+from streamcorrect.jobs.small_files import small_files
 from streamcorrect.jobs.task import Watcher, failed, run_task, tidy_up, unwatched
 from streamcorrect.lens.choose import check_lens
 from streamcorrect.pipeline.needs import needs_pytorch
 from streamcorrect.settings import Settings
-from streamcorrect.threads import cores
 from streamcorrect.workers import WorkerDiedError, Workers
 
 __all__ = ["Outcome", "correct_all"]
 
 _DIED = "its process died, as happens when memory runs out"
-_SMALL_PHOTO = 12 << 20  # bytes; a larger one may need gigabytes
-_PHOTOS_A_WORKER = 6  # fewer do not repay its start
 
 
 def correct_all(
@@ -66,22 +63,17 @@ def _outcomes(batch: Batch, settings: Settings, watch: Watcher, workers: Workers
 
 
 def _results(tasks: list[Task], settings: Settings, watch: Watcher, workers: Workers) -> Iterator[Outcome]:
-    """Small photos are corrected side by side unasked. Videos take turns, since each can use every core."""
+    """Small files are corrected side by side unasked. The rest take turns, since each can use every core."""
     if (workers.count or 1) > 1 and len(tasks) > 1:
         yield from _side_by_side(tasks, settings, workers, workers.at_once(len(tasks), 1))
         return
-    photos = [] if workers.count or needs_pytorch(settings) else list(filter(_is_small_photo, tasks))
-    at_once = min(cores(), max(cores() // 2, 2), len(photos) // _PHOTOS_A_WORKER)
-    if at_once > 1:
-        yield from _side_by_side(photos, settings, workers, at_once)
-    done = {task.output for task in photos} if at_once > 1 else set()
+    done = set[Path]()
+    for small, at_once in () if workers.count or needs_pytorch(settings) else small_files(tasks):
+        yield from _side_by_side(small, settings, workers, at_once)
+        done.update(task.output for task in small)
     for task in tasks:
         if task.output not in done:
             yield from run_task(task, settings, watch, workers)
-
-
-def _is_small_photo(task: Task) -> bool:
-    return looks_still(task.source) and task.source.is_file() and task.source.stat().st_size < _SMALL_PHOTO
 
 
 def _side_by_side(tasks: list[Task], settings: Settings, workers: Workers, at_once: int) -> Iterator[Outcome]:

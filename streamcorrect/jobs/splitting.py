@@ -14,9 +14,9 @@ from streamcorrect.workers import Workers
 
 log = logging.getLogger(__name__)
 
-_HD = 1920 * 1080
+HD = 1920 * 1080
 # In frames of 1080p: from the first, ranges repay opening the file again, and from the second, starting processes.
-_WORTH_SPLITTING, _LONG = 300, 1500
+_WORTH_SPLITTING, LONG = 300, 1500
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Split:
     def of(cls, clip: Clip, job: Job, encoding: Encoding, decodes_on_hardware: bool) -> "Split | None":
         """Split the clip if it can be split, and if that was asked for or pays."""
         asked, pixels = job.workers.count, clip.size[0] * clip.size[1]
-        work = (clip.expected_frames or 0) * (1 + len(job.joined)) * pixels / _HD
+        work = (clip.expected_frames or 0) * (1 + len(job.joined)) * pixels / HD
         if (asked or 1) == 1 and work < _WORTH_SPLITTING:
             return None
         obstacle, trim = _obstacle(clip, job, encoding), (job.settings.start, job.settings.end)
@@ -42,8 +42,8 @@ class Split:
             log.log(level, "Correcting in one piece, since %s", obstacle or "it has too few keyframes")
             return None
         # Few threads waste least, but each encoder holds many frames. So larger frames get fewer encoders.
-        usual = min(max(max(cores(), 4) * _HD // (2 * max(pixels, _HD)), 1), cores())
-        at_once, is_long = job.workers.at_once(len(ranges), usual), work >= _LONG
+        usual = min(max(max(cores(), 4) * HD // (2 * max(pixels, HD)), 1), cores())
+        at_once, is_long = job.workers.at_once(len(ranges), usual), work >= LONG
         if at_once == 1 and not is_long:
             return None
         # On a GPU each process would need a context of its own, which takes half a gigabyte.
