@@ -254,7 +254,8 @@ def test_a_forked_child_carries_on_with_the_cpu(cuda_driver):
 
 
 def test_cuda_needs_no_pytorch(cuda, monkeypatch):
+    picture = selfie(40)[0]  # first, since SciPy fails on a module that is None
     monkeypatch.setitem(sys.modules, "torch", None)
     ours, theirs = (Corrector(LENS.size, lens=LENS, device=name) for name in ("cuda", "cpu"))
-    assert difference(ours.still(selfie(40)[0]), theirs.still(selfie(40)[0])) < 0.1
+    assert difference(ours.still(picture), theirs.still(picture)) < 0.1
     assert devices.device_for("cuda").kernel == "PTX" and nvidia.works()
