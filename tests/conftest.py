@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import pytest
@@ -135,3 +136,15 @@ def firefox(spawn):
     with webdriver.Firefox(options, service) as browser:
         browser.implicitly_wait(90)
         yield browser
+
+
+@pytest.fixture
+def hide_pytorch(monkeypatch):
+    """A function after which PyTorch is not installed. Putting None in `sys.modules` would trip SciPy."""
+
+    def hide():
+        find = PathFinder.find_spec
+        monkeypatch.delitem(sys.modules, "torch", raising=False)
+        monkeypatch.setattr(PathFinder, "find_spec", lambda name, *rest: None if name == "torch" else find(name, *rest))
+
+    return hide

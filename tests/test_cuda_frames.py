@@ -1,7 +1,6 @@
 """Frames on an NVIDIA GPU, through PyAV and FFmpeg, on the machine's GPU or on a strict stand-in for its driver."""
 
 import gc
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import av
@@ -253,9 +252,8 @@ def test_a_forked_child_carries_on_with_the_cpu(cuda_driver):
     assert calls == 0 and all(difference(result, expected) < 0.1 for result in results)
 
 
-def test_cuda_needs_no_pytorch(cuda, monkeypatch):
-    picture = selfie(40)[0]  # first, since SciPy fails on a module that is None
-    monkeypatch.setitem(sys.modules, "torch", None)
+def test_cuda_needs_no_pytorch(cuda, hide_pytorch):
+    hide_pytorch()
     ours, theirs = (Corrector(LENS.size, lens=LENS, device=name) for name in ("cuda", "cpu"))
-    assert difference(ours.still(picture), theirs.still(picture)) < 0.1
+    assert difference(ours.still(selfie(40)[0]), theirs.still(selfie(40)[0])) < 0.1
     assert devices.device_for("cuda").kernel == "PTX" and nvidia.works()

@@ -40,7 +40,7 @@ WAYS = {
 
 
 @pytest.fixture
-def gpu(monkeypatch):
+def gpu(monkeypatch, hide_pytorch):
     """`cuda` does the CPU's work, and like CUDA it fails in any process but the one that started it."""
     owner, state = os.getpid(), SimpleNamespace(uses=0)
 
@@ -62,7 +62,7 @@ def gpu(monkeypatch):
     device = devices.Device("cuda", "stand-in", on_gpu(devices.CPU.resample))
     backend = SimpleNamespace(_is_in_bad_fork=lambda: os.getpid() != owner)
     monkeypatch.setitem(sys.modules, "torch.cuda", backend)
-    monkeypatch.setitem(sys.modules, "torch", None)  # which keeps the student on the CPU
+    hide_pytorch()  # which keeps the student on the CPU
     monkeypatch.setattr(devices, "working_devices", lambda name: iter([device]))
     monkeypatch.setattr(people, "_detector", detector)
     devices.device_for.cache_clear()
@@ -98,8 +98,8 @@ def test_cuda_by_name_falls_back_to_the_cpu_if_no_kernel_works(monkeypatch):
 
 
 @pytest.mark.skipif(bool(cuda_version()), reason="needs a machine with no NVIDIA driver")
-def test_cuda_by_name_asks_for_the_driver_and_not_for_pytorch(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+def test_cuda_by_name_asks_for_the_driver_and_not_for_pytorch(monkeypatch, hide_pytorch):
+    hide_pytorch()
     with pytest.raises(SettingsError, match=r"no NVIDIA GPU.*--device cpu"):
         devices.device_for.__wrapped__("cuda")
 

@@ -139,9 +139,9 @@ def test_a_verdict_is_remembered_for_the_weights_that_were_tried(tmp_path, monke
 
 
 @pytest.mark.parametrize("absent", ["torch", "device"])
-def test_with_no_pytorch_or_no_device_the_student_stays_on_the_cpu(monkeypatch, absent):
+def test_with_no_pytorch_or_no_device_the_student_stays_on_the_cpu(monkeypatch, hide_pytorch, absent):
     if absent == "torch":
-        monkeypatch.setitem(sys.modules, "torch", None)
+        hide_pytorch()
     else:
         monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     instruments = Instruments(FOOTAGE, CHOICE, Settings(device="cuda"))
