@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-import av
-
 from streamcorrect.errors import MediaError
 from streamcorrect.jobs.card import Task
 from streamcorrect.jobs.listing import looks_still
 from streamcorrect.jobs.splitting import HD, LONG
-from streamcorrect.media.decode.opening import open_video
+from streamcorrect.media.decode.opening import open_video, stated_frames
 from streamcorrect.threads import cores
 
 _SMALL_PHOTO = 12 << 20  # bytes; a larger one may need gigabytes
@@ -36,7 +34,7 @@ def _is_short_clip(task: Task) -> bool:
     if looks_still(task.source) or task.joined or task.chapters.before or task.chapters.after:
         return False
     with suppress(MediaError), open_video(task.source) as (container, video):  # its own turn reports a fault
-        frames = (container.duration or 0) / av.time_base * float(video.average_rate or 0)
+        frames = stated_frames(container, video)
         share = video.codec_context.width * video.codec_context.height / HD
         return share <= 1 and 0 < frames * share < min(_FRAMES_A_CORE * cores(), LONG)
     return False

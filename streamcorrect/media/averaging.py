@@ -12,8 +12,14 @@ def averaged(samples: Array, size: Size) -> Array:
     if max(across, down) > 2:
         samples = _box_means(samples, across, down)
     elif min(across, down) == 2:
-        samples = cv2.resize(samples, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        samples = halved(samples)
     return cv2.resize(samples, size, interpolation=cv2.INTER_AREA)
+
+
+def halved(samples: Array) -> Array:
+    """An odd last row or column is left out."""
+    even = samples[: samples.shape[0] // 2 * 2, : samples.shape[1] // 2 * 2]
+    return cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def _box_side(length: int, wanted: int) -> int:

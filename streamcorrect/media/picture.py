@@ -11,7 +11,7 @@ from av.video.reformatter import VideoReformatter
 
 from streamcorrect.arrays import Array, Size
 from streamcorrect.errors import MediaError
-from streamcorrect.media.averaging import averaged
+from streamcorrect.media.averaging import averaged, halved
 from streamcorrect.media.cuda_frames import SEMI_PLANAR, in_memory, on_gpu, sample_format
 from streamcorrect.media.frame_tags import copy_tags
 
@@ -51,8 +51,7 @@ class Plane:
     def halved(self, times: int) -> Array:
         samples = self.samples
         for _ in range(times):
-            even = samples[: samples.shape[0] // 2 * 2, : samples.shape[1] // 2 * 2]
-            samples = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            samples = halved(samples)
         return samples
 
 

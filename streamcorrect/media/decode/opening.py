@@ -96,6 +96,11 @@ def main_video(container: InputContainer, name: str) -> av.VideoStream:
     return video
 
 
+def stated_frames(container: InputContainer, video: av.VideoStream) -> float:
+    """How many frames the file's length and mean rate make, or 0 if it lacks either."""
+    return (container.duration or 0) / av.time_base * float(video.average_rate or 0)
+
+
 def _area(stream: av.VideoStream) -> int:
     return stream.codec_context.width * stream.codec_context.height
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from streamcorrect.media.decode.opening import open_video
+from streamcorrect.media.decode.opening import open_video, stated_frames
 from streamcorrect.media.picture import Picture, from_frame, to_planar
 
 Keyframes = dict[int, av.VideoFrame]  # one file's decoded keyframes, by their stored timestamps
@@ -40,7 +40,7 @@ def sample_runs(path: Path, kept: Keyframes | None = None, places: int = PLACES)
 
 def _frame_budget(container: av.container.InputContainer, video: av.VideoStream) -> int:
     area = max(1, video.codec_context.width * video.codec_context.height)
-    frames = (container.duration or 0) / av.time_base * float(video.average_rate or 0)
+    frames = stated_frames(container, video)
     return int(np.clip(np.clip(_SHARE * frames * area, *_PIXELS) / area, *_FRAMES))
 
 
