@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from streamcorrect.live.video_encoder import VideoEncoder
+from streamcorrect.media.decode.timeline import Packet
 from streamcorrect.settings import Settings
 
 _SAMPLE_RATE, _AAC_FRAME = 48000, 1024
@@ -88,5 +89,5 @@ class Encoder:
         self._samples.write(piece)
 
 
-def _coded(stream: int, packet: "av.Packet[av.stream.Stream]", duration: Fraction) -> Coded:
-    return Coded(stream, bytes(packet), (packet.pts or 0) * Fraction(packet.time_base), duration, packet.is_keyframe)
+def _coded(stream: int, packet: Packet, duration: Fraction) -> Coded:
+    return Coded(stream, bytes(packet), (packet.pts or 0) * packet.time_base, duration, packet.is_keyframe)

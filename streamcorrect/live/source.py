@@ -20,6 +20,7 @@ from streamcorrect.live.latest import Latest
 from streamcorrect.media.decode.opening import kind_of
 from streamcorrect.media.decode.timeline import Packet
 from streamcorrect.media.encode.upright import Uprighter
+from streamcorrect.media.rationals import fraction_of
 
 log = logging.getLogger(__name__)
 
@@ -90,11 +91,11 @@ class Source:
         streams = _only(container, video, with_sound=self._hear is not None)
         self.has_audio = len(streams) > 1
         by_arrival, clock = self.input.is_web and kind_of(container) in _UNTIMED, ArrivalClock()
-        self.rate = min(Fraction(video.guessed_rate or video.average_rate or 30), Fraction(240))
+        self.rate = min(fraction_of(video.guessed_rate or video.average_rate or 30), Fraction(240))
         video.codec_context.thread_type = (
             "AUTO" if self.input.kind == "file" else "SLICE"
         )  # frame threads would each hold one back
-        upright, offset, behind = Uprighter(Fraction(video.sample_aspect_ratio or 1)), None, False
+        upright, offset, behind = Uprighter(fraction_of(video.sample_aspect_ratio or 1)), None, False
         for packet, waited in _timed(packets_of(container, streams)):
             if self._stop.is_set():
                 return

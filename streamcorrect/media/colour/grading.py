@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -15,6 +14,7 @@ from streamcorrect.arrays import Array
 from streamcorrect.media.colour.cube import Cube, read_cube
 from streamcorrect.media.decode.filters import Step, graph_of
 from streamcorrect.media.picture import BT709, ChromaSiting, colorspace_of, is_full_range
+from streamcorrect.media.rationals import fraction_of
 
 _EXACTLY = "flags=bicubic+accurate_rnd+full_chroma_int+full_chroma_inp"
 
@@ -49,7 +49,7 @@ class Grader:
     def _filtered(self, frame: av.VideoFrame, before: list[Step], after: list[Step]) -> av.VideoFrame:
         if not self._graph:
             with _look_ups(self._cube) as steps:
-                self._graph = graph_of(frame, frame.time_base or Fraction(1), [*before, *steps, *after])
+                self._graph = graph_of(frame, fraction_of(frame.time_base or 1), [*before, *steps, *after])
         self._graph.vpush(frame)
         return self._graph.vpull()
 

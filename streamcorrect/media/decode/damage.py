@@ -41,7 +41,7 @@ class Damage:
             self._reached = max(self._reached, span[1])
         self._read_to = max(self._read_to, (packet.pos or 0) + packet.size)
         self._largest = max(self._largest, packet.size)
-        if packet.stream.index == self._video.index:
+        if packet.stream_index == self._video.index:
             self._packets += not packet.is_discard
             self._last_dts = packet.dts or self._last_dts
 

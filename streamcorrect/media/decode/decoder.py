@@ -102,5 +102,5 @@ class Decoder:
             if frame.interlaced_frame:
                 self.is_interlaced, self._damage.expects_every_frame = True, False
             is_wanted = not demuxer.is_past_end and (frame.pts > 0 or not demuxer.skipped)
-            self._damage.note_frame(frame.time, frame.pts - pts > 2 * period, is_wanted)
+            self._damage.note_frame(frame.time or 0, frame.pts - pts > 2 * period, is_wanted)
             yield frame

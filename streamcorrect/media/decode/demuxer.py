@@ -14,6 +14,7 @@ from streamcorrect.media.decode.damage import Damage
 from streamcorrect.media.decode.opening import BARE_STREAMS, damaged_or_out_of_memory, is_stream, kind_of
 from streamcorrect.media.decode.passthrough import Passthrough
 from streamcorrect.media.decode.timeline import Packet, Timeline, origin_of, seam_offset, span_of, start_of
+from streamcorrect.media.rationals import fraction_of
 
 _TRACK_LEAD = 2  # seconds by which other tracks may be stored before or after their video
 _PRE_ROLL = Fraction(1, 20)  # seconds of sound before 0, which its decoder needs to settle
@@ -37,9 +38,9 @@ class Demuxer:
         self.path, self.container, self.video, self.kind = path, container, video, kind_of(container)
         self.passthrough: Passthrough = follows.passthrough if follows else Passthrough()
         self._streams: StreamContainer = (follows or self).container.streams
-        self.time_base = Fraction(video.time_base or Fraction(1, 90000))
+        self.time_base = fraction_of(video.time_base or Fraction(1, 90000))
         is_bare = self.kind in BARE_STREAMS
-        self.rate = exact_rate(fps) if fps and is_bare else Fraction(video.guessed_rate or video.average_rate or 30)
+        self.rate = exact_rate(fps) if fps and is_bare else fraction_of(video.guessed_rate or video.average_rate or 30)
         self.rate_is_a_guess = is_bare and not fps and not video.codec_context.framerate
 
         origin = origin_of(container)
@@ -60,7 +61,7 @@ class Demuxer:
         for packet in self.timeline.retimed(self._stored_packets()):
             self.passthrough.seams += self.timeline.breaks[breaks:]
             breaks = len(self.timeline.breaks)
-            if packet.stream.index != self.video.index:
+            if packet.stream_index != self.video.index:
                 self._queue(packet)
             elif not self.is_past_end:
                 self.passthrough.has_separate_alpha |= claims_alpha and packet.has_sidedata("matroska_block_additional")
@@ -113,11 +114,11 @@ class Demuxer:
         if not (span := span_of(packet)) or (self.until is not None and span[0] >= self.until):
             return
         begins, ends = span
-        is_sound = packet.stream.type == "audio"
+        index, track_ends = packet.stream_index, self.passthrough.ends
+        is_sound = self.container.streams[index].type == "audio"
         cut_by_edit = packet.is_discard and begins >= 0
         if cut_by_edit or ends < (-_PRE_ROLL if is_sound else 0):
             return
-        index, track_ends = packet.stream.index, self.passthrough.ends
         if ends > 0:
             track_ends[index] = max(track_ends.get(index, ends), min(ends, self.until or ends))
         packet.stream = self._streams[index]

@@ -11,6 +11,7 @@ from streamcorrect.arrays import Size
 from streamcorrect.media.cuda_frames import in_memory, sample_format
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import blank_frame, from_frame, to_planar
+from streamcorrect.media.rationals import fraction_of
 
 Step = tuple[str, str | dict[str, str] | None]  # a filter's name and arguments; those in a dict are never parsed
 _SAME_SHAPE = 0.02
@@ -90,7 +91,7 @@ class Turner:
         if not self._graph or self._graph[0] != key:
             # vflip only turns a plane's stride round; copying makes its rows run forward again.
             steps: list[Step] = [(name, None) for name in (*names, "copy")]
-            self._graph = key, graph_of(frame, frame.time_base or Fraction(1, 90000), steps)
+            self._graph = key, graph_of(frame, fraction_of(frame.time_base or Fraction(1, 90000)), steps)
         self._graph[1].vpush(frame)
         return self._graph[1].vpull()
 

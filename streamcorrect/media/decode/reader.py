@@ -27,6 +27,7 @@ from streamcorrect.media.metadata.riff import avi_extras
 from streamcorrect.media.metadata.tags import source_tags
 from streamcorrect.media.orientation import Orientation
 from streamcorrect.media.picture import to_planar
+from streamcorrect.media.rationals import fraction_of
 
 
 class Clip:
@@ -49,7 +50,7 @@ class Clip:
         self.skipped, self.shift, self.until = demuxer.skipped, demuxer.shift, demuxer.until
         self.passthrough, self.packets = demuxer.passthrough, demuxer.passthrough.packets
         self.codec = self.video.codec_context.codec.canonical_name
-        self.pixel_aspect = Fraction(self.video.sample_aspect_ratio or 1)
+        self.pixel_aspect = fraction_of(self.video.sample_aspect_ratio or 1)
         self.extras = _extras_of(self.path, self.kind)
         self.passthrough.marks += read_marks(self.container, self.extras.hilights, self.shift, self.until)
         self.notes: list[str] = []  # complete once the last frame is read
@@ -183,7 +184,7 @@ class Clip:
 
 def _coded_pixel_aspect(video: av.VideoStream) -> Fraction:
     """The pixel aspect of the frame last decoded; a broadcast may change it."""
-    return Fraction(video.codec_context.sample_aspect_ratio or 1)
+    return fraction_of(video.codec_context.sample_aspect_ratio or 1)
 
 
 def _extras_of(path: Path, kind: str) -> Extras:

@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from heapq import heappushpop
 from math import ceil
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
 from av.stream import Stream
 
 from streamcorrect.media.decode.opening import BARE_STREAMS, kind_of
+from streamcorrect.media.rationals import fraction_of
 
-Packet: TypeAlias = "av.Packet[Stream]"
+Packet: TypeAlias = "av.Packet[Any]"
 
 BROADCAST = ("mpegts", "mpeg", "flv", "dhav", "ifv", "wtv", "ogg")  # their clocks start anywhere, and may leap
 _INDEXED = ("mov", "avi", *BARE_STREAMS)  # their times are counted, so never go back
@@ -32,7 +33,7 @@ def origin_of(container: InputContainer) -> Fraction:
 
 
 def start_of(track: Stream) -> Fraction:
-    return (track.start_time or 0) * Fraction(track.time_base or 0)
+    return (track.start_time or 0) * fraction_of(track.time_base or 0)
 
 
 def span_of(packet: Packet) -> tuple[Fraction, Fraction] | None:
@@ -100,7 +101,7 @@ class Timeline:
 
     def retimed(self, packets: Iterable[Packet]) -> Iterator[Packet]:
         for packet in packets:
-            track = self._tracks.get(packet.stream.index)
+            track = self._tracks.get(packet.stream_index)
             if track:
                 yield from self._taken(packet, track)
             elif self._picture.held:

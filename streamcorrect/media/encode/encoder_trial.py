@@ -20,6 +20,7 @@ from streamcorrect.media.encode.engines import Engine
 from streamcorrect.media.encode.form import Form
 from streamcorrect.media.encode.trial_footage import Planes, frames_of
 from streamcorrect.media.picture import FULL_RANGE
+from streamcorrect.media.rationals import fraction_of
 
 ABSENT, WORSE = "it does not open", "its picture is worse than the software encoder's"
 
@@ -124,16 +125,16 @@ def _round_trip(
         if (back := next(decoded, None)) is None or back.pts != frame.pts:
             raise _Fault("it loses frames, or moves them in time")
         if not errors or back.key_frame:
-            _check_tags(back, frame, software.codec, form, decoder.sample_aspect_ratio)
+            _check_tags(back, frame, software.codec, form, fraction_of(decoder.sample_aspect_ratio or 1))
         errors.append(trials.errors_between(back, frame))
     return np.mean(errors, axis=0)
 
 
-def _check_tags(back: av.VideoFrame, sent: av.VideoFrame, codec: str, form: Form, aspect: Fraction | None) -> None:
+def _check_tags(back: av.VideoFrame, sent: av.VideoFrame, codec: str, form: Form, aspect: Fraction) -> None:
     found = trials.tags_of(back)
     wanted = trials.tags_of(sent) | {"range": form.color_range == FULL_RANGE, "chroma siting": form.siting}
     if codec != "av1":  # which leaves it to the container
-        found["pixel aspect"], wanted["pixel aspect"] = Fraction(aspect or 1), form.pixel_aspect or 1
+        found["pixel aspect"], wanted["pixel aspect"] = aspect, form.pixel_aspect or 1
     elif form.siting not in AV1_SITINGS:
         del wanted["chroma siting"]
     if wrong := [name for name, value in wanted.items() if found[name] != value]:

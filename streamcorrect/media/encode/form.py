@@ -41,7 +41,8 @@ class Form:
 
     def configure(self, encoder: av.VideoCodecContext, encoding: Encoding) -> None:
         os.environ.setdefault("SVT_LOG", "1")  # errors only; SVT-AV1 prints past FFmpeg's logging
-        encoder.options = joined(encoding.options, *self._tuning(encoding), {"chroma_sample_location": self.siting})
+        options = joined(encoding.options, *self._tuning(encoding))
+        encoder.options = {**options, "chroma_sample_location": self.siting}
         encoder.thread_type = "AUTO"
         self.describe(encoder, encoding.pixel_format)
 

@@ -111,10 +111,10 @@ class CopiedSound:
         with suppress(KeyError, av.FFmpegError, ValueError):
             encoder = cast(av.AudioCodecContext, av.CodecContext.create(_ENCODERS[like.codec.canonical_name], "w"))
             encoder.sample_rate, encoder.layout = like.sample_rate, like.layout
-            encoder.format = (encoder.codec.audio_formats or [like.format])[0]
+            encoder.format = samples = cast(list[av.AudioFormat], encoder.codec.audio_formats)[0]
             encoder.bit_rate = like.bit_rate or 0
             encoder.options = {"reservoir": "0"} if encoder.codec.canonical_name == "mp3" else {}
-            quiet = av.AudioFrame(encoder.format, like.layout, 8192)
+            quiet = av.AudioFrame(samples, like.layout, 8192)
             quiet.sample_rate = like.sample_rate
             for plane in quiet.planes:
                 plane.update(bytes(plane.buffer_size))
@@ -151,10 +151,11 @@ class EncodedSound:
 
     def _new_graph(self, form: str, rate: int) -> av.filter.Graph:
         graph, encoder = av.filter.Graph(), self._track.codec_context
+        samples = encoder.format.name  # type: ignore[union-attr]
         resumes = self._samples * rate // encoder.sample_rate
         steps = [("abuffer", form), ("aresample", f"async=1:min_hard_comp=0.01:first_pts={resumes}")]
         steps += [("atrim", f"end={float(self._until):f}")] if self._until else []
-        steps += [("aformat", f"f={encoder.format.name}:r={encoder.sample_rate}:cl={encoder.layout.name}")]
+        steps += [("aformat", f"f={samples}:r={encoder.sample_rate}:cl={encoder.layout.name}")]
         graph.link_nodes(*(graph.add(*step) for step in steps), graph.add("abuffersink")).configure()
         return graph
 
@@ -185,7 +186,7 @@ def add_encoded_track(output: av.container.OutputContainer, source: av.AudioStre
     if codec in ("aac", "libopus") and (like.channels <= 2 or "channels" in layout or codec == "libopus"):
         layout = f"{like.channels}c"  # the usual layout for so many
     track = cast(av.AudioStream, output.add_stream(codec, rate, layout=layout))
-    if like.format.name in [option.name for option in track.codec_context.codec.audio_formats or ()]:
+    if like.format and like.format.name in [option.name for option in track.codec_context.codec.audio_formats or ()]:
         track.codec_context.format = like.format
     track.codec_context.bit_rate = _BITS_A_CHANNEL * like.channels
     return track

@@ -18,10 +18,10 @@ _MILLISECOND = Fraction(1, 1000)
 
 
 class Subtitles:
-    """Retimes a subtitle track. `converted` is the codec to turn it into, or None if it is copied."""
+    """Retimes a subtitle track. `converted` is what to turn its `codec` into, or None if it is copied."""
 
-    def __init__(self, source: Stream, track: Stream, converted: str | None, until: Fraction | None) -> None:
-        self._codec, self._track = source.codec_context.codec.canonical_name, track
+    def __init__(self, codec: str, track: Stream, converted: str | None, until: Fraction | None) -> None:
+        self._codec, self._track = codec, track
         self._converted, self._until = converted, until
         self._last_dts = -1
 

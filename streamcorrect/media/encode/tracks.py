@@ -78,7 +78,7 @@ class Tracks:
 
     def convert(self, packet: Packet) -> Iterator[Packet]:
         """Yield the packets to mux for one of the source's."""
-        if converter := self._converters.get(packet.stream.index):
+        if converter := self._converters.get(packet.stream_index):
             yield from converter.convert(packet)
 
     def flush(self) -> Iterator[Packet]:
@@ -136,7 +136,8 @@ class Tracks:
     def _sound_codec_for(self, source: av.AudioStream) -> str:
         lossless = _codec_of(source).startswith(_LOSSLESS)
         if self._container == "avi" or (lossless and self._container in ("mov", "matroska")):
-            return "pcm_s24le" if lossless and source.codec_context.format.bits > 16 else "pcm_s16le"
+            samples = source.codec_context.format  # unknown if none of the track was decoded on opening
+            return "pcm_s24le" if lossless and (not samples or samples.bits > 16) else "pcm_s16le"
         return "libopus" if self._container == "webm" else "aac"
 
     def _added_subtitles(self, source: Stream) -> Stream | None:
@@ -148,7 +149,7 @@ class Tracks:
             self._notes.append(f"Converted {self._name(source)} to plain text, so that it plays from this container")
         else:
             return None
-        self._converters[source.index] = Subtitles(source, track, converted, self._clip.until)
+        self._converters[source.index] = Subtitles(_codec_of(source), track, converted, self._clip.until)
         return track
 
     def _added_data(self, source: Stream) -> Stream | None:
