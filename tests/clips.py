@@ -44,8 +44,11 @@ def write_clip(
 ):
     frames = list(frames or (pattern(index, size) for index in range(len(times or range(count)))))
     time_base, quiet = time_base or 1 / Fraction(rate), {"x265-params": "log-level=none"} if codec == "libx265" else {}
-    options = {"crf": "12", "preset": "ultrafast"} | quiet | (options or {})
-    with av.open(str(path), "w", container_options={"movie_timescale": "30000"}) as container:
+    quick = {"crf": "12", "preset": "ultrafast"} if codec in ("libx264", "libx265") else {}
+    options = quick | quiet | (options or {})
+    with av.open(str(path), "w") as container:
+        if container.format.name in ("mp4", "mov"):
+            container.container_options["movie_timescale"] = "30000"
         container.metadata.update(tags or {})
         video = container.add_stream(codec, Fraction(rate), options, pix_fmt=pix_fmt, time_base=time_base)
         video.codec_context.height, video.codec_context.width = frames[0].shape[:2]

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
+from unittest.mock import Mock
 
 import av
 import numpy as np
@@ -113,11 +114,24 @@ def test_hevc_too_short_for_x265_to_time(tmp_path, count):
     assert [frame.time for frame in frames_of(output)] == pytest.approx([0, 1 / 30][:count])
 
 
-@pytest.mark.parametrize("siting", ["left", "center", "topleft"])
+@pytest.mark.parametrize("siting", ["left", "center", "topleft", "top", "bottomleft", "bottom"])
 def test_chroma_siting_is_read_and_kept(tmp_path, siting):
     source = write_clip(tmp_path / "in.mp4", options={"chroma_sample_location": siting}, count=2)
     with open_clip(correct(source, **LENS_ONLY).output) as after:
         assert after.siting == siting
+
+
+@pytest.mark.skipif(av.__version__.startswith("18."), reason="it tells the siting only in its log")
+def test_ffmpegs_log_stays_off_since_threads_crash_in_it(clip, monkeypatch):
+    monkeypatch.setattr("av.logging.set_level", levels := Mock())
+    correct(clip, **LENS_ONLY)
+    levels.assert_not_called()
+
+
+@pytest.mark.parametrize("settings", [LENS_ONLY, {"lens": "none"}], ids=["encoded", "copied"])
+def test_the_picture_stays_the_default_track(clip, settings):
+    with av.open(str(correct(clip, clip.with_suffix(".mkv"), **settings).output)) as container:
+        assert container.streams.video[0].disposition == av.stream.Disposition.default
 
 
 def test_telemetry_timecode_and_date_survive_but_lens_tags_do_not(tmp_path):

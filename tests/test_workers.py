@@ -82,7 +82,8 @@ def test_many_short_clips_are_corrected_side_by_side_unasked(tmp_path, monkeypat
     write_clip(card / "long.mp4", count=90)
     (card / "broken.mp4").write_bytes(b"no video")
     with av.open(str(card / "long.mp4")) as container:
-        monkeypatch.setattr(small_files, "HD", container.streams.video[0].width * container.streams.video[0].height)
+        decoder = container.streams.video[0].codec_context
+        monkeypatch.setattr(small_files, "HD", decoder.width * decoder.height)
     monkeypatch.setattr(small_files, "_FRAMES_A_CORE", 20)
     monkeypatch.setattr(small_files, "cores", lambda: 2)
     here = []

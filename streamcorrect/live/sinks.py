@@ -114,6 +114,8 @@ class PacketSink:
             options["pkt_size"] = "1316"  # whole TS packets
         if self._format == "flv":
             options.pop("timeout", None)  # to RTMP it means: be the server
+        if self._format == "rtsp":
+            del options["rw_timeout"]  # it opens its own connection, which obeys `timeout`
         output = av.open(self._address, "w", format=self._format, container_options=options, options=dict(options))
         try:
             self._write(output, packet)

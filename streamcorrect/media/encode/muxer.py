@@ -8,6 +8,7 @@ from pathlib import Path
 
 import av
 from av.container import OutputContainer
+from av.stream import Disposition
 
 from streamcorrect.atomic import atomic_path, copy_times
 from streamcorrect.errors import MediaError
@@ -58,6 +59,7 @@ class Muxer:
         clip, output, labels = self._clip, self.output, self._labels
         output.metadata.update(muxed_tags(self._tags) if self._container in QUICKTIME else self._tags)
         video.metadata.update(labels.carried(clip.video.metadata))
+        video.disposition = video.disposition & ~Disposition.default | clip.video.disposition & Disposition.default
         if timecode := labels.timecode(rate):
             (output if self._container == "avi" else video).metadata["timecode"] = timecode
         blu_ray = is_blu_ray(self._destination.path, clip)
