@@ -1,6 +1,7 @@
 """Turns a frame's geometry into its mesh."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -89,4 +90,9 @@ class ViewKept:
 def share_kept(mesh: Mesh, lens: Lens) -> float:
     """Return the share of the lens's picture that a mesh shows."""
     outline = border_of(mesh).clip(lens.bars, np.subtract(lens.size, 1) - lens.bars)
-    return min(outlined_area(outline) / WholeFrame(lens).area, 1.0)
+    return min(outlined_area(outline) / _whole_area(lens), 1.0)
+
+
+@lru_cache(maxsize=4)
+def _whole_area(lens: Lens) -> float:
+    return WholeFrame(lens).area
