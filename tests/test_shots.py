@@ -13,7 +13,7 @@ from streamcorrect.analysis.observer import Begun
 from streamcorrect.analysis.records import Observation
 from streamcorrect.analysis.series import Series
 from streamcorrect.analysis.travel import camera_travel, sketch
-from streamcorrect.analysis.visits import keyframe_visits
+from streamcorrect.analysis.visits import keyframe_spacing, keyframe_visits
 from streamcorrect.media.decode.intervals import KeyframeInterval, TimedPicture, keyframe_intervals
 from streamcorrect.media.decode.sampling import sample_runs
 from streamcorrect.media.picture import from_array
@@ -21,6 +21,7 @@ from tests.clips import write_clip
 from tests.scenes import COURTYARD, LENS, noisy, selfie, slide, stretch_of
 
 FIXED_KEYFRAMES = {"crf": "12", "g": "10", "sc_threshold": "0"}  # as cameras write them: never at a cut
+EACH_SECOND = keyframe_spacing(1)
 ELSEWHERE = 255 - COURTYARD.view(140, -20)
 
 
@@ -57,23 +58,31 @@ def test_a_cut_between_keyframes_is_found_to_the_frame(tmp_path, name, cut):
     assert all(np.array_equal(mesh, lens_only()) for mesh in meshes[cut:])
 
 
-def test_a_pan_is_observed_at_its_keyframes(tmp_path):
-    pictures = [selfie(40 - index, yaw=2 * index)[0] for index in range(60)]
-    source, read = write_clip(tmp_path / "in.mp4", pictures, rate=10, options=FIXED_KEYFRAMES), []
+@pytest.mark.parametrize("name", ["in.mp4", "in.mkv"])
+@pytest.mark.parametrize("b_frames", ["0", "2"])
+@pytest.mark.parametrize(
+    ("gop", "taken"),
+    [(20, range(0, 101, 20)), (10, range(0, 101, 20)), (16, range(0, 97, 16)), (30, range(0, 91, 30))],
+    ids=["each second", "every other one", "a little too near to skip any", "far apart"],
+)
+def test_a_pan_is_observed_at_its_keyframes(tmp_path, name, b_frames, gop, taken):
+    pictures = [selfie(40 - index / 2, yaw=index)[0] for index in range(108)]
+    options = FIXED_KEYFRAMES | {"g": str(gop), "bf": b_frames}
+    source, read = write_clip(tmp_path / name, pictures, rate=20, options=options), []
     watched = (
         replace(each, frames=lambda each=each: read.append(each.first.time) or each.frames())
-        for each in keyframe_intervals(source, 0.9)
+        for each in keyframe_intervals(source, EACH_SECOND)
     )
-    times = [visit.frame.time for visit in keyframe_visits(watched, 1)]
-    assert times == pytest.approx([0, 1, 2, 3, 4, 5, 5.9]) and read == [5]  # only after the last keyframe
+    frames = [round(20 * visit.frame.time) for visit in keyframe_visits(watched, 1)]
+    assert frames[: len(taken)] == list(taken) and frames[-1] >= 102
+    assert read == pytest.approx([taken[-1] / 20])  # only after the last keyframe
 
 
 @pytest.mark.parametrize("name", ["in.mp4", "in.ts"])
 def test_each_shots_first_and_last_frames_are_observed(tmp_path, name):
     source = write_clip(tmp_path / name, [selfie(40)[0]] * 17 + [ELSEWHERE] * 18, rate=10, options=FIXED_KEYFRAMES)
-    visits = {
-        round(visit.frame.time, 3): visit.begins_shot for visit in keyframe_visits(keyframe_intervals(source, 0.9), 1)
-    }
+    intervals = keyframe_intervals(source, EACH_SECOND)
+    visits = {round(visit.frame.time, 3): visit.begins_shot for visit in keyframe_visits(intervals, 1)}
     assert [time for time, begins_shot in visits.items() if begins_shot] == [0, 1.7] and {1.6, 3.4} <= set(visits)
 
 
@@ -170,7 +179,7 @@ def test_the_keyframe_pass_takes_the_keyframes_that_the_lens_was_found_in(tmp_pa
     sampled = {}
     firsts = [next(run).planes[0].samples for run in sample_runs(source, sampled)]
     shared, afresh = (
-        [each.first for each in keyframe_intervals(source, 0.9, known=known)] for known in (sampled, None)
+        [each.first for each in keyframe_intervals(source, EACH_SECOND, known=known)] for known in (sampled, None)
     )
     assert [frame.time for frame in shared] == [frame.time for frame in afresh] == [0, 1, 2, 3, 4]
     for first, *frames in zip(firsts[1:], shared[1:], afresh[1:], strict=True):

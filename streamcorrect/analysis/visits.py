@@ -11,8 +11,10 @@ from streamcorrect.analysis.cuts import CutDetector, have_same_colours, may_be_c
 from streamcorrect.analysis.travel import camera_travel, sketch
 from streamcorrect.lens.footage import ROUNDING
 from streamcorrect.media.decode.intervals import KeyframeInterval, TimedPicture
+from streamcorrect.media.decode.seeking import Spacing
 
-_LONGEST_LEAP = 1.6  # the longest jump between keyframes, as a multiple of the time between observations
+_USUAL_LEAP, _LONGEST_LEAP = 0.9, 1.6  # between keyframes, as multiples of the time between observations
+_CLOSEST_KEYFRAMES = 0.45  # seconds; nearer ones cost as much as decoding every frame
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ class Sampler:
         if self.frame and self.frame.time - self.visited_at > self._interval / 4:
             self.visited_at = self.frame.time
             yield Visit(self.frame)
+
+
+def keyframe_spacing(seconds: float) -> Spacing:
+    """Return the spacing that suits observations about `seconds` apart."""
+    return Spacing(_CLOSEST_KEYFRAMES, max(_USUAL_LEAP * seconds, _CLOSEST_KEYFRAMES), _LONGEST_LEAP * seconds)
 
 
 def keyframe_visits(

@@ -7,7 +7,7 @@ from streamcorrect.analysis.lookout import BATCH, with_passers_by
 from streamcorrect.analysis.observer import Sight
 from streamcorrect.analysis.packing import PackedObservation
 from streamcorrect.analysis.series import Series
-from streamcorrect.analysis.visits import Visit, keyframe_visits
+from streamcorrect.analysis.visits import Visit, keyframe_spacing, keyframe_visits
 from streamcorrect.lens.footage import LensChoice
 from streamcorrect.lens.graphics import is_graphics
 from streamcorrect.pipeline.analysis import KeyframePass
@@ -20,7 +20,6 @@ Progress = Callable[[int, int | None], None]  # frames done, and the total where
 Unfinished = tuple[Series, Callable[[], PackedObservation]]
 
 _QUEUED_PIXELS = 8 * 1920 * 1080  # in the frames that wait for each stage
-_CLOSEST_KEYFRAMES = 0.45  # seconds; nearer ones cost as much as decoding every frame
 
 
 class EditFoundError(Exception):
@@ -66,7 +65,7 @@ def keyframe_pass(
     width, height = instruments.footage.size
     depth = max(_QUEUED_PIXELS // max(width * height, 1920 * 1080), 1)
     threads = min(max(cores() // 2, 1), depth)
-    with closing(recording.keyframe_intervals(max(0.9 * seconds, _CLOSEST_KEYFRAMES))) as intervals:
+    with closing(recording.keyframe_intervals(keyframe_spacing(seconds))) as intervals:
         visits = keyframe_visits(intervals, seconds, [shot.start for shot in lens.shots])
         with (
             parallel_map(looked_at, visits, threads, depth, "look") as seen,

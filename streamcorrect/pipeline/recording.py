@@ -23,7 +23,7 @@ from streamcorrect.media.decode.opening import is_stream
 from streamcorrect.media.decode.ranges import KeyframeRange, keyframe_ranges, range_count
 from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.decode.sampling import PLACES, Keyframes, sample_runs
-from streamcorrect.media.decode.seeking import SEEKABLE
+from streamcorrect.media.decode.seeking import SEEKABLE, Spacing
 from streamcorrect.settings import Settings
 from streamcorrect.telemetry.cameras import camera_tags
 
@@ -86,12 +86,12 @@ class Recording:
     def span_of(self, path: Path) -> tuple[float, float]:
         return self.starts[path], self.starts[path] + (self._durations[path] or inf)
 
-    def keyframe_intervals(self, shortest: float) -> Generator[KeyframeInterval]:
+    def keyframe_intervals(self, spacing: Spacing) -> Generator[KeyframeInterval]:
         settings = self._settings
         for path in self._observed_files:
             known = self._sampled if path == self.path else {}
             trim = settings.start, settings.end
-            yield from keyframe_intervals(path, shortest, *trim, settings.fps, self.starts[path], known)
+            yield from keyframe_intervals(path, spacing, *trim, settings.fps, self.starts[path], known)
 
     def keyframe_ranges(self) -> list[KeyframeRange]:
         """Return the ranges of the files that are observed, or none if the recording is best read in one piece."""

@@ -18,7 +18,7 @@ from streamcorrect.media.decode.filters import fitted
 from streamcorrect.media.decode.ranges import KeyframeRange, open_range
 from streamcorrect.media.decode.reader import Clip, open_clip
 from streamcorrect.media.decode.sampling import Keyframes
-from streamcorrect.media.decode.seeking import SEEKABLE, frames_from, keyframes
+from streamcorrect.media.decode.seeking import SEEKABLE, Spacing, frames_from, keyframes
 from streamcorrect.media.picture import Picture, from_frame
 from streamcorrect.threads import shared_cores
 
@@ -37,15 +37,14 @@ class KeyframeInterval:
 
 def keyframe_intervals(
     path: Path,
-    shortest: float,
+    spacing: Spacing,
     start: float | None = None,
     end: float | None = None,
     fps: float | None = None,
     offset: float = 0,
     known: Keyframes | None = None,
 ) -> Iterator[KeyframeInterval]:
-    """Yield intervals whose keyframes are at least `shortest` seconds apart. Keyframes in `known` are not decoded
-    again. A clip that has no reliable index is a single interval."""
+    """Keyframes in `known` are not decoded again. A clip that has no reliable index is a single interval."""
     with open_clip(path, start, end, fps=fps) as clip:
         offset += float(clip.skipped)
         first = TimedPicture(offset + (clip.first.time or 0), from_frame(clip.first))
@@ -57,7 +56,7 @@ def keyframe_intervals(
         def between(start: float, end: float) -> Iterator[TimedPicture]:
             return clock.timed(frames_from(clip.video, clock.ticks(start)), end)
 
-        with keyframes(path, clock.ticks(first.time), round(shortest / clock.tick), known or {}) as later:
+        with keyframes(path, clock.ticks(first.time), spacing, known or {}) as later:
             for here, there in pairwise(chain([first], clock.timed(later), [None])):
                 assert here
                 yield KeyframeInterval(here, there, partial(between, here.time, there.time if there else inf))

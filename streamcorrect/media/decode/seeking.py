@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import av
 from av.container import InputContainer
@@ -19,6 +19,15 @@ Packet: TypeAlias = "av.Packet[av.VideoStream]"
 SEEKABLE = ("mov", "matroska")  # in other containers a seek may miss its keyframe, and the clock may restart
 _MOST_DECODERS = 6  # more decoders would only wait for the observations
 _PREFETCHED_PIXELS = 6 * 1920 * 1080
+
+
+class Spacing(NamedTuple):
+    """Seconds between the keyframes that are taken. They are at least the `usual` apart. Where that would leave a gap
+    as long as the `most`, they may be as near as the `least`."""
+
+    least: float
+    usual: float
+    most: float
 
 
 def frames_from(video: av.VideoStream, ticks: int) -> Iterator[av.VideoFrame]:
@@ -35,9 +44,9 @@ def nearest_keyframe(video: av.VideoStream, ticks: int) -> int | None:
 
 
 @contextmanager
-def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterator[Iterator[av.VideoFrame]]:
-    """Yield the keyframes later than `after`, at least `spacing` ticks apart. Those in `known` are taken out of it, and
-    the rest are decoded in parallel."""
+def keyframes(path: Path, after: int, spacing: Spacing, known: Keyframes) -> Iterator[Iterator[av.VideoFrame]]:
+    """Yield some keyframes later than the stored timestamp `after`. Those in `known` are taken out of it, and the rest
+    are decoded in parallel."""
     with open_video(path) as (_, index), ExitStack() as decoders:
         idle: SimpleQueue[av.VideoStream] = SimpleQueue()
 
@@ -60,15 +69,22 @@ def keyframes(path: Path, after: int, spacing: int, known: Keyframes) -> Iterato
             yield chain.from_iterable(results)
 
 
-def _key_packets(video: av.VideoStream, after: int, spacing: int) -> Iterator[Packet]:
+def _key_packets(video: av.VideoStream, after: int, spacing: Spacing) -> Iterator[Packet]:
+    least, usual, most = (round(seconds / float(video.time_base or 1)) for seconds in spacing)
     while True:
-        for packet in _packets(video, after + spacing, backward=False):
-            if packet.is_keyframe and packet.pts is not None and packet.pts > after:
-                after = packet.pts
-                yield packet
-                break
-        else:
+        onward = _timed_keys(_packets(video, after + usual, backward=False))
+        found = next((key for key in onward if key[0] > after), None)
+        if not found or found[0] - after >= most:
+            earlier = next(_timed_keys(_packets(video, after + usual, backward=True)), None)
+            found = earlier if earlier and earlier[0] - after >= max(least, 1) else found
+        if not found:
             return
+        after, packet = found
+        yield packet
+
+
+def _timed_keys(packets: Iterator[Packet]) -> Iterator[tuple[int, Packet]]:
+    return ((packet.pts, packet) for packet in packets if packet.is_keyframe and packet.pts is not None)
 
 
 def _packets(video: av.VideoStream, ticks: int, backward: bool) -> Iterator[Packet]:
