@@ -3,7 +3,7 @@
 import zlib
 
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image, TiffImagePlugin, TiffTags
 
 from streamcorrect.errors import UnsuitableError
 from streamcorrect.media.metadata.boxes import makers_block
@@ -28,7 +28,8 @@ _DEFLATE, _BY_DIFFERENCES, _PLAIN_ALPHA = 8, 2, 2
 def read(content: bytes) -> Still:
     image = opened(content, "TIFF")
     assert isinstance(image, TiffImagePlugin.TiffImageFile)
-    tags, iptc = dict(image.tag_v2), image.tag.tagdata.get(_Tag.IPTCNAA, b"")
+    image.tag_v2.tagtype[_Tag.IPTCNAA] = TiffTags.UNDEFINED  # Photoshop labels these bytes as 32-bit numbers
+    tags = dict(image.tag_v2)
     bits = max(tags.get(_Tag.BitsPerSample, (1,)))
     if _Tag.DNGVersion in tags:
         raise UnsuitableError(RAW_ADVICE)
@@ -37,7 +38,7 @@ def read(content: bytes) -> Still:
     if _pages(image) > 1:
         raise UnsuitableError("has several pages; split it, and correct each")
     still = still_of(image, content if bits > 8 else None)
-    still.iptc, still.lossless = iptc, True
+    still.iptc, still.lossless = tags.get(_Tag.IPTCNAA, b""), True
     for tag in set(still.exif) - _DESCRIPTIVE:  # the orientation goes too, since both decoders apply it
         del still.exif[tag]
         if tag >= _FIRST_PRIVATE_TAG and tag not in _READ_APART:
