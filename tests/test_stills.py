@@ -1,6 +1,7 @@
 import io
 import os
 import re
+import struct
 
 import cv2
 import numpy as np
@@ -140,6 +141,18 @@ def test_iptc_is_kept_or_named(tmp_path, suffix):
     assert ("the IPTC metadata" in report.dropped) == (suffix == ".webp")
     assert read_still(report.output).iptc == (b"" if suffix == ".webp" else iptc)
     assert read_still(correct(source, strip_location=True, **LENS_ONLY).output).iptc == iptc[:8]
+
+
+def test_exif_tags_that_share_a_value_are_kept_or_named(tmp_path):
+    shared = (Tag.DateTimeOriginal, Tag.DateTimeDigitized)
+    first = struct.pack(">4sIHHHII4x", b"MM\0*", 8, 1, ExifTags.IFD.Exif, 4, 1, 26)
+    details = b"\0\2" + b"".join(struct.pack(">HHII", tag, 2, 20, 56) for tag in shared) + bytes(4)
+    exif = b"Exif\0\0" + first + details + DATE.encode() + b"\0"
+    Image.fromarray(pattern()).save(source := tmp_path / "in.jpg", exif=exif)
+    report = correct(source, **LENS_ONLY)
+    after = read_still(report.output).exif.get_ifd(ExifTags.IFD.Exif)
+    for tag in shared:
+        assert after.get(tag) == (None if f"the unreadable EXIF tag {tag.name}" in report.dropped else DATE)
 
 
 @pytest.mark.parametrize("suffix", [".heic", ".avif", ".tif", ".webp"])

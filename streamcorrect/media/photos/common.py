@@ -18,17 +18,18 @@ def opened(content: bytes, kind: str) -> Image.Image:
     return image
 
 
-def still_of(image: Image.Image, deep: bytes | None = None) -> Still:
-    """Decode an image. `deep` is the whole file, given where it has 16 bits that Pillow would cut to 8."""
+def still_of(image: Image.Image, deep: Array | None = None) -> Still:
+    """Decode an image. `deep` is its pixels, given where they have 16 bits that Pillow would cut to 8."""
     exif = whole_exif(image.getexif())
     image.load()
     info = dict(image.info)
-    still = Still(_deep_pixels(deep) if deep else _pixels(image), exif, 16 if deep else 8, info.get("icc_profile"))
+    pixels = _pixels(image) if deep is None else deep
+    still = Still(pixels, exif, 8 * pixels.itemsize, info.get("icc_profile"))
     packet = info.get("xmp") or b""
     still.xmp, still.dpi = packet.encode() if isinstance(packet, str) else bytes(packet), info.get("dpi")
-    if image.mode == "CMYK":
+    if image.mode in ("CMYK", "LAB"):
         still.icc_profile = None
-        still.notes.append("Converted the CMYK colours to sRGB")
+        still.notes.append(f"Converted the {image.mode} colours to sRGB")
     return still
 
 
@@ -69,16 +70,16 @@ def swap_red_and_blue(pixels: Array) -> Array:
     return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
 
 
+def deep_pixels(content: bytes) -> Array:
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None or pixels.dtype != np.uint16:
+        raise ValueError("its kind of 16-bit sample cannot be decoded")
+    return swap_red_and_blue(pixels)
+
+
 def _pixels(image: Image.Image) -> Array:
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         inks, srgb = io.BytesIO(profile), ImageCms.createProfile("sRGB")
         return np.array(ImageCms.profileToProfile(image, inks, srgb, outputMode="RGB"))
     colours = "L" if image.mode in ("1", "L", "LA") else "RGB"
     return np.array(image.convert(colours + ("A" if image.has_transparency_data else "")))
-
-
-def _deep_pixels(content: bytes) -> Array:
-    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None or pixels.dtype != np.uint16:
-        raise ValueError("its kind of 16-bit sample cannot be decoded")
-    return swap_red_and_blue(pixels)

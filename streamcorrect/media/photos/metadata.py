@@ -81,6 +81,15 @@ def lost_metadata(source: Still, written: Still, mark: str) -> list[str]:
     return sorted(lost) + ([f"these EXIF tags: {', '.join(names)}"] if names else [])
 
 
+def drop_skipped_tags(still: Still, complaints: list[str]) -> None:
+    """Name the tags that Pillow would not read. From 13.1 it leaves them blank, even those that only share a value."""
+    for tag in map(int, re.findall(r"Skipping tag (\d+)", " ".join(complaints))):
+        for table in (still.exif, *map(still.exif.get_ifd, (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo))):
+            if table.get(tag) in ("", b"", ()):
+                del table[tag]
+        still.others.add(f"the unreadable EXIF tag {(ExifTags.TAGS | ExifTags.GPSTAGS).get(tag, tag)}")
+
+
 def exif_bytes(exif: Image.Exif) -> bytes:
     """Serialise the EXIF. Pillow labels opaque bytes as numbers, which strict readers pass over, so that is mended."""
     content, details = exif.tobytes(), exif.get_ifd(ExifTags.IFD.Exif)

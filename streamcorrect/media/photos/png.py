@@ -10,7 +10,7 @@ import numpy as np
 from PIL import PngImagePlugin
 
 from streamcorrect.media.metadata.boxes import makers_block
-from streamcorrect.media.photos.common import opened, saved, still_of, swap_red_and_blue, with_animation
+from streamcorrect.media.photos.common import deep_pixels, opened, saved, still_of, swap_red_and_blue, with_animation
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import SRGB, Still
 
@@ -24,7 +24,8 @@ _READ_BY_PILLOW = (_XMP, b"Raw profile type exif\0", b"exif\0")
 
 def read(content: bytes) -> Still:
     image = opened(content, "PNG")
-    still = with_animation(still_of(image, content if content[_DEPTH_AT] == 16 else None), image)
+    deep = deep_pixels(content) if content[_DEPTH_AT] == 16 else None
+    still = with_animation(still_of(image, deep), image)
     still.lossless = True
     for kind, data in _chunks(content):
         if kind == b"cICP" and len(data) == 4:

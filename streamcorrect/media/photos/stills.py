@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 from PIL import Image, ImageCms, UnidentifiedImageError
@@ -14,7 +15,7 @@ from streamcorrect.arrays import Array
 from streamcorrect.errors import MediaError, SettingsError, UnsuitableError
 from streamcorrect.media.decode.opening import MOTION_JPEG, is_stream
 from streamcorrect.media.photos import heif, jpeg, png, tiff, webp
-from streamcorrect.media.photos.metadata import lost_metadata, relabelled
+from streamcorrect.media.photos.metadata import drop_skipped_tags, lost_metadata, relabelled
 from streamcorrect.media.photos.still import SRGB, Still
 
 __all__ = [
@@ -53,7 +54,7 @@ _DEEP, _ANIMATED, _WITH_COLOUR_TAGS = ("PNG", "TIFF", "HEIC"), ("PNG", "WEBP", "
 _HEAD = 64  # bytes that tell a format
 _UNREADABLE = (
     *(OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError, struct.error),
-    *(Image.DecompressionBombError, ImageCms.PyCMSError),
+    *(Image.DecompressionBombError, ImageCms.PyCMSError, av.FFmpegError),
 )
 
 
@@ -137,8 +138,10 @@ def format_of(content: bytes) -> str | None:
 def _decoded(content: bytes) -> Still:
     if not (kind := format_of(content)):
         raise ValueError("it is not a photo")
-    with warnings.catch_warnings(action="ignore"):
-        return _CODECS[kind][0](content)
+    with warnings.catch_warnings(record=True, action="always") as complaints:
+        still = _CODECS[kind][0](content)
+    drop_skipped_tags(still, [str(each.message) for each in complaints])
+    return still
 
 
 def _fitted(still: Still, kind: str) -> Still:

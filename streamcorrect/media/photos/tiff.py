@@ -10,6 +10,7 @@ from streamcorrect.media.metadata.boxes import makers_block
 from streamcorrect.media.photos.common import opened, still_of, whole_exif
 from streamcorrect.media.photos.metadata import exif_bytes
 from streamcorrect.media.photos.still import Still
+from streamcorrect.media.photos.tiff_samples import PLAIN_ALPHA, deep_samples
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 RAW_ADVICE = "is a raw photo; develop it to a TIFF or JPEG, and correct that"
@@ -22,7 +23,7 @@ _DESCRIPTIVE = {
 _READ_APART = (_Tag.IPTCNAA, _Tag.InterColorProfile, _Tag.ImageResources)
 _FIRST_PRIVATE_TAG = 32768  # those below describe how the pixels are stored
 _TAG_NAMES = {37724: "Photoshop's layers"} | dict.fromkeys((33550, 33922, 34264, 34735, 34736, 34737), "the map grid")
-_DEFLATE, _BY_DIFFERENCES, _PLAIN_ALPHA = 8, 2, 2
+_DEFLATE, _BY_DIFFERENCES = 8, 2
 
 
 def read(content: bytes) -> Still:
@@ -37,7 +38,10 @@ def read(content: bytes) -> Still:
         raise UnsuitableError("has samples of a kind that is not read; save it as RGB with 8 or 16 bits")
     if _pages(image) > 1:
         raise UnsuitableError("has several pages; split it, and correct each")
-    still = still_of(image, content if bits > 8 else None)
+    channels = len(image.getbands())
+    still = still_of(image, deep_samples(content, tags, channels) if bits > 8 else None)
+    if tags.get(_Tag.SamplesPerPixel, 1) > channels:
+        still.others.add("an extra channel, such as a saved selection")
     still.iptc, still.lossless = tags.get(_Tag.IPTCNAA, b""), True
     for tag in set(still.exif) - _DESCRIPTIVE:  # the orientation goes too, since both decoders apply it
         del still.exif[tag]
@@ -58,7 +62,7 @@ def write(still: Still) -> bytes:
         _Tag.BitsPerSample: (8 * pixels.itemsize,) * channels,
         _Tag.SamplesPerPixel: channels,
         _Tag.PhotometricInterpretation: 2 if channels > 2 else 1,
-        _Tag.ExtraSamples: _PLAIN_ALPHA if channels % 2 == 0 else None,
+        _Tag.ExtraSamples: PLAIN_ALPHA if channels % 2 == 0 else None,
         _Tag.Compression: _DEFLATE,
         _Tag.Predictor: _BY_DIFFERENCES,
         _Tag.RowsPerStrip: height,
