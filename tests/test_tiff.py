@@ -62,6 +62,15 @@ def test_planes_that_no_decoder_reads_are_refused(tmp_path, options):
         correct(source, **LENS_ONLY)
 
 
+@pytest.mark.parametrize(("stored", "options"), [(RGB, {}), (planes(RGB), PER_CHANNEL)])
+def test_sixteen_bits_that_are_cut_short_are_called_truncated(tmp_path, capfd, stored, options):
+    tifffile.imwrite(source := tmp_path / "in.tif", stored, **options)
+    source.write_bytes(source.read_bytes()[: RGB.nbytes // 4])
+    with pytest.raises(MediaError, match="is truncated"):
+        read_still(source)
+    assert not capfd.readouterr().err
+
+
 def test_lab_becomes_srgb_and_leaves_its_profile_behind(tmp_path):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes()
     Image.fromarray(pattern()).convert("LAB").save(source := tmp_path / "in.tif", icc_profile=profile)

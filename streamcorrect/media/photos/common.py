@@ -1,6 +1,7 @@
 """Reading and writing with Pillow, which every format but HEIC shares."""
 
 import io
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,12 +19,12 @@ def opened(content: bytes, kind: str) -> Image.Image:
     return image
 
 
-def still_of(image: Image.Image, deep: Array | None = None) -> Still:
-    """Decode an image. `deep` is its pixels, given where they have 16 bits that Pillow would cut to 8."""
+def still_of(image: Image.Image, decode_deep: Callable[[], Array] | None = None) -> Still:
+    """Decode an image. `decode_deep` gives its pixels, where they have 16 bits that Pillow would cut to 8."""
     exif = whole_exif(image.getexif())
-    image.load()
+    image.load()  # first, since only Pillow says what is wrong with a damaged file
     info = dict(image.info)
-    pixels = _pixels(image) if deep is None else deep
+    pixels = decode_deep() if decode_deep else _pixels(image)
     still = Still(pixels, exif, 8 * pixels.itemsize, info.get("icc_profile"))
     packet = info.get("xmp") or b""
     still.xmp, still.dpi = packet.encode() if isinstance(packet, str) else bytes(packet), info.get("dpi")

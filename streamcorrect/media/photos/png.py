@@ -4,6 +4,7 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator
+from functools import partial
 
 import cv2
 import numpy as np
@@ -24,8 +25,8 @@ _READ_BY_PILLOW = (_XMP, b"Raw profile type exif\0", b"exif\0")
 
 def read(content: bytes) -> Still:
     image = opened(content, "PNG")
-    deep = deep_pixels(content) if content[_DEPTH_AT] == 16 else None
-    still = with_animation(still_of(image, deep), image)
+    decode_deep = partial(deep_pixels, content) if content[_DEPTH_AT] == 16 else None
+    still = with_animation(still_of(image, decode_deep), image)
     still.lossless = True
     for kind, data in _chunks(content):
         if kind == b"cICP" and len(data) == 4:

@@ -1,6 +1,7 @@
 """TIFF. Its tags are EXIF's own, so a file is those tags followed by the pixels."""
 
 import zlib
+from functools import partial
 
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin, TiffTags
@@ -39,11 +40,11 @@ def read(content: bytes) -> Still:
     if _pages(image) > 1:
         raise UnsuitableError("has several pages; split it, and correct each")
     channels = len(image.getbands())
-    still = still_of(image, deep_samples(content, tags, channels) if bits > 8 else None)
+    still = still_of(image, partial(deep_samples, content, tags, channels) if bits > 8 else None)
     if tags.get(_Tag.SamplesPerPixel, 1) > channels:
         still.others.add("an extra channel, such as a saved selection")
     still.iptc, still.lossless = tags.get(_Tag.IPTCNAA, b""), True
-    for tag in set(still.exif) - _DESCRIPTIVE:  # the orientation goes too, since both decoders apply it
+    for tag in set(still.exif) - _DESCRIPTIVE:  # the orientation goes too, since the pixels are upright
         del still.exif[tag]
         if tag >= _FIRST_PRIVATE_TAG and tag not in _READ_APART:
             still.others.add(_TAG_NAMES.get(tag, makers_block(f"TIFF tag {tag}")))
